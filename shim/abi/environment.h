@@ -1,0 +1,30 @@
+// The environment variables that configure the library, and the words that they take.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace readshim::abi {
+
+inline constexpr const char* kEnvIo = "READSHIM_IO";
+inline constexpr const char* kEnvTrace = "READSHIM_TRACE";
+inline constexpr const char* kEnvLog = "READSHIM_LOG";
+inline constexpr const char* kEnvMaxTrace = "READSHIM_MAX_TRACE";
+inline constexpr const char* kEnvTouch = "READSHIM_TOUCH";
+inline constexpr const char* kEnvStacks = "READSHIM_STACKS";
+// Set by the launcher: put the library back when a program execs with a cleared environment.
+inline constexpr const char* kEnvFollow = "READSHIM_FOLLOW";
+
+inline constexpr std::array kVariables{kEnvIo,    kEnvTrace,  kEnvLog,   kEnvMaxTrace,
+                                       kEnvTouch, kEnvStacks, kEnvFollow};
+
+enum class LogMode : uint8_t { calls, counts, off };
+inline constexpr std::array<std::string_view, 3> kLogModeNames{"calls", "counts", "off"};
+
+enum class TouchMode : uint8_t { bound, exact, off };
+inline constexpr std::array<std::string_view, 3> kTouchModeNames{"bound", "exact", "off"};
+
+inline constexpr uint64_t kDefaultMaxTrace = uint64_t{1} << 30;
+
+}  // namespace readshim::abi

@@ -1,0 +1,85 @@
+// Kernel interfaces that both halves use and that older system headers lack.
+#pragma once
+
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace readshim::abi {
+
+inline constexpr long kSysCachestat = 451;  // Linux 6.5
+struct CachestatRange {
+  uint64_t offset, length;  // a length of 0 reaches the end
+};
+struct Cachestat {
+  uint64_t cached, dirty, writeback, evicted, recently_evicted;
+};
+
+inline constexpr uint64_t kUffdUserModeOnly = 1;
+inline constexpr uint64_t kUffdFeatureWpAsync = 1U << 15;  // Linux 6.7
+// IORING_FEAT_CQE_SKIP, Linux 5.17: the first feature bit that implies opening into a ring's own table.
+inline constexpr uint32_t kUringOpensWithoutNumbers = 1U << 11;
+inline constexpr int kMadvPopulateRead = 22;  // Linux 5.14
+inline constexpr int kMadvPopulateWrite = 23;
+
+// Calls found(begin, end) for each run of present pages between two addresses, and returns whether it saw
+// them all. `pagemap` is an open /proc/PID/pagemap; `call` makes a system call and is negative on failure.
+template <class Call, class Found>
+bool for_each_present_run(int pagemap, uint64_t begin, uint64_t end, uint64_t page, Call call, Found found) {
+  struct Region {
+    uint64_t begin, end, categories;
+  };
+  struct Scan {
+    uint64_t size, flags, begin, end, walk_end, regions, region_count, max_pages;
+    uint64_t inverted, required, any_of, returned;
+  };
+  constexpr uint64_t kPresentOrSwapped = 1U << 3 | 1U << 4;
+  constexpr unsigned long kPagemapScan = _IOWR('f', 16, Scan);  // Linux 6.7; skips empty page tables
+  while (begin < end) {
+    std::array<Region, 32> regions{};
+    Scan scan{sizeof scan,
+              0,
+              begin,
+              end,
+              0,
+              reinterpret_cast<uint64_t>(regions.data()),
+              regions.size(),
+              0,
+              0,
+              0,
+              kPresentOrSwapped,
+              kPresentOrSwapped};
+    const long count = call(SYS_ioctl, pagemap, kPagemapScan, &scan, 0);
+    if (count < 0 || scan.walk_end <= begin) break;
+    for (long i = 0; i < count; ++i) found(regions[i].begin, regions[i].end);
+    begin = scan.walk_end;
+  }
+  // Without the ioctl the cost follows the size of the range, so a vast one is left uncounted.
+  if (begin < end && (end - begin) / page > uint64_t{1} << 24) return false;
+  while (begin < end) {
+    std::array<uint64_t, 128> entries{};
+    const uint64_t wanted = std::min<uint64_t>(entries.size(), (end - begin) / page);
+    const long bytes = call(SYS_pread64, pagemap, entries.data(), wanted * 8, begin / page * 8);
+    if (bytes < 8) return false;
+    for (long i = 0; i < bytes / 8; ++i, begin += page) {
+      if (entries[i] >> 62 != 0) found(begin, begin + page);
+    }
+  }
+  return true;
+}
+
+// Returns a userfaultfd for stop_fault_around(), or a negative number.
+template <class Call>
+int open_fault_watcher(int cloexec, Call call) {
+  const auto fd = static_cast<int>(call(SYS_userfaultfd, cloexec | kUffdUserModeOnly, 0, 0, 0));
+  uffdio_api api{UFFD_API, kUffdFeatureWpAsync, 0};
+  if (fd < 0 || call(SYS_ioctl, fd, UFFDIO_API, &api, 0) == 0) return fd;
+  call(SYS_close, fd, 0, 0, 0);
+  return -1;
+}
+
+}  // namespace readshim::abi

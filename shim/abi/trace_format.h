@@ -1,0 +1,221 @@
+// The trace file of one process image, little-endian. The format only grows: see docs/trace-format.md.
+//
+//   | Header | Chunk: facts ... | Chunk: calls of one thread ... | Chunk ... |
+//
+// The writer keeps the file mapped, and stores the word that publishes a record last.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+#include "shim/abi/call.h"
+#include "shim/abi/environment.h"
+
+namespace readshim::abi {
+
+static_assert(std::endian::native == std::endian::little && sizeof(void*) == 8);
+
+inline constexpr std::array<char, 8> kMagic{'r', 'e', 'a', 'd', 's', 'h', 'i', 'm'};
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr std::string_view kTraceSuffix = ".rstrace";
+inline constexpr uint32_t kMaxChunkSize = 4 << 20;
+
+enum class Origin : uint8_t { exec, fork };
+enum class Ending : uint8_t { none, exit, exec, stopped };
+
+// What the shim knows that it missed or could not do.
+enum Gap : uint32_t {
+  kGapStdio = 1U << 0,
+  kGapIoUring = 1U << 1,
+  kGapAio = 1U << 2,
+  kGapSeccomp = 1U << 3,
+  kGapSharedClone = 1U << 4,
+  kGapPositionMoved = 1U << 5,
+  kGapTraceFull = 1U << 6,
+  kGapNoUnwinder = 1U << 7,
+  kGapNoExactCount = 1U << 8,
+  kGapLiburingLoaded = 1U << 9,
+  kOwnRing = 1U << 10,  // no gap: an io_uring among the mappings may be the shim's
+};
+
+struct ClockReading {
+  uint64_t ticks;
+  uint64_t monotonic_ns;
+};
+
+// The kernel's counters. They run on through exec.
+struct Usage {
+  static constexpr uint64_t kUnknown = UINT64_MAX;
+  uint64_t read_chars;  // rchar of /proc/PID/io: includes the children that were waited for
+  uint64_t device_bytes;
+  uint64_t minor_faults;
+  uint64_t major_faults;
+};
+
+struct alignas(64) Stripe {
+  uint64_t value;
+};
+
+struct Header {
+  std::array<char, 8> magic;
+  uint32_t version;
+  uint32_t header_size;  // the first chunk starts here
+  uint64_t file_size;    // the last chunk ends here
+  uint32_t pid;
+  uint32_t parent_pid;
+  uint32_t page_size;
+  uint32_t gaps;
+  Origin origin;
+  Ending ending;
+  LogMode log;
+  TouchMode touch;
+  uint32_t lost_children;  // forked, but could not make a trace file
+  uint64_t lost_calls;     // in neither a record nor a tally
+  uint64_t lost_read_bytes;
+  uint64_t start_realtime_ns;
+  ClockReading start;
+  ClockReading latest;  // with `start`, gives the length of a tick
+  Usage start_usage;
+  Usage end_usage;
+  uint64_t descriptor_limit;
+  uint32_t peak_descriptors;
+  uint32_t peak_mappings;
+  std::array<char, 72> host;
+  // Their sum is the part of read_chars that the shim can account for, pipes and its own reads included.
+  std::array<Stripe, 8> explained_chars;
+};
+static_assert(sizeof(Header) == 768);
+
+enum class ChunkKind : uint32_t { facts = 0x54434146, calls = 0x4c4c4143 };  // "FACT", "CALL"
+
+struct Chunk {
+  ChunkKind kind;
+  uint32_t size;  // with this header
+  uint32_t used;  // calls: bytes of whole records that follow
+  uint32_t reserved;
+};
+static_assert(sizeof(Chunk) == 16);
+
+// Facts are 8-byte aligned records that any thread may append. A zero head ends them.
+enum class FactKind : uint16_t { pending, command, policy, file, tally, mapping, pages, module, stack, exec };
+
+struct alignas(4) FactHead {
+  FactKind kind;
+  uint16_t words;  // the whole record, in units of 8 bytes
+};
+
+struct CommandFact {  // then `length` bytes: the arguments, each ending in NUL
+  static constexpr FactKind kKind = FactKind::command;
+  FactHead head;
+  uint32_t length;
+};
+
+struct PolicyFact {  // then `length` bytes
+  static constexpr FactKind kKind = FactKind::policy;
+  FactHead head;
+  uint32_t length;
+};
+
+enum class FileKind : uint8_t { regular, pseudo, block_device, directory, stream, missing };
+
+struct FileFact {  // then `length` bytes of path
+  static constexpr FactKind kKind = FactKind::file;
+  static constexpr uint64_t kUnknown = UINT64_MAX;
+  FactHead head;
+  uint32_t id;
+  uint32_t folder;  // the file that a relative path starts at
+  uint16_t length;
+  FileKind kind;
+  uint8_t resolved;  // 0: spelled as the program spelled it
+  uint64_t device;
+  uint64_t inode;
+  uint64_t size;
+  uint64_t resident;  // bytes in the page cache at first use
+};
+static_assert(sizeof(FileFact) == 48);
+
+// Totals of calls that have no record of their own. Updated in place.
+struct TallyFact {
+  static constexpr FactKind kKind = FactKind::tally;
+  FactHead head;
+  uint32_t file;
+  CallKind call;
+  uint32_t stripe;
+  uint64_t calls;
+  uint64_t bytes;
+  uint64_t rewritten;
+  uint64_t ticks;
+  uint64_t longest_ticks;
+  uint64_t lowest_offset;
+  uint64_t highest_end;
+};
+static_assert(sizeof(TallyFact) == 72);
+
+// A file mapping of the program. Splitting or moving it writes further facts with the same id.
+struct MappingFact {
+  static constexpr FactKind kKind = FactKind::mapping;
+  static constexpr uint32_t kLive = 1;     // still at `address`
+  static constexpr uint32_t kCounted = 2;  // the shim took its last count of pages
+  static constexpr uint32_t kExact = 4;    // fault-around was off
+  FactHead head;
+  uint32_t id;
+  uint32_t file;
+  uint32_t flags;  // updated in place
+  uint64_t address;
+  uint64_t length;
+  uint64_t offset;
+};
+static_assert(sizeof(MappingFact) == 40);
+
+struct Extent {
+  uint64_t begin;
+  uint64_t end;
+};
+
+struct PagesFact {  // then `length` Extents of the file
+  static constexpr FactKind kKind = FactKind::pages;
+  FactHead head;
+  uint32_t mapping;
+  uint32_t file;
+  uint16_t length;
+  uint8_t prefaulted;  // 0: found present
+  uint8_t reserved;
+};
+static_assert(sizeof(PagesFact) == 16);
+
+struct ModuleFact {  // then `length` bytes of path
+  static constexpr FactKind kKind = FactKind::module;
+  FactHead head;
+  uint32_t id;
+  uint16_t length;
+  uint16_t build_id_length;
+  std::array<uint8_t, 36> build_id;
+};
+static_assert(sizeof(ModuleFact) == 48);
+
+struct Frame {
+  uint64_t module;   // 0: none, as for generated code
+  uint64_t address;  // a return address, less the module's load bias
+};
+
+struct StackFact {  // then `length` Frames, innermost first
+  static constexpr FactKind kKind = FactKind::stack;
+  FactHead head;
+  uint32_t id;
+  uint64_t length;
+};
+
+// A program was started. The analyzer expects a trace from it, and explains one that is missing.
+struct ExecFact {  // then `length` bytes of path
+  static constexpr FactKind kKind = FactKind::exec;
+  FactHead head;
+  uint32_t pid;  // 0: unknown
+  uint64_t monotonic_ns;
+  uint32_t length;
+  uint32_t failed;  // updated in place
+};
+static_assert(sizeof(ExecFact) == 24);
+
+}  // namespace readshim::abi
