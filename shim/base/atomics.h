@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+
+namespace readshim::shim {
+
+inline constexpr auto kRelaxed = std::memory_order_relaxed;
+inline constexpr auto kAcquire = std::memory_order_acquire;
+inline constexpr auto kRelease = std::memory_order_release;
+
+// Keeps the compiler from reordering memory accesses that this thread's signal handlers could observe.
+inline void compiler_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+
+// A plain field of the trace, which is shared memory, as an atomic.
+template <class T>
+std::atomic_ref<T> shared(T& field) {
+  return std::atomic_ref<T>(field);
+}
+
+template <class Atomic, class T>
+void raise_to(Atomic&& target, T value) {
+  T seen = target.load(kRelaxed);
+  while (seen < value && !target.compare_exchange_weak(seen, value, kRelaxed)) {
+  }
+}
+
+template <class Atomic, class T>
+void lower_to(Atomic&& target, T value) {
+  T seen = target.load(kRelaxed);
+  while (seen > value && !target.compare_exchange_weak(seen, value, kRelaxed)) {
+  }
+}
+
+}  // namespace readshim::shim
+
+// Initial-exec TLS is one instruction away, and the loader never allocates for it.
+#define READSHIM_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) constinit thread_local

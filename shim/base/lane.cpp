@@ -1,0 +1,89 @@
+#include "shim/base/lane.h"
+
+#include <linux/membarrier.h>
+#include <pthread.h>
+
+#include "shim/base/pool.h"
+
+namespace readshim::shim {
+namespace {
+
+constinit Pool<Lane> lanes;
+constinit pthread_key_t exit_key = 0;
+constinit bool has_exit_key = false;
+
+void clear(Lane& lane) {
+  for (auto& pin : lane.pins) pin.store(nullptr, kRelease);
+  lane.holder.store(nullptr, kRelaxed);
+}
+
+// The next thread carries on in the same chunk, so short threads cost neither memory nor trace.
+void return_lanes(void* /*unused*/) {
+  const SignalsHeld held;
+  for (Lane* lane = thread_lane; lane != nullptr;) {
+    Lane* nested = lane->nested;
+    clear(*lane);
+    lane->nested = nullptr;
+    lanes.give(lane);
+    lane = nested;
+  }
+  thread_lane = nullptr;
+}
+
+// Registering is instant while the process has one thread, and takes milliseconds afterwards.
+void register_for_barriers() {
+  pins_need_fence = sys::call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0;
+}
+
+}  // namespace
+
+// A long jump or a cancellation skips the destructor. The stack tells: a live Entry still names its lane,
+// and cannot be where this one is.
+[[gnu::no_sanitize("address", "thread")]] bool Entry::is_abandoned(const Lane& lane) const {
+  const Entry* holder = lane.holder.load(kRelaxed);
+  return holder == nullptr || holder == this || holder->lane_ != &lane;
+}
+
+Lane* Entry::find_free_lane() const {
+  Lane** link = &thread_lane;
+  for (; *link != nullptr; link = &(*link)->nested) {
+    if (!is_abandoned(**link)) continue;
+    clear(**link);
+    return *link;
+  }
+  const SignalsHeld held;
+  if (*link != nullptr) return *link;  // a handler got here first, and has finished with it
+  Lane* lane = lanes.take();
+  if (lane == nullptr) return nullptr;
+  lane->thread = static_cast<uint32_t>(sys::call(SYS_gettid));
+  if (has_exit_key) pthread_setspecific(exit_key, lane);
+  return *link = lane;
+}
+
+void start_lanes() {
+  // glibc allocates for keys from the 33rd on, and the caller may be inside malloc.
+  has_exit_key = pthread_key_create(&exit_key, return_lanes) == 0 && exit_key < 32;
+  register_for_barriers();
+}
+
+void reset_lanes_in_child() {
+  lanes.abandon();
+  thread_lane = nullptr;
+  register_for_barriers();
+}
+
+void flush_pins() {
+  // Either call is a full fence here; a lane made later sees what was unpublished before it.
+  static constinit std::atomic<uint32_t> fence{0};
+  ++fence;
+  const bool only_ours = lanes.count() == 1 && thread_lane != nullptr;
+  if (!only_ours && !pins_need_fence) sys::call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+bool is_pinned(Pin which, const void* object) {
+  bool pinned = false;
+  lanes.for_each([&](Lane& lane) { pinned = pinned || lane.pin(which).load(kAcquire) == object; });
+  return pinned;
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,91 @@
+// A lane is the state that one call through the shim may use without a lock. A thread has one, and one
+// more for each level at which its signal handlers interrupt the shim.
+#pragma once
+
+#include <array>
+#include <climits>
+
+#include "shim/abi/call_codec.h"
+#include "shim/abi/trace_format.h"
+#include "shim/base/atomics.h"
+
+namespace readshim::shim {
+
+class Entry;
+
+// Hazard pointers: an object that a lane has pinned is not freed or reused.
+enum class Pin : uint8_t { file, view };
+
+struct alignas(64) Lane {
+  std::atomic<const Entry*> holder{nullptr};
+  std::array<std::atomic<void*>, 2> pins{};
+  Lane* nested = nullptr;
+  uint32_t thread = 0;
+  bool appending = false;  // still true when a handler jumped out of an append
+  abi::Chunk* chunk = nullptr;
+  uint64_t chunk_bytes = 0;  // of all its chunks so far
+  abi::CallCodec codec;
+  char* bounce = nullptr;
+  std::array<char, PATH_MAX> scratch;  // the program's stack may be tiny
+
+  std::atomic<void*>& pin(Pin which) { return pins[static_cast<size_t>(which)]; }
+};
+
+inline READSHIM_THREAD_LOCAL Lane* thread_lane = nullptr;
+// Set where the kernel has no membarrier, so that readers must pay for a fence.
+inline constinit std::atomic<bool> pins_need_fence{false};
+
+// Holds a lane for one call. Functions that use the lane take it as proof.
+class Entry {
+ public:
+  Entry() : lane_(thread_lane) {
+    if (lane_ == nullptr || lane_->holder.load(kRelaxed) != nullptr) [[unlikely]] {
+      lane_ = find_free_lane();
+      if (lane_ == nullptr) return;
+    }
+    compiler_fence();
+    lane_->holder.store(this, kRelaxed);
+    compiler_fence();
+  }
+  ~Entry() { leave(); }
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+
+  // False when memory ran out.
+  explicit operator bool() const { return lane_ != nullptr; }
+  Lane& lane() const { return *lane_; }
+
+  void leave() {
+    if (lane_ == nullptr) return;
+    unpin(Pin::file);
+    compiler_fence();
+    lane_->holder.store(nullptr, kRelaxed);
+    compiler_fence();
+    lane_ = nullptr;
+  }
+
+  // The caller must then check that the object is still published.
+  void pin(Pin which, void* object) const {
+    lane_->pin(which).store(object, kRelease);
+    if (pins_need_fence.load(kRelaxed)) [[unlikely]] {
+      lane_->pin(which).exchange(object);
+    }
+    compiler_fence();
+  }
+  void unpin(Pin which) const { lane_->pin(which).store(nullptr, kRelease); }
+
+ private:
+  Lane* find_free_lane() const;
+  bool is_abandoned(const Lane& lane) const;
+
+  Lane* lane_;
+};
+
+void start_lanes();
+void reset_lanes_in_child();
+
+// Makes every thread's pins visible. Call it between unpublishing an object and is_pinned().
+void flush_pins();
+bool is_pinned(Pin which, const void* object);
+
+}  // namespace readshim::shim

@@ -1,0 +1,49 @@
+#include "shim/base/lock.h"
+
+#include <linux/futex.h>
+
+#include <csignal>
+
+#include "shim/base/atomics.h"
+#include "shim/base/sys.h"
+
+namespace readshim::shim {
+namespace {
+
+constexpr uint64_t bit(int signal) { return uint64_t{1} << (signal - 1); }
+// The kernel kills a thread that raises one of these while it is blocked.
+constexpr uint64_t kSynchronous =
+    bit(SIGBUS) | bit(SIGSEGV) | bit(SIGILL) | bit(SIGFPE) | bit(SIGTRAP) | bit(SIGSYS);
+
+constexpr uint32_t kFree = 0, kTaken = 1, kWaitedFor = 2;
+constinit std::atomic<uint32_t> state{kFree};
+READSHIM_THREAD_LOCAL unsigned lock_depth = 0;
+READSHIM_THREAD_LOCAL unsigned signal_depth = 0;
+
+}  // namespace
+
+SignalsHeld::SignalsHeld() {
+  const uint64_t held = ~kSynchronous;
+  if (signal_depth == 0) sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &held, &previous_, sizeof held);
+  ++signal_depth;
+}
+
+SignalsHeld::~SignalsHeld() {
+  if (--signal_depth == 0) sys::call(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr, sizeof previous_);
+}
+
+Lock::Lock() {
+  if (lock_depth++ > 0) return;
+  uint32_t expected = kFree;
+  if (state.compare_exchange_strong(expected, kTaken)) return;
+  while (state.exchange(kWaitedFor) != kFree) sys::call(SYS_futex, &state, FUTEX_WAIT_PRIVATE, kWaitedFor);
+}
+
+Lock::~Lock() {
+  if (--lock_depth == 0 && state.exchange(kFree) == kWaitedFor)
+    sys::call(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void Lock::reset_in_child() { state = kFree; }
+
+}  // namespace readshim::shim

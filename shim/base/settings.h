@@ -1,0 +1,43 @@
+// What the environment asked for. Read once, before anything else runs, and constant afterwards.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "shim/abi/environment.h"
+#include "shim/abi/policy.h"
+
+namespace readshim::shim {
+
+struct Settings {
+  const abi::Policy* policy = nullptr;
+  std::string_view policy_text;
+  const char* trace_folder = nullptr;  // absolute
+  abi::LogMode log = abi::LogMode::off;
+  abi::TouchMode touch = abi::TouchMode::off;
+  uint64_t max_trace = abi::kDefaultMaxTrace;
+  bool stacks = false;
+  bool follow = false;
+  // Our copies of the NAME=VALUE entries that were set, in the order of abi::kVariables.
+  std::array<char*, abi::kVariables.size()> entries{};
+
+  // What any rule of the policy does.
+  bool uses_globs = false;
+  bool uses_views = false;
+  bool uses_chunks = false;
+  bool uses_direct = false;
+  bool uses_advice = false;
+  bool rewrites = false;
+
+  bool logging() const { return log != abi::LogMode::off; }
+};
+
+inline constinit Settings settings;
+
+// False if the library should do nothing. Complains about a bad value on stderr.
+bool load_settings();
+
+// Writes one line to stderr, saying that the program runs untouched.
+void complain(std::string_view variable, std::string_view problem, std::string_view word);
+
+}  // namespace readshim::shim

@@ -1,0 +1,89 @@
+// Raw system calls. They return -errno, never touch errno, are not cancellation points, and reach no
+// wrapper, ours or another library's.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "shim/base/arch.h"
+
+namespace readshim::shim::sys {
+
+template <class T>
+long word(T value) {
+  if constexpr (std::is_null_pointer_v<T>) {
+    return 0;
+  } else if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<long>(value);
+  } else {
+    return static_cast<long>(value);
+  }
+}
+
+template <class A = int, class B = int, class C = int, class D = int, class E = int, class F = int>
+long call(long number, A a = 0, B b = 0, C c = 0, D d = 0, E e = 0, F f = 0) {
+  return arch::system_call(number, word(a), word(b), word(c), word(d), word(e), word(f));
+}
+inline constexpr auto kCall = [](auto... arguments) { return call(arguments...); };
+
+inline int open(const char* path, int flags, mode_t mode = 0) {
+  return static_cast<int>(call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode));
+}
+inline void close(int fd) { call(SYS_close, fd); }
+inline long seek(int fd, int64_t offset, int whence) { return call(SYS_lseek, fd, offset, whence); }
+inline uint32_t pid() { return static_cast<uint32_t>(call(SYS_getpid)); }
+
+// Null on failure.
+inline char* map(void* address, size_t length, int protection, int flags, int fd = -1, uint64_t offset = 0) {
+  const long result = call(SYS_mmap, address, length, protection, flags, fd, offset);
+  return result < 0 ? nullptr : reinterpret_cast<char*>(result);
+}
+inline char* allocate(size_t length) {
+  return map(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+}
+inline void unmap(void* address, size_t length) { call(SYS_munmap, address, length); }
+
+inline uint64_t soft_limit(int resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  call(SYS_prlimit64, 0, resource, nullptr, &limit);
+  return limit.rlim_cur;
+}
+
+inline uint64_t page_size() { return getauxval(AT_PAGESZ); }
+
+// Empty on failure.
+std::string_view current_folder(std::span<char> buffer);
+std::string_view path_of(int fd, std::span<char> buffer);
+
+// Whether a seccomp filter is in force. An allow-list older than a system call kills whoever makes it.
+bool is_filtered();
+
+// Turns a raw result into libc's convention, and back.
+inline long to_libc(long result) {
+  if (result >= 0) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
+inline long from_libc(long result) { return result < 0 ? -errno : result; }
+
+}  // namespace readshim::shim::sys
+
+namespace readshim::shim {
+
+constexpr uint64_t round_down(uint64_t value, uint64_t power_of_two) { return value & ~(power_of_two - 1); }
+constexpr uint64_t round_up(uint64_t value, uint64_t power_of_two) {
+  return round_down(value + power_of_two - 1, power_of_two);
+}
+
+}  // namespace readshim::shim

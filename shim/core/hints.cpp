@@ -1,0 +1,86 @@
+#include "shim/core/hints.h"
+
+#include "shim/abi/kernel.h"
+#include "shim/core/logged_call.h"
+#include "shim/core/mappings.h"
+#include "shim/core/tracking.h"
+#include "shim/files/touch.h"
+#include "shim/strategies/advice.h"
+
+namespace readshim::shim {
+namespace {
+
+using abi::Advice;
+
+bool discards_pages(int hint) {
+  constexpr int kDontneedLocked = 24, kGuardInstall = 102;
+  return hint == MADV_DONTNEED || hint == MADV_REMOVE || hint == MADV_PAGEOUT || hint == kDontneedLocked ||
+         hint == kGuardInstall;
+}
+
+// The hint to give for a range that lies within one mapping, and so can be replaced outright.
+int replacement(Range range, int hint) {
+  for_each_mapping(Lock(), range, [&](const Mapping& mapping) {
+    const bool covers = mapping.range.begin <= range.begin && range.end <= mapping.range.end;
+    if (covers && mapping.advice != Advice::unset) hint = pattern_hint(mapping.advice);
+  });
+  return hint;
+}
+
+// Puts back what the program's hint has undone in one mapping, and logs the hint.
+void follow_up(const Lock& lock, Mapping& mapping, Range range, int hint, LoggedCall call) {
+  const Range part = mapping.clipped(range).range;
+  if (is_pattern_hint(hint) && mapping.advice != Advice::unset) {
+    sys::call(SYS_madvise, part.begin, part.end - part.begin, pattern_hint(mapping.advice));
+    call.kind.reason = abi::Reason::overridden;
+  }
+  if (hint == MADV_HUGEPAGE && mapping.exact)
+    sys::call(SYS_madvise, part.begin, part.end - part.begin, MADV_NOHUGEPAGE);
+  if (hint == MADV_DONTFORK || hint == MADV_DOFORK) mapping.stays_in_parent = hint == MADV_DONTFORK;
+  log_for_mappings(lock, part, call);
+}
+
+// Runs give(advice), with the policy's advice for the file, as a logged call.
+long hint_on_descriptor(int fd, LoggedCall& call, FunctionRef<long(Advice)> give) {
+  if (!active()) return give(Advice::unset);
+  const Entry entry;
+  const OpenFile* file = find_file(entry, fd);
+  if (file == nullptr) return give(Advice::unset);
+  const long result = call.run([&] { return give(advice_for(*file)); });
+  call.log(entry, *file);
+  return result;
+}
+
+}  // namespace
+
+long handle_madvise(void* address, size_t length, int hint, RealHint real) {
+  const Range range = pages_at(address, length);
+  if (!has_file_mappings(range)) return real(hint);
+  if (discards_pages(hint)) count_pages(Lock(), range);
+  const int given = settings.uses_advice && is_pattern_hint(hint) ? replacement(range, hint) : hint;
+  const bool prefaults = hint == abi::kMadvPopulateRead || hint == abi::kMadvPopulateWrite;
+  LoggedCall call(abi::Op::madvise);
+  call.kind.argument = static_cast<uint8_t>(hint);
+  const auto run = [&] { return call.run([&] { return real(given); }); };
+  const long result = prefaults ? handle_prefault(range, run) : run();
+  const Lock lock;
+  for_each_mapping(lock, range, [&](Mapping& mapping) { follow_up(lock, mapping, range, hint, call); });
+  return result;
+}
+
+long handle_fadvise(int fd, int64_t offset, int64_t length, int hint, RealHint real) {
+  LoggedCall call(abi::Op::fadvise, static_cast<uint64_t>(offset), static_cast<uint64_t>(length));
+  call.kind.argument = static_cast<uint8_t>(hint);
+  return hint_on_descriptor(fd, call, [&](Advice advice) {
+    if (advice == Advice::unset || !is_pattern_hint(hint)) return real(hint);
+    call.kind.reason = abi::Reason::overridden;
+    return real(pattern_hint(advice));
+  });
+}
+
+long handle_readahead(int fd, int64_t offset, size_t length, RealCall real) {
+  LoggedCall call(abi::Op::readahead, static_cast<uint64_t>(offset), length);
+  return hint_on_descriptor(fd, call, [&](Advice) { return real(); });
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,46 @@
+// The program's calls that make, move and end mappings.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shim/base/function_ref.h"
+#include "shim/files/mapping_table.h"
+
+namespace readshim::shim {
+
+struct MapRequest {
+  void* address;
+  size_t length;
+  int protection;
+  int flags;
+  int fd;
+  int64_t offset;
+};
+
+// `real` takes the flags, which --touch exact may change.
+long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real);
+long handle_munmap(void* address, size_t length, RealCall real);
+long handle_mremap(void* address, size_t length, size_t new_length, int flags, void* target, RealCall real);
+long handle_mprotect(void* address, size_t length, int protection, RealCall real);
+
+// mlock and the like, which fault in every page of `range`.
+long handle_prefault(Range range, RealCall real);
+long handle_mlockall(int flags, RealCall real);
+
+long handle_mlock(const void* address, size_t length, unsigned flags, RealCall real);
+
+// A limit on address space is the program's to use up.
+void before_limit_is_set(int resource, const rlimit* limit);
+
+// The whole pages of a range, or nothing if the kernel will refuse its address.
+Range pages_at(const void* address, size_t length);
+// Whether the range holds any of the program's file mappings. Quick when it does not.
+bool has_file_mappings(Range range);
+struct LoggedCall;
+// Logs the call once for each file mapping in the range.
+void log_for_mappings(const Lock& lock, Range range, const LoggedCall& call);
+
+}  // namespace readshim::shim

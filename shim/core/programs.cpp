@@ -1,0 +1,171 @@
+#include "shim/core/programs.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "shim/base/clock.h"
+#include "shim/base/settings.h"
+#include "shim/base/sys.h"
+#include "shim/base/text.h"
+#include "shim/core/session.h"
+#include "shim/trace/facts.h"
+
+namespace readshim::shim {
+namespace {
+
+constexpr std::string_view kPreload = "LD_PRELOAD=";
+constexpr std::string_view kOurPrefix = "READSHIM_";
+constinit const char* library_path = nullptr;
+
+std::span<char* const> entries_of(char* const* environment) {
+  size_t count = 0;
+  while (environment != nullptr && environment[count] != nullptr) ++count;
+  return {environment, count};
+}
+
+std::string_view find_entry(std::span<char* const> entries, std::string_view prefix) {
+  for (const char* entry : entries) {
+    if (abi::has_prefix(entry, prefix)) return entry;
+  }
+  return {};
+}
+
+bool preloads_us(std::span<char* const> entries) {
+  return library_path != nullptr &&
+         find_entry(entries, kPreload).find(library_path) != std::string_view::npos;
+}
+
+// Starts the program with the shim put back in its environment, or, under a seccomp filter that the shim's
+// start might break, switched off. The copy is on the stack, since this may be a vfork child.
+long start_with_environment(char* const* environment, RealStart real) {
+  const bool switch_off = stood_down_for(abi::kGapSeccomp);
+  if (!switch_off && (!settings.follow || library_path == nullptr)) return real(environment);
+  const auto entries = entries_of(environment);
+  const bool add_preload = !switch_off && !preloads_us(entries);
+  const bool add_settings = !switch_off && find_entry(entries, abi::kEnvFollow).empty();
+  if (!switch_off && !add_preload && !add_settings) return real(environment);
+
+  auto** copy = static_cast<char**>(alloca((entries.size() + settings.entries.size() + 2) * sizeof(char*)));
+  char** end = std::ranges::copy_if(entries, copy, [&](const char* entry) {
+                 return !(add_preload && abi::has_prefix(entry, kPreload)) &&
+                        !(switch_off && abi::has_prefix(entry, kOurPrefix));
+               }).out;
+  if (add_preload) {
+    const std::string_view others = abi::from(find_entry(entries, kPreload), kPreload.size());
+    const size_t size = kPreload.size() + std::string_view(library_path).size() + others.size() + 2;
+    Text preload({static_cast<char*>(alloca(size)), size});
+    preload << kPreload << library_path << (others.empty() ? "" : ":") << others;
+    *end++ = preload.c_str();
+  }
+  if (add_settings)
+    end = std::ranges::copy_if(settings.entries, end, [](const char* entry) { return entry; }).out;
+  *end = nullptr;
+  return real(copy);
+}
+
+void append_absolute(Text& text, int folder_fd, std::string_view path) {
+  std::array<char, 512> folder{};
+  if (!abi::has_prefix(path, "/")) {
+    text << (folder_fd == AT_FDCWD ? sys::current_folder(folder) : sys::path_of(folder_fd, folder));
+    if (!path.empty()) text << '/';
+  }
+  text << path;
+}
+
+// The file that execvp would pick.
+std::string_view locate(const Program& program, std::span<char> buffer) {
+  const std::string_view name = program.path != nullptr ? program.path : "";
+  const char* search =
+      program.search_path && name.find('/') == std::string_view::npos ? getenv("PATH") : nullptr;
+  for (std::string_view folders = search != nullptr ? search : ""; !folders.empty();) {
+    const size_t colon = std::min(folders.find(':'), folders.size());
+    Text candidate(buffer);
+    append_absolute(candidate, AT_FDCWD, abi::before(folders, colon));
+    candidate << '/' << name;
+    if (sys::call(SYS_faccessat, AT_FDCWD, candidate.c_str(), X_OK) == 0) return candidate.view();
+    folders = abi::from(folders, colon + 1);
+  }
+  Text path(buffer);
+  append_absolute(path, program.folder_fd, name);
+  return path.view();
+}
+
+abi::ExecFact* record(const Program& program, uint32_t pid, uint64_t monotonic_ns) {
+  if (!settings.logging()) return nullptr;
+  std::array<char, 1024> buffer{};
+  return append_fact(abi::ExecFact{{}, pid, monotonic_ns, 0, 0}, locate(program, buffer));
+}
+
+uint64_t now() { return nanoseconds(CLOCK_MONOTONIC); }
+
+}  // namespace
+
+long handle_exec(const Program& program, RealStart real) {
+  const bool traced = active() || in_vfork_child();
+  abi::ExecFact* fact = traced ? record(program, sys::pid(), now()) : nullptr;
+  end_image(abi::Ending::exec);
+  const long result = start_with_environment(program.environment, real);
+  if (fact != nullptr) fact->failed = 1;
+  end_image(abi::Ending::none);
+  return result;
+}
+
+long handle_spawn(const Program& program, const pid_t& child, RealStart real) {
+  const uint64_t started = now();
+  before_new_process();
+  const long error = start_with_environment(program.environment, real);
+  after_new_process();
+  if (error == 0 && active()) record(program, static_cast<uint32_t>(child), started);
+  return error;
+}
+
+long handle_shell_command(RealCall real) {
+  // glibc starts the shell by itself, with the process's own environment.
+  const auto entries = entries_of(environ);
+  if (active() && (!preloads_us(entries) || find_entry(entries, abi::kEnvTrace).empty())) {
+    record({"/bin/sh", environ}, 0, now());
+  }
+  before_new_process();
+  const long result = real();
+  after_new_process();
+  return result;
+}
+
+long handle_clone(uint64_t flags, RealCall real) {
+  const bool borrows_memory = (flags & (CLONE_VM | CLONE_VFORK | CLONE_FILES)) == (CLONE_VM | CLONE_VFORK);
+  if (borrows_memory) {
+    before_vfork();
+    return real();
+  }
+  // Neither a process nor a thread of libc's: our tables cannot follow it.
+  if ((flags & (CLONE_VM | CLONE_FILES)) != 0) stand_down(abi::kGapSharedClone);
+  before_new_process();
+  const long result = real();
+  after_new_process();
+  return result;
+}
+
+void before_unsharing_descriptors() {
+  if (!active()) return;
+  constexpr nlink_t kLinksWithOneThread = 3;
+  struct stat threads {};
+  const bool known = sys::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &threads, 0) == 0;
+  if (!known || threads.st_nlink > kLinksWithOneThread) stand_down(abi::kGapSharedClone);
+}
+
+void before_seccomp(bool strict, long filter) {
+  if (strict || filter != 0) stand_down(abi::kGapSeccomp);
+}
+
+void remember_library_path() {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(&remember_library_path), &library) != 0)
+    library_path = library.dli_fname;
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,188 @@
+#include "shim/core/session.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "shim/base/clock.h"
+#include "shim/base/dispositions.h"
+#include "shim/base/real.h"
+#include "shim/base/settings.h"
+#include "shim/base/sys.h"
+#include "shim/files/descriptors.h"
+#include "shim/files/identify.h"
+#include "shim/files/position.h"
+#include "shim/files/touch.h"
+#include "shim/strategies/ring.h"
+#include "shim/strategies/view.h"
+#include "shim/trace/call_log.h"
+#include "shim/trace/facts.h"
+#include "shim/trace/stacks.h"
+#include "shim/trace/trace_file.h"
+#include "shim/trace/unwinder.h"
+
+extern "C" int register_exit_handler(void (*)(void*), void*, void*) asm("__cxa_atexit");
+
+namespace readshim::shim {
+namespace {
+
+enum class Phase : uint8_t { unstarted, starting, running, off };
+enum class Vfork : uint8_t { none, expected, child_ran };
+
+constexpr uint64_t kRestarting = UINT64_MAX - 1;
+
+constinit std::atomic<Phase> phase{Phase::unstarted};
+constinit uint64_t last_generation = 0;
+constinit uint32_t own_pid = 0;
+constinit uint32_t stop_reason = 0;
+READSHIM_THREAD_LOCAL Vfork vfork_state = Vfork::none;
+
+std::atomic<uint64_t>& generation() { return *live_generation.load(); }
+
+void restart_in_child() {
+  Lock::reset_in_child();
+  const Lock lock;
+  own_pid = sys::pid();
+  vfork_state = Vfork::none;
+  OwnFds::close_all();
+  reset_views_in_child();
+  reset_rings_in_child();
+  reset_lanes_in_child();
+  Descriptors::reset_in_child();
+  Sharing::reset_in_child();
+  reset_names_in_child();
+  reset_call_log_in_child();
+  if (settings.stacks) reset_stacks_in_child();
+  if (settings.logging()) start_facts(abi::Origin::fork);
+  reset_touch_in_child();
+  generation() = ++last_generation;
+}
+
+// Also covers emulators that accept MADV_WIPEONFORK and ignore it.
+void after_fork_in_child() {
+  if (phase == Phase::running && sys::pid() != own_pid) generation() = 0;
+  active();
+}
+
+bool start() {
+  if (!load_settings()) return false;
+  if (settings.logging()) {
+    // Under the launcher, a child that cannot reach the folder is reported later, not on its stderr.
+    const std::string_view problem = prepare_trace_folder();
+    if (!problem.empty() && !settings.follow) {
+      complain(abi::kEnvTrace, problem, settings.trace_folder);
+      return false;
+    }
+  }
+  char* page = sys::allocate(1);
+  if (page == nullptr || sys::call(SYS_madvise, page, 1, MADV_WIPEONFORK) != 0) return false;
+  own_pid = sys::pid();
+  ticks_are_cycles = arch::cycle_counter_is_steady();
+  start_lanes();
+  if (settings.logging()) start_facts(abi::Origin::exec);
+  pthread_atfork(before_new_process, after_new_process, after_fork_in_child);
+  live_generation = new (page) std::atomic<uint64_t>(++last_generation);
+  return true;
+}
+
+// liburing makes its system calls inline, so being loaded is all that can be seen of it.
+void look_for_liburing() {
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void*) {
+        if (abi::glob_matches("liburing*", module->dlpi_name)) note_gap(abi::kGapLiburingLoaded);
+        return 0;
+      },
+      nullptr);
+}
+
+}  // namespace
+
+bool activate() {
+  // The environment is not there yet for a sanitizer's earliest calls.
+  if (Phase expected = Phase::unstarted;
+      phase == expected && environ != nullptr && phase.compare_exchange_strong(expected, Phase::starting)) {
+    const int saved_errno = errno;
+    phase = start() ? Phase::running : Phase::off;
+    errno = saved_errno;
+  }
+  if (phase != Phase::running) return false;
+  if (uint64_t wiped = 0; generation() == 0 && generation().compare_exchange_strong(wiped, kRestarting)) {
+    restart_in_child();
+  }
+  const uint64_t now = generation();
+  if (now == kRestarting) return false;
+  if (vfork_state != Vfork::none) {
+    if (sys::pid() != own_pid) {
+      vfork_state = Vfork::child_ran;
+      return false;
+    }
+    if (vfork_state == Vfork::expected) return true;  // a signal handler, just ahead of the vfork
+    vfork_state = Vfork::none;
+    Sharing::end();
+  }
+  thread_generation = now;
+  return true;
+}
+
+void finish_starting() {
+  const int saved_errno = errno;
+  if (active()) {
+    resolve_real_symbols();
+    if (settings.stacks && !load_unwinder()) note_gap(abi::kGapNoUnwinder);
+    if (settings.logging()) look_for_liburing();
+    // Tied to no library and registered before main, so it runs after every destructor.
+    register_exit_handler([](void*) { end_image(abi::Ending::exit); }, nullptr, nullptr);
+    at_quick_exit([] { end_image(abi::Ending::exit); });
+  }
+  errno = saved_errno;
+}
+
+void before_new_process() {
+  if (active()) Sharing::begin();
+}
+
+void after_new_process() {
+  if (phase == Phase::running && sys::pid() == own_pid) Sharing::end();
+}
+
+void before_vfork() {
+  if (!active()) return;
+  if (vfork_state == Vfork::none) Sharing::begin();
+  vfork_state = Vfork::expected;
+  compiler_fence();
+  thread_generation = UINT64_MAX;
+}
+
+bool in_vfork_child() { return !active() && phase == Phase::running && vfork_state == Vfork::child_ran; }
+
+void end_image(abi::Ending ending) {
+  if (!active()) return;
+  if (ending == abi::Ending::none) {
+    Sharing::end();
+    resume_counting();
+  } else {
+    Sharing::begin();  // exec passes the positions on; at exit this only checks them
+    count_all_pages();
+  }
+  if (trace_header != nullptr) trace_header->peak_descriptors = OwnFds::highest_of_program + 1;
+  end_trace(ending);
+}
+
+void stand_down(abi::Gap reason) {
+  if (!active()) return;
+  const Lock lock;
+  note_gap(reason);
+  end_image(abi::Ending::stopped);
+  stop_reason = reason;
+  phase = Phase::off;
+  generation() = kRestarting;
+  drop_all_views(abi::Reason::busy);
+  release_bus_errors();
+  OwnFds::close_all();
+}
+
+bool stood_down_for(abi::Gap reason) { return stop_reason == reason; }
+
+}  // namespace readshim::shim

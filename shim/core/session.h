@@ -1,0 +1,41 @@
+// The life of the shim in a process: start, fork, exit, and standing down.
+//
+// Rules for all code in the library: it may run before constructors, after destructors, inside malloc, in
+// a signal handler and in a vfork child. So: constinit state, no malloc or stdio, errno kept, and when in
+// doubt the real call.
+#pragma once
+
+#include "shim/abi/trace_format.h"
+#include "shim/base/atomics.h"
+
+namespace readshim::shim {
+
+// On a page that the kernel zeroes in the child of any kind of fork. Also zero while the shim is off.
+inline constinit std::atomic<uint64_t> no_generation{0};
+inline constinit std::atomic<std::atomic<uint64_t>*> live_generation{&no_generation};
+inline READSHIM_THREAD_LOCAL uint64_t thread_generation = UINT64_MAX;
+
+inline bool still_active() { return thread_generation == live_generation.load(kRelaxed)->load(kRelaxed); }
+bool activate();
+
+// Whether this call may use the shim's state. Starts the shim, or restarts it after a fork, as needed.
+inline bool active() { return still_active() || activate(); }
+
+// What needs a working loader and malloc. For the library's constructor.
+void finish_starting();
+
+// Around fork, spawn and the like. The child of a fork notices by itself.
+void before_new_process();
+void after_new_process();
+// The child will run on this thread's memory, and must leave it alone.
+void before_vfork();
+bool in_vfork_child();
+
+// Takes the last counts. Ending::none resumes after a failed exec.
+void end_image(abi::Ending ending);
+
+// Leaves the process alone from here on, for a reason that goes in the trace.
+void stand_down(abi::Gap reason);
+bool stood_down_for(abi::Gap reason);
+
+}  // namespace readshim::shim

@@ -1,0 +1,51 @@
+#include "shim/core/signals.h"
+
+#include "shim/base/dispositions.h"
+#include "shim/base/settings.h"
+#include "shim/core/session.h"
+#include "shim/strategies/view.h"
+
+namespace readshim::shim {
+namespace {
+
+bool guards_signals() { return active() && settings.uses_views; }
+
+}  // namespace
+
+long handle_sigaction(int signal, const struct sigaction* action, struct sigaction* previous, RealCall real) {
+  if (!guards_signals()) {
+    const long result = real();
+    if (result == 0 && previous != nullptr) reveal_disposition(signal, *previous);
+    return result;
+  }
+  const Lock lock;
+  if (signal == SIGBUS && action != nullptr && action->sa_handler == SIG_IGN)
+    drop_all_views(abi::Reason::none);
+  return set_disposition(signal, action, previous);
+}
+
+sighandler_t handle_signal(int signal, sighandler_t handler, int flags, FunctionRef<sighandler_t()> real) {
+  if (signal != SIGBUS || handler == SIG_ERR || !guards_signals()) return reveal_handler(signal, real());
+  struct sigaction action {};
+  struct sigaction previous {};
+  action.sa_handler = handler;
+  action.sa_flags = flags;
+  if ((flags & SA_NODEFER) == 0) sigaddset(&action.sa_mask, signal);
+  return handle_sigaction(signal, &action, &previous, [] { return -1; }) == 0 ? previous.sa_handler : SIG_ERR;
+}
+
+void before_foreign_disposition(int signal) {
+  if (signal != SIGBUS || !guards_signals()) return;
+  const Lock lock;
+  drop_all_views(abi::Reason::sigbus_unhandled);
+  release_bus_errors();
+}
+
+sighandler_t reveal_handler(int signal, sighandler_t reported) {
+  struct sigaction action {};
+  action.sa_handler = reported;
+  reveal_disposition(signal, action);
+  return action.sa_handler;
+}
+
+}  // namespace readshim::shim

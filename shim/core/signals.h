@@ -1,0 +1,19 @@
+// The program's calls that set what a signal does.
+#pragma once
+
+#include <csignal>
+
+#include "shim/base/function_ref.h"
+
+namespace readshim::shim {
+
+long handle_sigaction(int signal, const struct sigaction* action, struct sigaction* previous, RealCall real);
+// signal() and its kin, which install `handler` with these sigaction flags.
+sighandler_t handle_signal(int signal, sighandler_t handler, int flags, FunctionRef<sighandler_t()> real);
+
+// Call before the program sets a signal's action in a way that we do not follow.
+void before_foreign_disposition(int signal);
+// What the program set, where the kernel reports the shim's handler.
+sighandler_t reveal_handler(int signal, sighandler_t reported);
+
+}  // namespace readshim::shim

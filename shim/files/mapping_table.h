@@ -1,0 +1,46 @@
+// The program's own file mappings, by address. The shim's are never here. Survives fork, as they do.
+#pragma once
+
+#include "shim/abi/policy.h"
+#include "shim/abi/trace_format.h"
+#include "shim/base/function_ref.h"
+#include "shim/base/lock.h"
+
+namespace readshim::shim {
+
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+inline constexpr Range kAllAddresses{0, UINT64_MAX};
+
+struct Mapping {
+  Range range;
+  uint64_t offset = 0;
+  abi::FileFact* file = nullptr;
+  abi::MappingFact* fact = nullptr;
+  uint64_t inode_key = 0;
+  uint32_t id = 0;
+  abi::Advice advice = abi::Advice::unset;
+  bool exact = false;
+  bool made_private = false;  // the program asked for a shared mapping of a read-only descriptor
+  bool stays_in_parent = false;
+
+  // The part of it that lies in `other`.
+  Mapping clipped(Range other) const;
+};
+
+// Lock-free, because allocators pass by here with every anonymous range. May err towards true.
+bool may_overlap_mapping(Range range);
+
+// Visits the mappings that overlap `range`, whole.
+void for_each_mapping(const Lock& lock, Range range, FunctionRef<void(Mapping&)> visit);
+// Adds it, in place of anything in its range, and writes its fact.
+void add_mapping(const Lock& lock, Mapping mapping);
+// Removes the range; what is left of a mapping on either side stays. `counted`: its pages are in the trace.
+void remove_mappings(const Lock& lock, Range range, bool counted);
+
+// Keeps those for which keep(mapping) is true, and writes their facts to the child's trace.
+void inherit_mappings(FunctionRef<bool(Mapping&)> keep);
+
+}  // namespace readshim::shim

@@ -1,0 +1,154 @@
+#include "shim/files/touch.h"
+
+#include "shim/abi/kernel.h"
+#include "shim/base/own_fd.h"
+#include "shim/base/settings.h"
+#include "shim/base/sys.h"
+#include "shim/files/identify.h"
+#include "shim/trace/facts.h"
+#include "shim/trace/trace_file.h"
+
+namespace readshim::shim {
+namespace {
+
+using abi::MappingFact;
+
+constinit OwnFd pagemap;
+constinit OwnFd watcher;
+constinit bool watcher_tried = false;
+
+// Collects one mapping's extents, joins those that touch, and writes them out in batches.
+class PagesWriter {
+ public:
+  PagesWriter(const Mapping& mapping, bool prefaulted) : mapping_(mapping), prefaulted_(prefaulted) {}
+
+  void add(uint64_t begin, uint64_t end) {
+    const uint64_t shift = mapping_.offset - mapping_.range.begin;
+    if (count_ > 0 && extents_[count_ - 1].end == begin + shift) {
+      extents_[count_ - 1].end = end + shift;
+      return;
+    }
+    if (count_ == extents_.size()) flush();
+    extents_[count_++] = {begin + shift, end + shift};
+  }
+
+  // Returns whether everything so far is in the trace.
+  bool flush() {
+    const abi::PagesFact fact{{}, mapping_.id, mapping_.file->id, count_, prefaulted_, 0};
+    if (count_ > 0 && append_fact(fact, std::span<const abi::Extent>(extents_.data(), count_)) == nullptr)
+      whole_ = false;
+    count_ = 0;
+    return whole_;
+  }
+
+ private:
+  const Mapping& mapping_;
+  bool prefaulted_;
+  bool whole_ = true;
+  uint16_t count_ = 0;
+  std::array<abi::Extent, 32> extents_{};
+};
+
+// Runs count(fd) with /proc/self/pagemap: kept open when there is room, since opening it is slow.
+bool with_pagemap(FunctionRef<bool(int)> count) {
+  if (pagemap.verified_number() >= 0) return count(pagemap.number());
+  const int fd = sys::open("/proc/self/pagemap", O_RDONLY);
+  if (fd < 0) return false;
+  const bool counted = count(fd);
+  pagemap.adopt(fd);
+  return counted;
+}
+
+bool count(const Mapping& mapping) {
+  if (settings.touch == abi::TouchMode::off || mapping.fact == nullptr) return false;
+  if (watcher.number() < 0) shared(mapping.fact->flags).fetch_and(~MappingFact::kExact);
+  const auto call = [](long number, auto... arguments) {
+    const long result = sys::call(number, arguments...);
+    return number == SYS_pread64 ? explain_read(result) : result;
+  };
+  PagesWriter writer(mapping, false);
+  return with_pagemap([&](int fd) {
+    const bool whole =
+        abi::for_each_present_run(fd, mapping.range.begin, mapping.range.end, sys::page_size(), call,
+                                  [&](uint64_t begin, uint64_t end) { writer.add(begin, end); });
+    return writer.flush() && whole;
+  });
+}
+
+}  // namespace
+
+bool can_count_exactly() {
+  if (settings.touch != abi::TouchMode::exact) return false;
+  const Lock lock;
+  if (!watcher_tried) {
+    watcher_tried = true;
+    const int fd = abi::open_fault_watcher(O_CLOEXEC, sys::kCall);
+    if (fd >= 0) watcher.adopt(fd);
+  }
+  if (watcher.number() < 0) note_gap(abi::kGapNoExactCount);
+  return watcher.number() >= 0;
+}
+
+bool stop_fault_around(Range range) {
+  if (!can_count_exactly()) return false;
+  const Lock lock;
+  uffdio_register request{{range.begin, range.end - range.begin}, UFFDIO_REGISTER_MODE_WP, 0};
+  sys::call(SYS_madvise, range.begin, range.end - range.begin, MADV_NOHUGEPAGE);
+  const bool stopped = sys::call(SYS_ioctl, watcher.verified_number(), UFFDIO_REGISTER, &request) == 0;
+  if (!stopped) note_gap(abi::kGapNoExactCount);
+  return stopped;
+}
+
+bool count_pages(const Lock& lock, Range range) {
+  bool whole = true;
+  for_each_mapping(lock, range, [&](Mapping& mapping) { whole = count(mapping.clipped(range)) && whole; });
+  return whole;
+}
+
+void count_pages_of(const Lock& lock, uint64_t inode_key) {
+  for_each_mapping(lock, kAllAddresses, [&](Mapping& mapping) {
+    if (mapping.inode_key == inode_key) count(mapping);
+  });
+}
+
+void count_all_pages() {
+  for_each_mapping(Lock(), kAllAddresses, [](Mapping& mapping) {
+    if (count(mapping)) shared(mapping.fact->flags).fetch_or(MappingFact::kCounted);
+  });
+}
+
+void resume_counting() {
+  for_each_mapping(Lock(), kAllAddresses, [](Mapping& mapping) {
+    if (mapping.fact != nullptr) shared(mapping.fact->flags).fetch_and(~MappingFact::kCounted);
+  });
+}
+
+void pause_sampling(const Lock& lock, Range range, bool paused) {
+  for_each_mapping(lock, range, [&](Mapping& mapping) {
+    if (mapping.fact == nullptr) return;
+    shared(mapping.fact->flags) =
+        (mapping.fact->flags & ~MappingFact::kLive) | (paused ? 0 : MappingFact::kLive);
+  });
+}
+
+void note_prefaulted(const Lock& lock, Range range) {
+  for_each_mapping(lock, range, [&](Mapping& mapping) {
+    if (mapping.fact == nullptr) return;
+    const Mapping part = mapping.clipped(range);
+    PagesWriter writer(part, true);
+    writer.add(part.range.begin, part.range.end);
+    writer.flush();
+  });
+}
+
+void reset_touch_in_child() {
+  watcher_tried = false;
+  inherit_mappings([](Mapping& mapping) {
+    if (mapping.stays_in_parent) return false;
+    if (mapping.file != nullptr) mapping.file = inherit_fact(*mapping.file);
+    mapping.exact = mapping.exact && stop_fault_around(mapping.range);
+    return true;
+  });
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,33 @@
+// Counting the pages that the program reached through its mappings, from the page tables' present bits.
+//
+// A fault also maps neighbouring pages, so the count is an upper bound. The kernel leaves that out for a
+// range registered with a userfaultfd, which makes it exact; no handler is needed in asynchronous mode.
+#pragma once
+
+#include "shim/files/mapping_table.h"
+
+namespace readshim::shim {
+
+// Whether --touch exact is asked for and the kernel can do it.
+bool can_count_exactly();
+// Returns whether it took.
+bool stop_fault_around(Range range);
+
+// Writes the pages now present in `range` to the trace. Returns false if some could not be counted.
+bool count_pages(const Lock& lock, Range range);
+// The same for every mapping of one file, ahead of a truncation that would discard them.
+void count_pages_of(const Lock& lock, uint64_t inode_key);
+// The last count of an image: of everything, and marked as complete.
+void count_all_pages();
+// exec failed, so that was not the last count after all.
+void resume_counting();
+
+// Tells the launcher, which samples from outside, that these addresses are about to mean something else.
+void pause_sampling(const Lock& lock, Range range, bool paused);
+
+// From now on, presence in `range` says nothing about use.
+void note_prefaulted(const Lock& lock, Range range);
+
+void reset_touch_in_child();
+
+}  // namespace readshim::shim

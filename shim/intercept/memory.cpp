@@ -1,0 +1,99 @@
+// Mappings, and hints to the page cache.
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <cerrno>
+#include <cstdarg>
+
+#include "shim/core/hints.h"
+#include "shim/core/mappings.h"
+#include "shim/intercept/intercept.h"
+
+namespace readshim::shim {
+namespace {
+
+// The posix_ functions return the error and leave errno alone.
+template <class Handle, class Real>
+int with_posix_errors(Handle handle, Real real) {
+  const int saved_errno = errno;
+  int error = 0;
+  handle([&](int hint) {
+    errno = error = real(hint);
+    return error == 0 ? 0 : -1;
+  });
+  errno = saved_errno;
+  return error;
+}
+
+}  // namespace
+
+INTERCEPT(void*, mmap, (void* address, size_t length, int protection, int flags, int fd, off_t offset)) {
+  return reinterpret_cast<void*>(
+      handle_mmap({address, length, protection, flags, fd, offset}, [&](int given) {
+        return reinterpret_cast<long>(real_mmap()(address, length, protection, given, fd, offset));
+      }));
+}
+INTERCEPT_ALIAS(mmap, mmap64)
+
+INTERCEPT(int, munmap, (void* address, size_t length)) {
+  return static_cast<int>(handle_munmap(address, length, [&] { return real_munmap()(address, length); }));
+}
+
+INTERCEPT(void*, mremap, (void* address, size_t length, size_t new_length, int flags, ...)) {
+  VARIADIC_ARGUMENT(void*, target, flags);
+  return reinterpret_cast<void*>(handle_mremap(address, length, new_length, flags, target, [&] {
+    return reinterpret_cast<long>(real_mremap()(address, length, new_length, flags, target));
+  }));
+}
+
+INTERCEPT(int, mprotect, (void* address, size_t length, int protection)) {
+  return static_cast<int>(handle_mprotect(address, length, protection,
+                                          [&] { return real_mprotect()(address, length, protection); }));
+}
+
+INTERCEPT(int, mlock, (const void* address, size_t length)) {
+  return static_cast<int>(handle_mlock(address, length, 0, [&] { return real_mlock()(address, length); }));
+}
+
+INTERCEPT(int, mlock2, (const void* address, size_t length, unsigned flags)) {
+  return static_cast<int>(
+      handle_mlock(address, length, flags, [&] { return real_mlock2()(address, length, flags); }));
+}
+
+INTERCEPT(int, mlockall, (int flags)) {
+  return static_cast<int>(handle_mlockall(flags, [&] { return real_mlockall()(flags); }));
+}
+
+INTERCEPT(int, setrlimit, (int resource, const rlimit* limit)) {
+  before_limit_is_set(resource, limit);
+  return real_setrlimit()(resource, limit);
+}
+INTERCEPT_ALIAS(setrlimit, setrlimit64)
+
+INTERCEPT(int, prlimit, (pid_t pid, int resource, const rlimit* limit, rlimit* previous)) {
+  before_limit_is_set(resource, limit);
+  return real_prlimit()(pid, resource, limit, previous);
+}
+INTERCEPT_ALIAS(prlimit, prlimit64)
+
+INTERCEPT(int, madvise, (void* address, size_t length, int hint)) {
+  return static_cast<int>(handle_madvise(address, length, hint,
+                                         [&](int given) { return real_madvise()(address, length, given); }));
+}
+
+INTERCEPT(int, posix_madvise, (void* address, size_t length, int hint)) {
+  return with_posix_errors([&](RealHint real) { handle_madvise(address, length, hint, real); },
+                           [&](int given) { return real_posix_madvise()(address, length, given); });
+}
+
+INTERCEPT(int, posix_fadvise, (int fd, off_t offset, off_t length, int hint)) {
+  return with_posix_errors([&](RealHint real) { handle_fadvise(fd, offset, length, hint, real); },
+                           [&](int given) { return real_posix_fadvise()(fd, offset, length, given); });
+}
+INTERCEPT_ALIAS(posix_fadvise, posix_fadvise64)
+
+INTERCEPT(ssize_t, readahead, (int fd, off_t offset, size_t length)) {
+  return handle_readahead(fd, offset, length, [&] { return real_readahead()(fd, offset, length); });
+}
+
+}  // namespace readshim::shim

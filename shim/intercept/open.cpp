@@ -1,0 +1,94 @@
+// Opening, duplicating and closing descriptors.
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <cstdarg>
+
+#include "shim/base/sys.h"
+#include "shim/core/programs.h"
+#include "shim/core/tracking.h"
+#include "shim/intercept/intercept.h"
+#include "shim/trace/unwinder.h"
+
+namespace readshim::shim {
+
+// The mode is passed on whether or not it was given; the real function looks at it only if it should.
+INTERCEPT(int, open, (const char* path, int flags, ...)) {
+  VARIADIC_ARGUMENT(mode_t, mode, flags);
+  return static_cast<int>(
+      handle_open({AT_FDCWD, path, flags}, [&] { return real_open()(path, flags, mode); }));
+}
+INTERCEPT_ALIAS(open, open64)
+INTERCEPT_ALIAS(open, __open)
+INTERCEPT_ALIAS(open, __open64)
+
+INTERCEPT(int, openat, (int folder, const char* path, int flags, ...)) {
+  VARIADIC_ARGUMENT(mode_t, mode, flags);
+  return static_cast<int>(
+      handle_open({folder, path, flags}, [&] { return real_openat()(folder, path, flags, mode); }));
+}
+INTERCEPT_ALIAS(openat, openat64)
+
+INTERCEPT(int, __open_2, (const char* path, int flags)) {
+  return static_cast<int>(handle_open({AT_FDCWD, path, flags}, [&] { return real___open_2()(path, flags); }));
+}
+INTERCEPT_ALIAS(__open_2, __open64_2)
+
+INTERCEPT(int, __openat_2, (int folder, const char* path, int flags)) {
+  return static_cast<int>(
+      handle_open({folder, path, flags}, [&] { return real___openat_2()(folder, path, flags); }));
+}
+INTERCEPT_ALIAS(__openat_2, __openat64_2)
+
+INTERCEPT(int, creat, (const char* path, mode_t mode)) {
+  return static_cast<int>(
+      handle_open({AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC}, [&] { return real_creat()(path, mode); }));
+}
+INTERCEPT_ALIAS(creat, creat64)
+
+INTERCEPT(int, close, (int fd)) {
+  return static_cast<int>(handle_close(fd, [&] { return real_close()(fd); }));
+}
+INTERCEPT_ALIAS(close, __close)
+
+INTERCEPT(int, closedir, (DIR * folder)) {
+  const auto real = [&] { return real_closedir()(folder); };
+  return folder == nullptr ? real() : static_cast<int>(handle_close(dirfd(folder), real));
+}
+
+INTERCEPT(int, close_range, (unsigned first, unsigned last, int flags)) {
+  return static_cast<int>(handle_close_range(
+      first, last, flags, [&](unsigned from, unsigned to) { return real_close_range()(from, to, flags); }));
+}
+
+INTERCEPT(void, closefrom, (int first)) {
+  handle_close_range(static_cast<unsigned>(std::max(first, 0)), UINT_MAX, 0, [](unsigned from, unsigned to) {
+    if (to == UINT_MAX) {
+      real_closefrom()(static_cast<int>(from));
+    } else if (sys::call(SYS_close_range, from, to) != 0) {
+      for (unsigned fd = from; fd <= to; ++fd) sys::close(static_cast<int>(fd));
+    }
+    return 0;
+  });
+}
+
+INTERCEPT(int, dup, (int fd)) {
+  return static_cast<int>(handle_dup(fd, -1, [&] { return real_dup()(fd); }));
+}
+
+INTERCEPT(int, dup2, (int fd, int target)) {
+  return static_cast<int>(handle_dup(fd, target, [&] { return real_dup2()(fd, target); }));
+}
+INTERCEPT_ALIAS(dup2, __dup2)
+
+INTERCEPT(int, dup3, (int fd, int target, int flags)) {
+  return static_cast<int>(handle_dup(fd, target, [&] { return real_dup3()(fd, target, flags); }));
+}
+
+INTERCEPT(int, pipe2, (int* ends, int flags)) {
+  if (!inside_unwinder.load(kRelaxed) || flags != (O_CLOEXEC | O_NONBLOCK)) return real_pipe2()(ends, flags);
+  ends[0] = ends[1] = kUnwinderPipe;
+  return 0;
+}
+
+}  // namespace readshim::shim

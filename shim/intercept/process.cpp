@@ -1,0 +1,164 @@
+// Starting and ending processes, and the library's own start.
+#include <alloca.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "shim/base/arch.h"
+#include "shim/base/settings.h"
+#include "shim/core/programs.h"
+#include "shim/core/session.h"
+#include "shim/intercept/intercept.h"
+#include "shim/intercept/stdio_table.h"
+#include "shim/trace/stacks.h"
+
+namespace readshim::shim {
+
+using Strings = char* const*;
+
+[[gnu::constructor]] static void start_library() {
+  finish_starting();
+  hook_stdio();
+  if (active()) remember_library_path();
+}
+
+// AddressSanitizer refuses to start unless it is the first library, or is told that this is fine.
+extern "C" [[gnu::visibility("default")]] const char* asan_default_options() asm("__asan_default_options");
+extern "C" const char* asan_default_options() { return "verify_asan_link_order=0"; }
+
+INTERCEPT(int, execve, (const char* path, Strings arguments, Strings environment)) {
+  return static_cast<int>(
+      handle_exec({path, environment}, [&](Strings given) { return real_execve()(path, arguments, given); }));
+}
+
+INTERCEPT(int, execvpe, (const char* name, Strings arguments, Strings environment)) {
+  return static_cast<int>(handle_exec({name, environment, true},
+                                      [&](Strings given) { return real_execvpe()(name, arguments, given); }));
+}
+
+INTERCEPT(int, execveat, (int folder, const char* path, Strings arguments, Strings environment, int flags)) {
+  return static_cast<int>(handle_exec({path, environment, false, folder}, [&](Strings given) {
+    return real_execveat()(folder, path, arguments, given, flags);
+  }));
+}
+
+INTERCEPT(int, fexecve, (int fd, Strings arguments, Strings environment)) {
+  return static_cast<int>(handle_exec({"", environment, false, fd},
+                                      [&](Strings given) { return real_fexecve()(fd, arguments, given); }));
+}
+
+static int exec_path(const char* path, Strings arguments, Strings environment, bool search) {
+  return static_cast<int>(handle_exec({path, environment, search}, [&](Strings given) {
+    return (search ? real_execvpe() : real_execve())(path, arguments, given);
+  }));
+}
+
+INTERCEPT(int, execv, (const char* path, Strings arguments)) {
+  return exec_path(path, arguments, environ, false);
+}
+INTERCEPT(int, execvp, (const char* name, Strings arguments)) {
+  return exec_path(name, arguments, environ, true);
+}
+
+enum class ListForm : uint8_t { plain, search, with_environment };
+
+static int exec_list(const char* path, const char* first, va_list rest, ListForm form) {
+  va_list counting;
+  va_copy(counting, rest);
+  size_t count = 0;
+  for (const char* argument = first; argument != nullptr; argument = va_arg(counting, const char*)) ++count;
+  va_end(counting);
+  auto** arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (size_t i = 1; i <= count; ++i) arguments[i] = va_arg(rest, char*);
+  Strings environment = form == ListForm::with_environment ? va_arg(rest, Strings) : environ;
+  return exec_path(path, arguments, environment, form == ListForm::search);
+}
+
+#define INTERCEPT_EXEC_LIST(name, form)                              \
+  INTERCEPT(int, name, (const char* path, const char* first, ...)) { \
+    va_list rest;                                                    \
+    va_start(rest, first);                                           \
+    const int result = exec_list(path, first, rest, ListForm::form); \
+    va_end(rest);                                                    \
+    return result;                                                   \
+  }
+INTERCEPT_EXEC_LIST(execl, plain)
+INTERCEPT_EXEC_LIST(execlp, search)
+INTERCEPT_EXEC_LIST(execle, with_environment)
+
+#define INTERCEPT_SPAWN(name, search)                                                              \
+  INTERCEPT(int, name,                                                                             \
+            (pid_t * pid, const char* path, const posix_spawn_file_actions_t* actions,             \
+             const posix_spawnattr_t* attributes, Strings arguments, Strings environment)) {       \
+    pid_t own = 0;                                                                                 \
+    pid_t* child = pid != nullptr ? pid : &own;                                                    \
+    return static_cast<int>(handle_spawn({path, environment, search}, *child, [&](Strings given) { \
+      return real_##name()(child, path, actions, attributes, arguments, given);                    \
+    }));                                                                                           \
+  }
+INTERCEPT_SPAWN(posix_spawn, false)
+INTERCEPT_SPAWN(posix_spawnp, true)
+
+INTERCEPT(int, system, (const char* command)) {
+  return static_cast<int>(handle_shell_command([&] { return real_system()(command); }));
+}
+
+// fork itself is followed through pthread_atfork, which also sees daemon and forkpty.
+INTERCEPT(pid_t, _Fork, ()) {
+  return static_cast<pid_t>(handle_clone(0, [] { return real__Fork()(); }));
+}
+
+// vfork returns twice on one stack, so its wrapper can leave no frame.
+READSHIM_REAL(pid_t, vfork, ())
+extern "C" [[gnu::used]] void* readshim_prepare_vfork() {
+  void* real = reinterpret_cast<void*>(real_vfork());
+  before_vfork();
+  return real;
+}
+READSHIM_FRAMELESS_WRAPPER(vfork, readshim_prepare_vfork);
+
+INTERCEPT(int, clone, (int (*run)(void*), void* stack, int flags, void* argument, ...)) {
+  va_list rest;
+  va_start(rest, argument);
+  void* parent_tid = va_arg(rest, void*);
+  void* tls = va_arg(rest, void*);
+  void* child_tid = va_arg(rest, void*);
+  va_end(rest);
+  return static_cast<int>(handle_clone(static_cast<unsigned>(flags), [&] {
+    return real_clone()(run, stack, flags, argument, parent_tid, tls, child_tid);
+  }));
+}
+
+INTERCEPT(int, unshare, (int flags)) {
+  if ((flags & CLONE_FILES) != 0) before_unsharing_descriptors();
+  return real_unshare()(flags);
+}
+
+INTERCEPT(int, prctl, (int option, ...)) {
+  va_list rest;
+  va_start(rest, option);
+  std::array<long, 4> arguments{};
+  for (long& argument : arguments) argument = va_arg(rest, long);
+  va_end(rest);
+  if (option == PR_SET_SECCOMP) before_seccomp(arguments[0] == SECCOMP_MODE_STRICT, arguments[1]);
+  return real_prctl()(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+}
+
+INTERCEPT(void, _exit, (int status)) {
+  end_image(abi::Ending::exit);
+  real__exit()(status);
+}
+INTERCEPT_ALIAS(_exit, _Exit)
+
+INTERCEPT(int, dlclose, (void* library)) {
+  const int result = real_dlclose()(library);
+  if (settings.stacks && active()) check_for_unloaded_code();
+  return result;
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,112 @@
+#include "shim/intercept/stdio_table.h"
+
+#include <link.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "shim/base/lock.h"
+#include "shim/base/sys.h"
+#include "shim/core/file_control.h"
+#include "shim/core/reads.h"
+#include "shim/core/tracking.h"
+#include "shim/files/position.h"
+#include "shim/trace/trace_file.h"
+
+namespace readshim::shim {
+
+using StdioTable = std::array<void*, 21>;
+
+#pragma GCC visibility push(default)
+[[gnu::weak]] extern StdioTable narrow_table asm("_IO_file_jumps");
+[[gnu::weak]] extern StdioTable wide_table asm("_IO_wfile_jumps");
+[[gnu::weak]] ssize_t glibc_read(FILE*, void*, ssize_t) asm("_IO_file_read");
+[[gnu::weak]] ssize_t glibc_write(FILE*, const void*, ssize_t) asm("_IO_file_write");
+[[gnu::weak]] off_t glibc_seek(FILE*, off_t, int) asm("_IO_file_seek");
+[[gnu::weak]] int glibc_close(FILE*) asm("_IO_file_close");
+#pragma GCC visibility pop
+
+namespace {
+
+ssize_t stream_read(FILE* stream, void* buffer, ssize_t length) {
+  constexpr int kNotCancellable = 2;  // fopen's "c" mode
+  const iovec piece{buffer, static_cast<size_t>(length)};
+  return handle_read({.op = abi::Op::stdio_read,
+                      .fd = stream->_fileno,
+                      .pieces = &piece,
+                      .count = 1,
+                      .cancellable = (stream->_flags2 & kNotCancellable) == 0},
+                     [&] { return glibc_read(stream, buffer, length); });
+}
+
+ssize_t stream_write(FILE* stream, const void* buffer, ssize_t length) {
+  return handle_write(stream->_fileno, [&] { return glibc_write(stream, buffer, length); });
+}
+
+off_t stream_seek(FILE* stream, off_t offset, int whence) {
+  return handle_seek(stream->_fileno, offset, whence, [&] { return glibc_seek(stream, offset, whence); });
+}
+
+int stream_close(FILE* stream) {
+  return static_cast<int>(handle_close(stream->_fileno, [&] { return glibc_close(stream); }));
+}
+
+struct Patch {
+  void* original;
+  void* replacement;
+};
+
+// Whether the loader made the page read-only, as it must be left.
+bool is_protected(uint64_t page) {
+  return dl_iterate_phdr(
+             [](dl_phdr_info* module, size_t, void* data) {
+               const uint64_t wanted = *static_cast<uint64_t*>(data);
+               return static_cast<int>(
+                   std::ranges::any_of(std::span(module->dlpi_phdr, module->dlpi_phnum), [&](auto& part) {
+                     const uint64_t begin = module->dlpi_addr + part.p_vaddr;
+                     return part.p_type == PT_GNU_RELRO && wanted >= round_down(begin, sys::page_size()) &&
+                            wanted < round_down(begin + part.p_memsz, sys::page_size());
+                   }));
+             },
+             &page) != 0;
+}
+
+bool patch_tables() {
+  const std::array<Patch, 4> patches{{
+      {reinterpret_cast<void*>(glibc_read), reinterpret_cast<void*>(stream_read)},
+      {reinterpret_cast<void*>(glibc_write), reinterpret_cast<void*>(stream_write)},
+      {reinterpret_cast<void*>(glibc_seek), reinterpret_cast<void*>(stream_seek)},
+      {reinterpret_cast<void*>(glibc_close), reinterpret_cast<void*>(stream_close)},
+  }};
+  const std::array tables{&narrow_table, &wide_table};
+  // All or nothing: with reads seen but not closes, a reused number would get the old file's bytes.
+  for (const StdioTable* table : tables) {
+    for (const Patch& patch : patches) {
+      if (table == nullptr || patch.original == nullptr || std::ranges::count(*table, patch.original) != 1)
+        return false;
+    }
+  }
+  const uint64_t page = sys::page_size();
+  const uint64_t begin = round_down(reinterpret_cast<uint64_t>(std::ranges::min(tables)), page);
+  const uint64_t end = round_up(reinterpret_cast<uint64_t>(std::ranges::max(tables) + 1), page);
+  if (end - begin > 4 * page || sys::call(SYS_mprotect, begin, end - begin, PROT_READ | PROT_WRITE) != 0)
+    return false;
+  for (StdioTable* table : tables) {
+    for (const Patch& patch : patches) std::ranges::replace(*table, patch.original, patch.replacement);
+  }
+  for (uint64_t at = begin; at < end; at += page) {
+    if (is_protected(at)) sys::call(SYS_mprotect, at, page, PROT_READ);
+  }
+  return true;
+}
+
+}  // namespace
+
+void hook_stdio() {
+  static constinit std::atomic<bool> tried{false};
+  if (tried.load(kRelaxed) || !active() || tried.exchange(true)) return;
+  Sharing::sees_all_reads = patch_tables();
+  if (!Sharing::sees_all_reads) note_gap(abi::kGapStdio);
+}
+
+}  // namespace readshim::shim

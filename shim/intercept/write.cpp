@@ -1,0 +1,52 @@
+// Calls that change a file. They are not logged, but they move its position and outdate what was read ahead.
+#include <sys/uio.h>
+
+#include "shim/core/file_control.h"
+#include "shim/intercept/intercept.h"
+#include "shim/trace/unwinder.h"
+
+namespace readshim::shim {
+
+INTERCEPT(ssize_t, write, (int fd, const void* buffer, size_t length)) {
+  if (fd == kUnwinderPipe) return write_to_unwinder_pipe(buffer);
+  return handle_write(fd, [&] { return real_write()(fd, buffer, length); });
+}
+INTERCEPT_ALIAS(write, __write)
+
+INTERCEPT(ssize_t, pwrite, (int fd, const void* buffer, size_t length, off_t offset)) {
+  return handle_write(fd, [&] { return real_pwrite()(fd, buffer, length, offset); });
+}
+INTERCEPT_ALIAS(pwrite, pwrite64)
+INTERCEPT_ALIAS(pwrite, __pwrite64)
+
+INTERCEPT(ssize_t, writev, (int fd, const iovec* pieces, int count)) {
+  return handle_write(fd, [&] { return real_writev()(fd, pieces, count); });
+}
+
+INTERCEPT(ssize_t, pwritev, (int fd, const iovec* pieces, int count, off_t offset)) {
+  return handle_write(fd, [&] { return real_pwritev()(fd, pieces, count, offset); });
+}
+INTERCEPT_ALIAS(pwritev, pwritev64)
+
+INTERCEPT(ssize_t, pwritev2, (int fd, const iovec* pieces, int count, off_t offset, int flags)) {
+  return handle_write(fd, [&] { return real_pwritev2()(fd, pieces, count, offset, flags); });
+}
+INTERCEPT_ALIAS(pwritev2, pwritev64v2)
+
+INTERCEPT(int, ftruncate, (int fd, off_t size)) {
+  return static_cast<int>(handle_truncate(fd, [&] { return real_ftruncate()(fd, size); }));
+}
+INTERCEPT_ALIAS(ftruncate, ftruncate64)
+
+INTERCEPT(int, truncate, (const char* path, off_t size)) {
+  return static_cast<int>(handle_truncate(-1, [&] { return real_truncate()(path, size); }));
+}
+INTERCEPT_ALIAS(truncate, truncate64)
+
+INTERCEPT(int, fallocate, (int fd, int mode, off_t offset, off_t length)) {
+  return static_cast<int>(
+      handle_fallocate(fd, mode, [&] { return real_fallocate()(fd, mode, offset, length); }));
+}
+INTERCEPT_ALIAS(fallocate, fallocate64)
+
+}  // namespace readshim::shim

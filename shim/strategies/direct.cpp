@@ -1,0 +1,95 @@
+// The direct strategy: O_DIRECT at any offset, length and buffer, through a second handle on the file.
+#include <algorithm>
+#include <cstring>
+
+#include "shim/base/sys.h"
+#include "shim/strategies/direct_handle.h"
+#include "shim/strategies/read_ahead.h"
+
+namespace readshim::shim {
+namespace {
+
+using abi::Reason;
+
+constexpr uint64_t kLargestAlignment = 64 << 10;
+// 1 MiB at any offset takes one read. Only the pages that are used cost memory.
+constexpr uint64_t kBounceSize = (1 << 20) + kLargestAlignment;
+
+Reason attach(OpenFile& file, int /*fd*/) {
+  if (file.alignment == 0 || file.alignment > kLargestAlignment) return Reason::direct_unsupported;
+  return file.direct && !wants_read_ahead(file) ? Reason::already_direct : Reason::none;
+}
+
+char* bounce_buffer(Lane& lane) {
+  if (lane.bounce == nullptr) {
+    const auto memory = reinterpret_cast<uint64_t>(sys::allocate(kBounceSize + kLargestAlignment));
+    lane.bounce = reinterpret_cast<char*>(round_up(memory, kLargestAlignment));
+  }
+  return lane.bounce;
+}
+
+// How much may go straight into the caller's buffer. The device writes whole blocks, so at the end of the
+// file it would overwrite bytes past those that the read returns.
+size_t straight_length(const OpenFile& file, const char* buffer, size_t length, uint64_t offset) {
+  const uint64_t alignment = file.alignment.load(kRelaxed);
+  const uint64_t size = file.size.load(kRelaxed);
+  if (offset % alignment != 0 ||
+      reinterpret_cast<uint64_t>(buffer) % file.memory_alignment.load(kRelaxed) != 0)
+    return 0;
+  const size_t straight = round_down(std::min(length, size - std::min(size, offset)), alignment);
+  return straight == length || length > kBounceSize ? straight : 0;
+}
+
+// One request to the device.
+Served read_piece(const Access& access, char* buffer, size_t length, uint64_t offset, long& result) {
+  Reason refusal = Reason::none;
+  if (const size_t straight = straight_length(access.file, buffer, length, offset)) {
+    result = read_direct(access, buffer, straight, offset, refusal);
+    if (result < 0) return {0, refusal};
+    return {static_cast<size_t>(result), Reason::none, static_cast<size_t>(result) < straight};
+  }
+  char* bounce = bounce_buffer(access.entry.lane());
+  if (bounce == nullptr) return {0, Reason::no_memory};
+  const uint64_t alignment = access.file.alignment.load(kRelaxed);
+  const uint64_t skipped = offset % alignment;
+  const size_t wanted = std::min(round_up(skipped + length, alignment), kBounceSize);
+  result = read_direct(access, bounce, wanted, offset - skipped, refusal);
+  if (result < 0) return {0, refusal};
+  const auto got = static_cast<size_t>(result);
+  const size_t useful = std::min(length, got - std::min(got, skipped));
+  std::memcpy(buffer, bounce + skipped, useful);
+  return {useful, Reason::none, got < wanted};
+}
+
+// Where the kernel does not report the alignment, EINVAL is how we learn it.
+bool widen_alignment(OpenFile& file) {
+  const uint32_t wider = std::max(file.alignment.load(), file.memory_alignment.load()) * 2;
+  if (wider > kLargestAlignment) return false;
+  file.alignment = file.memory_alignment = wider;
+  return true;
+}
+
+Served read_aligned(const Access& access, char* buffer, size_t length, uint64_t offset) {
+  for (size_t done = 0;;) {
+    long result = 0;
+    const Served piece = read_piece(access, buffer + done, length - done, offset + done, result);
+    if (result == -EINVAL && piece.reason == Reason::direct_failed) {
+      if (widen_alignment(access.file)) continue;
+      return {done, give_up(access.file, Reason::direct_unsupported).reason};
+    }
+    done += piece.bytes;
+    if (piece.reason != Reason::none || piece.at_end || done == length)
+      return {done, piece.reason, piece.at_end};
+  }
+}
+
+Served read(const Access& access, char* buffer, size_t length, uint64_t offset) {
+  return wants_read_ahead(access.file) ? read_ahead(access, buffer, length, offset, read_aligned)
+                                       : read_aligned(access, buffer, length, offset);
+}
+
+}  // namespace
+
+constinit const Strategy kDirectStrategy{attach, read};
+
+}  // namespace readshim::shim

@@ -1,0 +1,173 @@
+#include "shim/strategies/view.h"
+
+#include "shim/base/clock.h"
+#include "shim/base/dispositions.h"
+#include "shim/base/hash.h"
+#include "shim/base/pool.h"
+#include "shim/files/descriptors.h"
+#include "shim/files/identify.h"
+
+namespace readshim::shim {
+namespace {
+
+using abi::Reason;
+
+// Two kernel mappings each: an eighth of the usual vm.max_map_count, and a quarter of 47 address bits.
+constexpr size_t kMaxViews = 4096;
+constexpr uint64_t kMaxViewBytes = uint64_t{1} << 45;
+
+constinit Pool<View> views;
+constinit size_t view_count = 0;
+constinit uint64_t view_bytes = 0;
+constinit size_t lingering = 0;  // dropped, but still pinned when we last looked
+constinit Reason standing_refusal = Reason::none;
+constinit std::atomic<uint64_t> page_bytes{0};
+
+uint64_t page() {
+  if (page_bytes.load(kRelaxed) == 0) page_bytes.store(sys::page_size(), kRelaxed);
+  return page_bytes.load(kRelaxed);
+}
+uint64_t data_length(const View& view) { return view.end - view.begin; }
+
+// Replaces the file's pages with zeros, which is what a copy in progress then reads, to no effect.
+bool blank(View& view) {
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
+  view.marker = 1;  // real markers are even
+  return sys::map(view.base + data_length(view), page(), PROT_READ | PROT_WRITE, kFlags) != nullptr &&
+         (data_length(view) == 0 || sys::map(view.base, data_length(view), PROT_READ, kFlags) != nullptr);
+}
+
+bool claim_fault(const void* address) {
+  for (Lane* lane = thread_lane; lane != nullptr; lane = lane->nested) {
+    auto* view = static_cast<View*>(lane->pin(Pin::view).load(kRelaxed));
+    if (view == nullptr || view->base == nullptr) continue;
+    const auto distance = reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(view->base);
+    if (distance < data_length(*view) + page()) return blank(*view);
+  }
+  return false;
+}
+
+void unmap(View& view) {
+  sys::unmap(view.base, data_length(view) + page());
+  view.base = nullptr;
+  --view_count;
+  view_bytes -= data_length(view);
+  views.give(&view);
+}
+
+void unmap_lingering() {
+  if (lingering == 0) return;
+  views.for_each([](View& view) {
+    if (view.base == nullptr || view.home != nullptr || is_pinned(Pin::view, &view)) return;
+    unmap(view);
+    --lingering;
+  });
+}
+
+Reason refusal_to_map(uint64_t length) {
+  if (standing_refusal != Reason::none) return standing_refusal;
+  // Under such a limit, whatever we map the program cannot allocate.
+  if (sys::soft_limit(RLIMIT_AS) != RLIM_INFINITY) return Reason::address_limit;
+  if (view_count >= kMaxViews || view_bytes + length > kMaxViewBytes) return Reason::mapping_limit;
+  return catch_bus_errors(claim_fault) ? Reason::none : Reason::sigbus_unhandled;
+}
+
+char* map_with_marker_page(const Access& access, uint64_t begin, uint64_t end) {
+  // Shared fails where the cache may be stale, as on FUSE with direct_io; but it would stop a memfd being
+  // sealed.
+  const int type = access.file.in_memory ? MAP_PRIVATE : MAP_SHARED;
+  const uint64_t length = end - begin + page();
+  char* base = sys::map(nullptr, length, PROT_READ, type, access.fd, begin);
+  if (base == nullptr) return nullptr;
+  char* last =
+      sys::map(base + (end - begin), page(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, access.fd, end);
+  // In a child, the mapping would keep the file's flock after both had closed it.
+  if (last == nullptr || sys::call(SYS_madvise, base, length, MADV_DONTFORK) != 0 ||
+      !Descriptors::names(access.fd, access.file)) {
+    sys::unmap(base, length);
+    return nullptr;
+  }
+  sys::call(SYS_madvise, last, page(), MADV_RANDOM);  // fetch that page alone
+  return base;
+}
+
+}  // namespace
+
+uint64_t last_page_of(uint64_t size) { return size == 0 ? 0 : round_down(size - 1, page()); }
+
+Reason PinnedView::remap(const Access& access, std::atomic<View*>& home, uint64_t begin, uint64_t end) {
+  const Lock lock;
+  view_ = home;
+  const bool done_meanwhile = view_ != nullptr && view_->begin == begin && view_->end == end;
+  if (!done_meanwhile) view_ = nullptr;
+  entry_.pin(Pin::view, view_);
+  if (done_meanwhile) return Reason::none;
+  if (!begin_attaching(access)) return Reason::busy;
+  drop_view(lock, home);
+  if (const Reason refusal = refusal_to_map(end - begin); refusal != Reason::none) {
+    return give_up(access.file, refusal).reason;
+  }
+  View* view = views.take();
+  char* base = view != nullptr ? map_with_marker_page(access, begin, end) : nullptr;
+  if (base == nullptr) {
+    if (view != nullptr) views.give(view);
+    return give_up(access.file, Reason::map_failed).reason;
+  }
+  const uint64_t marker = mix(ticks(), reinterpret_cast<uint64_t>(base)) << 2 | 2;
+  view->base = base;
+  view->begin = begin;
+  view->end = end;
+  view->marker = marker;
+  view->home = &home;
+  ++view_count;
+  view_bytes += end - begin;
+  entry_.pin(Pin::view, view_ = view);
+  *reinterpret_cast<volatile uint64_t*>(base + (end - begin)) = marker;
+  home = view;
+  return Reason::none;
+}
+
+void PinnedView::discard(const Access& access, std::atomic<View*>& home) {
+  const Lock lock;
+  const bool still_published = home == view_;
+  entry_.pin(Pin::view, view_ = nullptr);
+  if (still_published) drop_view(lock, home);
+  refresh_size(access.file, access.fd);
+}
+
+void drop_view(const Lock& /*lock*/, std::atomic<View*>& home) {
+  if (home.load(kRelaxed) == nullptr) return;
+  View* view = home.exchange(nullptr);
+  flush_pins();
+  unmap_lingering();
+  view->home = nullptr;
+  if (is_pinned(Pin::view, view)) {
+    blank(*view);
+    ++lingering;
+  } else {
+    unmap(*view);
+  }
+}
+
+bool drop_all_views(Reason refusal) {
+  const Lock lock;
+  if (refusal != Reason::none) standing_refusal = refusal;
+  const bool any = view_count > lingering;
+  views.for_each([&](View& view) {
+    if (view.home != nullptr) drop_view(lock, *view.home);
+  });
+  return any;
+}
+
+void reset_views_in_child() {
+  // A signal handler that forks in mid-copy returns to a view that the child does not have.
+  for (Lane* lane = thread_lane; lane != nullptr; lane = lane->nested) {
+    auto* view = static_cast<View*>(lane->pin(Pin::view).load(kRelaxed));
+    if (view != nullptr && view->base != nullptr) blank(*view);
+  }
+  views.abandon();
+  view_count = view_bytes = lingering = 0;
+  if (standing_refusal == Reason::memory_locked) standing_refusal = Reason::none;  // fork ends mlockall
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,72 @@
+// The shim's own mappings of files, made safe against truncation.
+//
+//   | file bytes begin .. end, read-only | the next page: private, holding a marker |
+//
+// A cut in mid-page gives zeros and no signal. But any cut below `end` also discards the page after it,
+// private copy included; so a copy is good if the marker is still there afterwards. A cut that does raise
+// SIGBUS is repaired by mapping zeros over the view and spoiling the marker, and the copy runs on.
+#pragma once
+
+#include "shim/base/lock.h"
+#include "shim/strategies/strategy.h"
+
+namespace readshim::shim {
+
+inline constexpr size_t kWindowsPerFile = 1024;
+
+struct View {
+  char* base = nullptr;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  std::atomic<uint64_t> marker{0};
+  std::atomic<View*>* home = nullptr;  // where it is published; null once it is not
+
+  // Only while pinned, and while the thread can take SIGBUS.
+  bool intact() const {
+    std::atomic_thread_fence(kAcquire);
+    const uint64_t found = *reinterpret_cast<const volatile uint64_t*>(base + (end - begin));
+    compiler_fence();
+    return found == marker.load(kAcquire);
+  }
+};
+
+// Keeps the view published at `home`, if any, mapped for as long as this lives.
+class PinnedView {
+ public:
+  PinnedView(const Entry& entry, const std::atomic<View*>& home) : entry_(entry), view_(home.load(kAcquire)) {
+    while (true) {
+      entry.pin(Pin::view, view_);
+      View* again = home.load(kAcquire);
+      if (again == view_) break;
+      view_ = again;
+    }
+  }
+  ~PinnedView() { entry_.unpin(Pin::view); }
+  PinnedView(const PinnedView&) = delete;
+  PinnedView& operator=(const PinnedView&) = delete;
+
+  explicit operator bool() const { return view_ != nullptr; }
+  const View* operator->() const { return view_; }
+
+  // Maps a range, whose end must be a page of the file, in place of whatever `home` has, and pins it.
+  abi::Reason remap(const Access& access, std::atomic<View*>& home, uint64_t begin, uint64_t end);
+  // The file was cut: drops the view and learns the new size.
+  void discard(const Access& access, std::atomic<View*>& home);
+
+ private:
+  const Entry& entry_;
+  View* view_;
+};
+
+// Where the last page of a file begins. No view's bytes reach past that.
+uint64_t last_page_of(uint64_t size);
+
+// The mapping stops referring to the file before this returns, so that it holds no flock.
+void drop_view(const Lock& lock, std::atomic<View*>& home);
+// Drops every view, and refuses new ones for this reason unless it is Reason::none. Returns whether there
+// were any.
+bool drop_all_views(abi::Reason refusal);
+
+void reset_views_in_child();
+
+}  // namespace readshim::shim

@@ -1,0 +1,165 @@
+#include "shim/trace/trace_file.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "shim/base/clock.h"
+#include "shim/base/lock.h"
+#include "shim/base/own_fd.h"
+#include "shim/base/settings.h"
+#include "shim/base/sys.h"
+#include "shim/base/text.h"
+
+namespace readshim::shim {
+namespace {
+
+constinit std::array<char, PATH_MAX> path{};
+// Held, so that the file can still grow after chroot or a change of user.
+constinit OwnFd held;
+
+bool make_folders() {
+  Text folder(path);
+  for (const char c : std::string_view(settings.trace_folder)) {
+    if (c == '/' && !folder.view().empty()) sys::call(SYS_mkdirat, AT_FDCWD, folder.c_str(), 0700);
+    folder << c;
+  }
+  const long result = sys::call(SYS_mkdirat, AT_FDCWD, settings.trace_folder, 0700);
+  return result == 0 || result == -EEXIST;
+}
+
+// Blocks are reserved first, because a store to a hole on a full disk raises SIGBUS.
+bool reserve(int fd, uint64_t offset, uint64_t size) {
+  if (offset + size > sys::soft_limit(RLIMIT_FSIZE)) return false;  // passing it raises SIGXFSZ
+  long result = sys::call(SYS_fallocate, fd, 0, offset, size);
+  if (result != -EOPNOTSUPP) return result == 0;
+  char* zeros = sys::allocate(size);
+  if (zeros == nullptr) return false;
+  result = sys::call(SYS_pwrite64, fd, zeros, size, offset);
+  sys::unmap(zeros, size);
+  return result == static_cast<long>(size);
+}
+
+char* extend(int fd, uint64_t offset, uint64_t size) {
+  if (fd < 0 || !reserve(fd, offset, size)) return nullptr;
+  return sys::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+}
+
+// The count after this read of it.
+uint64_t read_chars() {
+  std::array<char, 32> text{};
+  const int fd = sys::open("/proc/self/io", O_RDONLY);
+  if (fd < 0) return abi::Usage::kUnknown;
+  const long length = sys::call(SYS_read, fd, text.data(), text.size() - 1);
+  sys::close(fd);
+  const std::string_view line = abi::before(text.data(), std::string_view(text.data()).find('\n'));
+  const auto count = abi::has_prefix(line, "rchar:") ? abi::parse_size(abi::from(line, 6)) : std::nullopt;
+  return count ? *count + static_cast<uint64_t>(explain_read(length)) : abi::Usage::kUnknown;
+}
+
+abi::Usage read_usage() {
+  rusage usage{};
+  sys::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  return {read_chars(), static_cast<uint64_t>(usage.ru_inblock) * 512, static_cast<uint64_t>(usage.ru_minflt),
+          static_cast<uint64_t>(usage.ru_majflt)};
+}
+
+void name_file(const abi::Header& header) {
+  Text name(path);
+  name << settings.trace_folder << '/';
+  for (const char c : std::string_view(header.host.data()))
+    name << (c > ' ' && c <= 'z' && c != '/' ? c : '_');
+  name << '-' << uint64_t{header.pid} << '-' << header.start_realtime_ns << abi::kTraceSuffix;
+}
+
+}  // namespace
+
+std::string_view prepare_trace_folder() {
+  struct stat status {};
+  if (std::strlen(settings.trace_folder) + 128 > path.size()) return "too long a name:";
+  if (sys::call(SYS_newfstatat, AT_FDCWD, settings.trace_folder, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    return make_folders() ? "" : "cannot create the folder";
+  }
+  if (S_ISLNK(status.st_mode)) return "name the folder itself, not the symbolic link";
+  return S_ISDIR(status.st_mode) ? "" : "not a folder:";
+}
+
+abi::Chunk* create_trace_file(abi::Origin origin) {
+  abi::Header* const parent = trace_header;
+  trace_header = nullptr;
+  abi::Header header{};
+  header.start = read_clocks();
+  header.start_realtime_ns = nanoseconds(CLOCK_REALTIME);
+  header.pid = sys::pid();
+  utsname system{};
+  sys::call(SYS_uname, &system);
+  Text(header.host) << system.nodename;
+  name_file(header);
+
+  const uint64_t size = sys::page_size();
+  const int fd = sys::open(path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
+  char* memory = extend(fd, 0, size);
+  if (memory == nullptr) {
+    if (fd >= 0) sys::close(fd);
+    if (parent != nullptr) shared(parent->lost_children).fetch_add(1);
+    return nullptr;
+  }
+  held.adopt(fd);
+
+  header.magic = abi::kMagic;
+  header.version = abi::kFormatVersion;
+  header.header_size = sizeof header;
+  header.file_size = size;
+  header.parent_pid = parent != nullptr ? parent->pid : static_cast<uint32_t>(sys::call(SYS_getppid));
+  header.page_size = static_cast<uint32_t>(size);
+  header.gaps = parent != nullptr ? parent->gaps & (abi::kGapStdio | abi::kGapNoUnwinder) : 0;
+  header.origin = origin;
+  header.log = settings.log;
+  header.touch = settings.touch;
+  if (origin == abi::Origin::exec) header.start_usage = read_usage();
+  header.descriptor_limit = sys::soft_limit(RLIMIT_NOFILE);
+  auto* chunk = reinterpret_cast<abi::Chunk*>(memory + sizeof header);
+  *chunk = {abi::ChunkKind::facts, static_cast<uint32_t>(size - sizeof header), 0, 0};
+  header.latest = read_clocks();
+  std::memcpy(memory, &header, sizeof header);
+  trace_header = reinterpret_cast<abi::Header*>(memory);
+  return chunk;
+}
+
+abi::Chunk* append_chunk(abi::ChunkKind kind, uint64_t size) {
+  if (trace_header == nullptr) return nullptr;
+  const Lock lock;
+  const int held_fd = held.verified_number();
+  const int fd = held_fd >= 0 ? held_fd : sys::open(path.data(), O_RDWR | O_NOFOLLOW);
+  size = round_up(size, trace_header->page_size);
+  auto* chunk = reinterpret_cast<abi::Chunk*>(extend(fd, trace_header->file_size, size));
+  if (fd >= 0 && fd != held_fd) sys::close(fd);
+  if (chunk == nullptr) {
+    note_gap(abi::kGapTraceFull);
+    return nullptr;
+  }
+  *chunk = {kind, static_cast<uint32_t>(size), 0, 0};
+  shared(trace_header->file_size).fetch_add(size, kRelease);
+  trace_header->latest = read_clocks();
+  return chunk;
+}
+
+void end_trace(abi::Ending ending) {
+  if (trace_header == nullptr) return;
+  const Lock lock;
+  if (ending != abi::Ending::none) {
+    trace_header->end_usage = read_usage();
+    trace_header->latest = read_clocks();
+    trace_header->descriptor_limit = sys::soft_limit(RLIMIT_NOFILE);
+  }
+  shared(trace_header->ending).store(ending, kRelease);
+}
+
+unsigned next_stripe() {
+  static constinit std::atomic<unsigned> threads{0};
+  return ++threads;
+}
+
+}  // namespace readshim::shim

@@ -1,0 +1,48 @@
+// This process image's trace file: creating it, growing it, and its header.
+#pragma once
+
+#include <string_view>
+
+#include "shim/abi/trace_format.h"
+#include "shim/base/atomics.h"
+
+namespace readshim::shim {
+
+// Null while there is no trace file.
+inline constinit abi::Header* trace_header = nullptr;
+
+// Makes the folder if it is missing. Returns what is wrong with it, or nothing.
+std::string_view prepare_trace_folder();
+
+// Returns the first chunk of facts, or null when the file could not be made.
+abi::Chunk* create_trace_file(abi::Origin origin);
+
+// Appends a chunk of about `size` bytes and maps it. Null when the file cannot grow.
+abi::Chunk* append_chunk(abi::ChunkKind kind, uint64_t size);
+
+// Records how the image ends, with the kernel's counters. Ending::none takes that back.
+void end_trace(abi::Ending ending);
+
+inline void note_gap(abi::Gap gap) {
+  if (trace_header != nullptr) shared(trace_header->gaps).fetch_or(gap, kRelaxed);
+}
+
+unsigned next_stripe();
+inline READSHIM_THREAD_LOCAL unsigned thread_stripe = 0;
+// Spreads threads over counters, so that they do not share a cache line.
+inline unsigned stripe() {
+  if (thread_stripe == 0) [[unlikely]] {
+    thread_stripe = next_stripe();
+  }
+  return thread_stripe % std::tuple_size_v<decltype(abi::Header::explained_chars)>;
+}
+
+// Accounts for a read that the kernel counted too. Whatever the kernel counts beyond these is unseen.
+inline long explain_read(long result) {
+  if (result > 0 && trace_header != nullptr) {
+    shared(trace_header->explained_chars[stripe()].value).fetch_add(static_cast<uint64_t>(result), kRelaxed);
+  }
+  return result;
+}
+
+}  // namespace readshim::shim
