@@ -1,0 +1,54 @@
+#include "analyzer/analysis/call_sites.h"
+
+#include <algorithm>
+
+#include "analyzer/base/progress.h"
+#include "shim/abi/glob.h"
+
+namespace readshim {
+
+void CallSites::start_image(const Image& image) {
+  const ModuleName* no_module = &*modules_.emplace().first;
+  std::unordered_map<uint64_t, const ModuleName*> by_id;
+  for (const auto& module : image.modules) {
+    const std::string build_id(module.build_id.begin(), module.build_id.begin() + module.build_id_length);
+    by_id[module.id] = &*modules_.insert({module.tail, build_id}).first;
+  }
+  sites_of_image_.clear();
+  for (const auto& fact : image.stacks) {
+    Stack stack;
+    for (const abi::Frame frame : fact.tail) {
+      const auto module = by_id.find(frame.module);
+      stack.emplace_back(module != by_id.end() ? module->second : no_module, frame.address);
+    }
+    if (!stack.empty()) sites_of_image_[fact.id] = &sites_[stack];
+  }
+}
+
+void CallSites::finish(Summary& summary) {
+  Symbolizer symbolizer;
+  Progress progress;
+  for (auto& [stack, site] : sites_) {
+    if (site.read_calls == 0 && site.mmap_calls == 0) continue;
+    progress.show(
+        fmt::format("finding names: {} of {} call sites", summary.call_sites.size(), sites_.size()));
+    for (const auto& [module, address] : stack) {
+      std::ranges::copy(symbolizer.frames_at(*module, address), std::back_inserter(site.frames));
+    }
+    summary.call_sites.push_back(std::move(site));
+  }
+  std::ranges::stable_sort(summary.call_sites, std::greater(),
+                           [](const CallSite& site) { return std::pair(site.read_ns, site.mmap_bytes); });
+  summary.changed_modules = symbolizer.changed_modules();
+}
+
+const SourceFrame& calling_frame(const CallSite& site) {
+  const auto found = std::ranges::find_if(site.frames, [](const SourceFrame& frame) {
+    const std::string module = frame.module.value_or("");
+    return !abi::glob_matches("libc.so*", module) && !abi::glob_matches("libstdc++*", module) &&
+           !frame.file.value_or("").starts_with("/usr/include/");
+  });
+  return found != site.frames.end() ? *found : site.frames.front();
+}
+
+}  // namespace readshim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "analyzer/analysis/summary.h"
+
+namespace readshim {
+
+// Adds up calls by stack, joining equal stacks from different processes.
+class CallSites {
+ public:
+  void start_image(const Image& image);
+
+  void add(const abi::Call& call, double ns_per_tick) {
+    const auto found = sites_of_image_.find(call.stack);
+    if (found == sites_of_image_.end()) return;
+    CallSite& site = *found->second;
+    if (abi::is_read(call.kind.op)) {
+      ++site.read_calls;
+      site.read_bytes += call.bytes();
+      site.read_ns += static_cast<double>(call.duration) * ns_per_tick;
+    } else {
+      ++site.mmap_calls;
+      site.mmap_bytes += call.length;
+    }
+  }
+
+  // Resolves the frames, and fills in the summary's call sites and changed modules.
+  void finish(Summary& summary);
+
+ private:
+  using Stack = std::vector<std::pair<const ModuleName*, uint64_t>>;
+  std::set<ModuleName> modules_;
+  std::map<Stack, CallSite> sites_;
+  std::unordered_map<uint32_t, CallSite*> sites_of_image_;
+};
+
+// The innermost frame that is not libc's or the C++ library's. The site must have frames.
+const SourceFrame& calling_frame(const CallSite& site);
+
+}  // namespace readshim

@@ -1,0 +1,144 @@
+#include "analyzer/analysis/file_tally.h"
+
+#include <algorithm>
+
+#include "analyzer/trace/names.h"
+
+namespace readshim {
+
+using abi::Op;
+using abi::Reason;
+
+FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) : through_mappings_(budget) {
+  static_cast<TracedFile&>(file_) = file;
+  file_.index = index;
+  file_.is_system = file.kind == abi::FileKind::pseudo || is_system_path(file.path);
+  file_.touched = ByteSet(budget);
+}
+
+void FileTally::end_run(abi::CallKind next) {
+  count(run_);
+  run_ = {};
+  run_.call = next;
+}
+
+void FileTally::count(const abi::TallyFact& calls) {
+  if (calls.calls == 0) return;
+  const abi::CallKind kind = calls.call;
+  file_.calls[kind.op] += calls.calls;
+  if (kind.strategy != abi::StrategyId::native) file_.strategy = kind.strategy;
+  if (abi::is_read(kind.op)) {
+    const bool own_direct = kind.argument != 0;
+    file_.read_calls += calls.calls;
+    file_.read_bytes += calls.bytes;
+    file_.rewritten_bytes += calls.rewritten;
+    if (kind.reason != Reason::same_call) file_.changed_bytes += calls.rewritten;
+    if (kind.strategy == abi::StrategyId::direct) file_.direct_bytes += calls.rewritten;
+    if (own_direct) file_.direct_bytes += calls.bytes - std::min(calls.bytes, calls.rewritten);
+    if (own_direct) file_.own_direct_calls += calls.calls;
+    if (is_fallback(kind.reason)) file_.fallbacks[kind.reason] += calls.calls;
+  }
+  if ((abi::is_read(kind.op) || kind.op == Op::open) && kind.argument != 0) file_.opened_direct = true;
+  if (kind.op == Op::mmap && kind.reason == Reason::failed) file_.failed_mmaps += calls.calls;
+  if (kind.op == Op::advise || kind.reason == Reason::overridden) file_.advice_applied += calls.calls;
+  if (const std::string hint = hint_name(kind); !hint.empty()) {
+    file_.hints[hint].calls += calls.calls;
+    if (kind.reason == Reason::overridden) file_.hints[hint].overridden += calls.calls;
+  }
+}
+
+void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
+  count(tally);
+  if (!abi::is_read(tally.call.op)) return;
+  file_.read_ns += static_cast<double>(tally.ticks) * ns_per_tick;
+  const double longest = std::min(static_cast<double>(tally.longest_ticks) * ns_per_tick, 1e18);
+  file_.longest_read_ns = std::max(file_.longest_read_ns, static_cast<uint64_t>(longest));
+  unplaced_bytes_ += tally.bytes;
+  unplaced_within_.add(std::min(tally.lowest_offset, kMaxOffset), std::min(tally.highest_end, kMaxOffset));
+  if (tally.highest_end < kMaxOffset) highest_read_ = std::max(highest_read_, tally.highest_end);
+}
+
+void FileTally::add_mapping(abi::Extent extent, bool exact, bool counted, bool sampled) {
+  file_.mapped.add(extent.begin, extent.end);
+  (counted || sampled ? any_mapping_seen_ : any_mapping_unseen_) = true;
+  if (!counted) accuracy_ |= Accuracy::lower;
+  if (!exact && (counted || sampled)) any_mapping_inexact_ = true;
+}
+
+void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted) {
+  any_mapping_seen_ = true;
+  through_mappings_.add_except(extent, prefaulted);
+}
+
+void FileTally::settle_touched() {
+  // A page that is present lies within the file, so one past the known size shows that the file grew.
+  constexpr uint64_t kLargestPage = 64 << 10;
+  uint64_t last_present = 0;
+  through_mappings_.for_each([&](uint64_t, uint64_t end) { last_present = end; });
+  file_.size = std::max(file_.size, highest_read_);
+  if (last_present >= file_.size + std::min(page_size(), kLargestPage)) file_.size = last_present;
+  const uint64_t size =
+      file_.kind == abi::FileKind::block_device && file_.size == 0 ? UINT64_MAX : file_.size;
+
+  const uint64_t distinct_read = file_.touched.size();
+  file_.reread_bytes = file_.read_bytes - std::min(distinct_read, file_.read_bytes);
+  if (unplaced_bytes_ > 0 || file_.touched.is_rounded()) file_.reread_bytes.reset();
+  file_.mapped_bytes = file_.mapped.size(size);
+  file_.prefaulted_bytes = prefaulted_.size(size);
+  file_.mapping_touched_bytes = through_mappings_.size(size);
+  file_.touched.add(through_mappings_);
+  const uint64_t placed = through_mappings_.empty() ? distinct_read : file_.touched.size(size);
+  file_.touched_bytes = std::min(placed, file_.read_bytes + *file_.mapping_touched_bytes);
+  if (unplaced_bytes_ > 0) {
+    if (unplaced_within_.empty()) unplaced_within_.add(0, kMaxOffset);
+    file_.touched.add(unplaced_within_);
+    file_.touched_bytes =
+        std::min(placed + unplaced_bytes_, file_.touched.size(size > 0 ? size : UINT64_MAX));
+  }
+
+  const bool all_prefaulted = file_.prefaulted_bytes > 0 && through_mappings_.empty();
+  if (unplaced_bytes_ > 0 || file_.touched.is_rounded() || (any_mapping_inexact_ && !all_prefaulted)) {
+    accuracy_ |= Accuracy::upper;
+  }
+  if (file_.prefaulted_bytes > 0) accuracy_ |= Accuracy::lower;
+  file_.touched_accuracy = accuracy_;
+  if (any_mapping_unseen_ && !any_mapping_seen_) {
+    file_.mapping_touched_bytes.reset();
+    if (file_.read_bytes == 0) file_.touched_bytes.reset();
+  }
+}
+
+FileSummary FileTally::finish() {
+  end_run({});
+  file_.longest_read_ns = std::max(file_.longest_read_ns, file_.latency_ns.largest());
+  settle_touched();
+  return std::move(file_);
+}
+
+bool is_system_path(std::string_view path) {
+  for (const char* folder : {"/proc/", "/sys/", "/etc/", "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/",
+                             "/usr/libexec/", "/usr/bin/", "/usr/local/lib/", "/usr/share/locale/",
+                             "/usr/share/zoneinfo/", "/usr/share/terminfo/", "/usr/share/java/"}) {
+    if (path.starts_with(folder)) return true;
+  }
+  return path.ends_with(".so") || path.find(".so.") != std::string_view::npos || path.ends_with(".pyc");
+}
+
+Figures add_up(const std::vector<const FileSummary*>& files) {
+  Figures sum;
+  uint64_t touched = 0;
+  uint64_t through_mappings = 0;
+  uint64_t unmeasured = 0;
+  for (const FileSummary* file : files) {
+    sum.add(*file);
+    sum.touched_accuracy |= file->touched_accuracy;
+    touched += file->touched_bytes.value_or(0);
+    through_mappings += file->mapping_touched_bytes.value_or(0);
+    if (!file->mapping_touched_bytes) unmeasured += file->mapped_bytes;
+  }
+  sum.touched_bytes = unmeasured > touched ? std::nullopt : std::optional(touched);
+  sum.mapping_touched_bytes = unmeasured > touched ? std::nullopt : std::optional(through_mappings);
+  return sum;
+}
+
+}  // namespace readshim

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "analyzer/analysis/summary.h"
+
+namespace readshim {
+
+// Gathers one file's calls and pages, from every process.
+class FileTally {
+ public:
+  FileTally(const TracedFile& file, uint32_t index, SetBudget* budget);
+
+  void add(const abi::Call& call, double ns_per_tick) {
+    if (call.kind.bits() != run_.call.bits()) end_run(call.kind);
+    ++run_.calls;
+    if (!abi::is_read(call.kind.op)) return;
+    const double ns = static_cast<double>(call.duration) * ns_per_tick;
+    run_.bytes += call.bytes();
+    run_.rewritten += call.rewritten;
+    file_.read_ns += ns;
+    file_.latency_ns.add(static_cast<uint64_t>(ns));
+    file_.request_bytes.add(call.length);
+    if (call.result > 0) add_range(call);
+  }
+  void add(const abi::TallyFact& tally, double ns_per_tick);
+
+  // `counted`: the shim took its last count. `sampled`: the launcher looked at least once.
+  void add_mapping(abi::Extent extent, bool exact, bool counted, bool sampled);
+  void add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted);
+  void add_prefaulted(abi::Extent extent) { prefaulted_.add(extent.begin, extent.end); }
+  // The launcher saw pages that were gone by the shim's count, so others may have come and gone unseen.
+  void note_eviction() { accuracy_ |= Accuracy::lower; }
+
+  FileSummary finish();
+
+ private:
+  void add_range(const abi::Call& call) {
+    if (call.offset < 0) {
+      unplaced_bytes_ += call.bytes();
+      return;
+    }
+    const auto offset = static_cast<uint64_t>(call.offset);
+    const uint64_t step = offset - last_offset_;
+    Pattern& pattern = file_.pattern;
+    // A scan that starts again is still a scan.
+    ++(offset == last_end_ || offset == 0 ? pattern.sequential
+       : step == last_step_               ? pattern.strided
+                                          : pattern.random);
+    pattern.page_aligned += offset % 4096 == 0 ? 1 : 0;
+    last_step_ = step;
+    last_offset_ = offset;
+    last_end_ = offset + call.bytes();
+    highest_read_ = std::max(highest_read_, last_end_);
+    file_.touched.add(offset, last_end_);
+  }
+  void end_run(abi::CallKind next);
+  void count(const abi::TallyFact& calls);
+  void settle_touched();
+
+  FileSummary file_;
+  abi::TallyFact run_{};  // the latest calls, all of one kind
+  uint64_t last_offset_ = 0;
+  uint64_t last_end_ = 0;
+  uint64_t last_step_ = 1;
+  uint64_t highest_read_ = 0;
+  uint64_t unplaced_bytes_ = 0;  // read, but we know only roughly where
+  ByteSet unplaced_within_;
+  ByteSet through_mappings_;
+  ByteSet prefaulted_;
+  Accuracy accuracy_ = Accuracy::exact;
+  bool any_mapping_seen_ = false;
+  bool any_mapping_unseen_ = false;
+  bool any_mapping_inexact_ = false;
+};
+
+// Libraries, locale data, /proc and the like, which are seldom what the user came for.
+bool is_system_path(std::string_view path);
+
+// The sum over files, with touched bytes that are null when most of them were not measured.
+Figures add_up(const std::vector<const FileSummary*>& files);
+
+}  // namespace readshim

@@ -1,0 +1,27 @@
+#include "analyzer/analysis/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzer/base/text.h"
+
+namespace readshim {
+
+std::vector<Finding> find_findings(const Summary& summary) {
+  std::vector<Finding> findings;
+  find_gaps(summary, findings);
+  if (summary.traced) find_patterns(summary, findings);
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
+  return findings;
+}
+
+std::string command_line(const Summary& summary, const std::string& verb,
+                         const std::vector<std::string>& options) {
+  constexpr size_t kLongest = 1400;  // the shim keeps no more of a command than this
+  const std::string command = shell_command(summary.command);
+  return fmt::format("readshim {} {}{}-- {}", verb, shell_command(options), options.empty() ? "" : " ",
+                     command.empty() || command.size() > kLongest ? "COMMAND" : command);
+}
+
+}  // namespace readshim

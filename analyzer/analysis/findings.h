@@ -1,0 +1,23 @@
+// What a summary suggests. To add a finding, write one function and list it in its file's table.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/analysis/summary.h"
+
+namespace readshim {
+
+// Gravest first.
+std::vector<Finding> find_findings(const Summary& summary);
+
+// What the trace lacks, and why.
+void find_gaps(const Summary& summary, std::vector<Finding>& findings);
+// What the program's way of reading costs, and what to try.
+void find_patterns(const Summary& summary, std::vector<Finding>& findings);
+
+// "readshim VERB OPTIONS -- COMMAND", with the summary's command.
+std::string command_line(const Summary& summary, const std::string& verb,
+                         const std::vector<std::string>& options);
+
+}  // namespace readshim

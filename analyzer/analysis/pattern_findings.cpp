@@ -1,0 +1,249 @@
+// Findings about how the program reads.
+#include <fmt/core.h>
+
+#include "analyzer/analysis/findings.h"
+#include "analyzer/analysis/patterns.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+
+namespace readshim {
+namespace {
+
+using fmt::format;
+using units::bytes;
+using units::count;
+using units::kKiB;
+using units::kMiB;
+using units::ratio;
+using enum Severity;
+using Found = std::optional<Finding>;
+
+constexpr uint64_t kManyCalls = 1000;
+
+std::string compare(const Summary& summary, const std::vector<std::string>& policies, bool cold = false) {
+  std::vector<std::string> options;
+  if (cold) options = {"--cache", "cold"};
+  for (const std::string& policy : policies) options.insert(options.end(), {"--io", policy});
+  return command_line(summary, "compare", options);
+}
+
+bool is_native(const FileSummary& file) { return file.changed_bytes == 0; }
+bool uses_mappings(const Summary& summary) {
+  return summary.totals.mapping_touched_bytes.value_or(0) > summary.totals.read_bytes;
+}
+
+Found small_reads(const Summary& summary) {
+  const FileGroup group(summary, [](const FileSummary& file) {
+    return is_native(file) && file.read_calls >= 32 &&
+           (mean_read(file) < 2 * kKiB || is_read_in_small_steps(file));
+  });
+  if (group.sum.read_calls < kManyCalls) return {};
+  return {{"small-reads", info,
+           format("{} of {} each on average, on {}. At that size the system call costs more than the copy.",
+                  count(group.sum.read_calls, "read"), bytes(mean_read(group.sum)), group.name()),
+           compare(summary, group.sum.pattern.name() == "sequential"
+                                ? std::vector<std::string>{"mmap", "buffered:chunk=256K"}
+                                : std::vector<std::string>{"mmap"})}};
+}
+
+Found hot_random_reads(const Summary& summary) {
+  constexpr uint64_t kFromMemoryNs = 10'000;
+  const FileGroup group(summary, [](const FileSummary& file) {
+    return is_native(file) && is_read_at_random(file) && file.own_direct_calls == 0 &&
+           file.latency_ns.quantile(0.9) < kFromMemoryNs;
+  });
+  if (group.sum.read_calls < kManyCalls) return {};
+  return {
+      {"hot-random-reads", info,
+       format("{} of {} at scattered offsets of {}, served from memory, took {}, or {} of the run's time. A "
+              "mapping would serve them with no system call.",
+              count(group.sum.read_calls, "read"), bytes(mean_read(group.sum)), group.name(),
+              units::seconds(group.sum.read_ns / 1e9),
+              units::percent(ratio(group.sum.read_ns / 1e9, summary.wall_seconds))),
+       compare(summary, {"mmap"})}};
+}
+
+Found small_files(const Summary& summary) {
+  const FileGroup group(summary, [](const FileSummary& file) {
+    return file.size < 64 * kKiB && (file.read_bytes > 0 || file.mapped_bytes > 0) &&
+           file.read_bytes <= 2 * file.size;
+  });
+  if (group.files.size() < 200 || 2 * group.sum.read_calls < summary.totals.read_calls) return {};
+  return {
+      {"small-files", info,
+       format(
+           "{} under 64 KiB were each read about once. Making and removing a mapping costs more than reading "
+           "such a file, so mmap is unlikely to help.",
+           count(group.files.size(), "file")),
+       compare(summary, {"mmap:min=0"})}};
+}
+
+Found mapped_not_touched(const Summary& summary) {
+  const FileGroup group(summary, [](const FileSummary& file) {
+    return file.mapping_touched_bytes && file.prefaulted_bytes == 0 &&
+           *file.mapping_touched_bytes < file.mapped_bytes / 10;
+  });
+  if (group.sum.mapped_bytes < 16 * kMiB) return {};
+  return {
+      {"mapped-not-touched", info,
+       format(
+           "{} of {} is mapped, but {}{} was touched. A throughput worked out from the mapped size would be "
+           "false, and from cold, read-ahead fetches pages that are never used.",
+           bytes(group.sum.mapped_bytes), group.name(),
+           group.sum.touched_accuracy == Accuracy::upper ? "at most " : "",
+           bytes(group.sum.mapping_touched_bytes.value_or(0))),
+       compare(summary, {"native:advice=random"}, true)}};
+}
+
+Found read_amplification(const Summary& summary) {
+  const double factor = summary.read_amplification().value_or(0);
+  const uint64_t device = summary.device_bytes.value_or(0);
+  // Libraries fetched as the program starts are not its reads, so some file must show the growth too.
+  const FileGroup fetched(summary,
+                          [](const FileSummary& file) { return !was_warm(file) || file.direct_bytes > 0; });
+  if (factor < 3 || device < 8 * kMiB || fetched.files.empty()) return {};
+  const bool by_direct = summary.totals.direct_bytes > device / 2;
+  const bool rewritten = summary.totals.changed_bytes > summary.totals.read_bytes / 2;
+  return {
+      {"read-amplification", warning,
+       format(
+           "The device supplied {}, {} times the {} touched. {}", bytes(device), units::number(factor),
+           bytes(summary.totals.touched_bytes.value_or(0)),
+           by_direct
+               ? "O_DIRECT fetches the same blocks again for every read."
+               : "Read-ahead fetched pages that were never used, or pages were evicted and fetched again."),
+       compare(summary,
+               {by_direct   ? "buffered"
+                : rewritten ? "mmap:advice=random"
+                            : "native:advice=random"},
+               true)}};
+}
+
+Found thrashing(const Summary& summary) {
+  const uint64_t faults = summary.major_faults.value_or(0);
+  const uint64_t pages = (summary.totals.mapping_touched_bytes.value_or(summary.totals.mapped_bytes) +
+                          summary.totals.rewritten_bytes -
+                          std::min(summary.totals.rewritten_bytes, summary.totals.reread_bytes.value_or(0))) /
+                         4096;
+  const bool refaults = faults >= kManyCalls && faults > 2 * pages && !summary.filtered;
+  const bool swaps = summary.swap_bytes.value_or(0) >= 16 * kMiB && faults > 0;
+  if (!refaults && !swaps) return {};
+  return {
+      {"thrashing", warning,
+       format(
+           "{} for {} in use{}. Pages are being evicted and fetched again, so memory is too small for this "
+           "working set, and explicit reads cope with that better than faults.",
+           count(faults, "major fault"), count(pages, "mapped page"),
+           swaps ? format(", while the machine swapped {}", bytes(*summary.swap_bytes)) : ""),
+       compare(summary, {"native:advice=random", "direct"})}};
+}
+
+Found direct_on_warm_cache(const Summary& summary) {
+  const FileGroup group(summary,
+                        [](const FileSummary& file) { return file.direct_bytes > 0 && was_warm(file); });
+  if (group.sum.direct_bytes < kMiB) return {};
+  return {{"direct-on-warm-cache", warning,
+           format("{} of {} was read with O_DIRECT while it was in the page cache, so the device did what "
+                  "memory could have.",
+                  bytes(group.sum.direct_bytes), group.name()),
+           compare(summary, {group.sum.own_direct_calls > 0 ? "buffered" : "direct"})}};
+}
+
+Found tiny_direct_reads(const Summary& summary) {
+  const bool chunked = summary.policy.find("chunk") != std::string::npos;
+  const FileGroup group(
+      summary, [](const FileSummary& file) { return file.direct_bytes > 0 && mean_read(file) <= 16 * kKiB; });
+  if (group.sum.read_calls < kManyCalls / 4 || chunked) return {};
+  return {{"tiny-direct-reads", warning,
+           format("{} with O_DIRECT of {} each, on {}. Every one waits for the device, with no read-ahead.",
+                  count(group.sum.read_calls, "read"), bytes(mean_read(group.sum)), group.name()),
+           compare(summary, {"direct:chunk=1M", "buffered"}, true)}};
+}
+
+Found cache_flood(const Summary& summary) {
+  const FileGroup group(summary, [](const FileSummary& file) {
+    return was_cold(file) && file.pattern.name() == "sequential" &&
+           file.reread_bytes.value_or(0) < file.read_bytes / 10 && file.direct_bytes == 0 &&
+           file.resident_at_end.value_or(file.read_bytes) >= file.read_bytes / 10;
+  });
+  if (group.sum.read_bytes < std::min(summary.memory_bytes.value_or(UINT64_MAX) / 10, 128 * kMiB)) return {};
+  return {
+      {"cache-flood", info,
+       format("{} of {} was read once, from cold, through the page cache. It displaces pages that other work "
+              "would have used again.",
+              bytes(group.sum.read_bytes), group.name()),
+       compare(summary, {"buffered:nocache", "direct:chunk=1M"}, true)}};
+}
+
+Found large_working_set(const Summary& summary) {
+  const uint64_t touched = summary.totals.touched_bytes.value_or(0);
+  if (!summary.memory_bytes || touched <= *summary.memory_bytes / 2) return {};
+  return {
+      {"large-working-set", warning,
+       format(
+           "The program touched {} of files, with {} of memory. As data outgrows the cache, mmap loses its "
+           "lead and direct I/O gains.",
+           bytes(touched), bytes(*summary.memory_bytes)),
+       compare(summary, {"mmap:advice=random", "direct"}, true)}};
+}
+
+Found slow_storage_mapped(const Summary& summary) {
+  const FileGroup group(summary, [](const FileSummary& file) {
+    const bool mapped =
+        file.mapped_bytes > 0 || (file.strategy == abi::StrategyId::mmap && file.rewritten_bytes > 0);
+    return mapped && file.storage && (file.storage->is_network || file.storage->spins());
+  });
+  if (group.files.empty()) return {};
+  const bool network = group.files[0]->storage->is_network;
+  return {
+      {"mmap-on-slow-storage", warning,
+       format("{} is mapped from a {}. Each fault stalls the thread for a whole round trip, and an I/O error "
+              "arrives as SIGBUS.",
+              group.name(), network ? "network file system" : "spinning disk"),
+       compare(summary,
+               {uses_mappings(summary) ? "native:advice=willneed" : "mmap", "native:advice=sequential"},
+               true)}};
+}
+
+Found near_limit(const Summary& summary, std::optional<uint64_t> peak, std::optional<uint64_t> limit,
+                 const char* id, const char* noun, const char* setting) {
+  if (!peak || !limit || ratio(*peak, *limit) < 0.8) return {};
+  return {{id, warning,
+           format("A process held {} against a limit of {}. Past it, calls fail; raise {}.",
+                  count(*peak, noun), count(*limit), setting),
+           compare(summary, {"native"})}};
+}
+
+Found near_map_limit(const Summary& summary) {
+  return near_limit(summary, summary.peak_mappings, summary.max_map_count, "near-map-limit", "mapping",
+                    "vm.max_map_count");
+}
+
+Found near_descriptor_limit(const Summary& summary) {
+  return near_limit(summary, summary.peak_descriptors, summary.descriptor_limit, "near-open-file-limit",
+                    "descriptor", "ulimit -n");
+}
+
+Found failed_mmap(const Summary& summary) {
+  if (summary.totals.failed_mmaps == 0) return {};
+  const FileGroup group(summary, [](const FileSummary& file) { return file.failed_mmaps > 0; });
+  return {{"failed-mmap", warning,
+           format("{} of the program failed{}. It may have fallen back to slower reads; the usual causes are "
+                  "ulimit -v, "
+                  "vm.max_map_count and the file system.",
+                  count(summary.totals.failed_mmaps, "mmap call"),
+                  group.files.empty() ? "" : ", on " + group.name()),
+           compare(summary, {"mmap:window=128M"})}};
+}
+
+}  // namespace
+
+void find_patterns(const Summary& summary, std::vector<Finding>& findings) {
+  for (const auto find : {hot_random_reads, small_reads, small_files, mapped_not_touched, read_amplification,
+                          thrashing, direct_on_warm_cache, tiny_direct_reads, cache_flood, large_working_set,
+                          slow_storage_mapped, near_map_limit, near_descriptor_limit, failed_mmap}) {
+    if (Found found = find(summary)) findings.push_back(std::move(*found));
+  }
+}
+
+}  // namespace readshim

@@ -1,0 +1,67 @@
+#include "analyzer/analysis/patterns.h"
+
+#include <algorithm>
+
+#include "analyzer/analysis/file_tally.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+
+namespace readshim {
+
+using units::kKiB;
+using units::ratio;
+
+FileGroup::FileGroup(const Summary& summary, const std::function<bool(const FileSummary&)>& test) {
+  for (const FileSummary& file : summary.files) {
+    if (!file.is_system && test(file)) files.push_back(&file);
+  }
+  sum = add_up(files);
+}
+
+std::string FileGroup::name() const {
+  return shorten(printable(files.at(0)->path), 400) +
+         (files.size() > 1 ? " and " + units::count(files.size() - 1, "other file") : "");
+}
+
+double mean_read(const Figures& figures) { return ratio(figures.read_bytes, figures.read_calls); }
+
+bool was_warm(const FileSummary& file) {
+  return file.size > 0 && file.resident_at_first_use && ratio(*file.resident_at_first_use, file.size) >= 0.8;
+}
+
+bool was_cold(const FileSummary& file) {
+  return file.size > 0 && file.resident_at_first_use && ratio(*file.resident_at_first_use, file.size) < 0.5;
+}
+
+bool is_read_in_small_steps(const FileSummary& file) {
+  return file.read_calls >= 32 && mean_read(file) <= 16 * kKiB && file.pattern.name() == "sequential";
+}
+
+bool is_read_at_random(const FileSummary& file) {
+  return file.read_calls >= 32 && mean_read(file) <= 64 * kKiB && file.pattern.reads() > 0 &&
+         ratio(file.pattern.sequential, file.pattern.reads()) < 0.7;
+}
+
+std::vector<std::string> suggest_policies(const Summary& summary, bool cold) {
+  const Figures own = FileGroup(summary, [](auto&) { return true; }).sum;
+  const auto matters = [&](const FileGroup& group) {
+    return ratio(group.sum.read_calls, own.read_calls) >= 0.2;
+  };
+  std::vector<std::string> policies;
+  if (matters(FileGroup(summary, is_read_in_small_steps)))
+    policies = {"buffered:chunk=256K", "direct:chunk=1M"};
+  if (cold && matters(FileGroup(summary, is_read_at_random))) policies.emplace_back("mmap:advice=random");
+  if (own.own_direct_calls > 0) policies.emplace_back("buffered");
+  if (own.mapped_bytes >= units::kMiB) {
+    const bool has_hint =
+        !FileGroup(summary, [](const FileSummary& file) {
+           return file.hints.contains("MADV_RANDOM") || file.hints.contains("MADV_SEQUENTIAL");
+         }).files.empty();
+    if (has_hint) policies.emplace_back("native:advice=normal");
+    policies.insert(policies.end(),
+                    {"native:advice=random", cold ? "native:advice=willneed" : "native:advice=sequential"});
+  }
+  return policies;
+}
+
+}  // namespace readshim

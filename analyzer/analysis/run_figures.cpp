@@ -1,0 +1,96 @@
+#include "analyzer/analysis/run_figures.h"
+
+#include <algorithm>
+#include <set>
+
+#include "analyzer/base/units.h"
+
+namespace readshim {
+namespace {
+
+void raise(std::optional<uint64_t>& figure, uint64_t value) { figure = std::max(figure.value_or(0), value); }
+
+// Sums a counter over the images that ended. Nothing if one did not, since its share is unknown.
+std::optional<uint64_t> sum_over_images(const Trace& trace, uint64_t abi::Usage::*counter) {
+  uint64_t sum = 0;
+  for (const Image& image : trace.images) {
+    const abi::Header& header = image.header;
+    if (header.ending == abi::Ending::none) return std::nullopt;
+    sum += header.end_usage.*counter - std::min(header.end_usage.*counter, header.start_usage.*counter);
+  }
+  return sum;
+}
+
+void add_images(const Trace& trace, Summary& summary) {
+  double tightest = -1;
+  for (const Image& image : trace.images) {
+    const abi::Header& header = image.header;
+    summary.gaps |= header.gaps;
+    summary.lost_children += header.lost_children;
+    raise(summary.peak_mappings, header.peak_mappings);
+    const double used = units::ratio(header.peak_descriptors, header.descriptor_limit);
+    if (used <= tightest || header.peak_descriptors == 0) continue;
+    tightest = used;
+    summary.peak_descriptors = header.peak_descriptors;
+    summary.descriptor_limit = header.descriptor_limit;
+  }
+  const Image& first = trace.images.front();
+  summary.command = first.command;
+  summary.policy = first.policy;
+  summary.log = first.header.log;
+  summary.touch = first.header.touch;
+  summary.device_bytes = sum_over_images(trace, &abi::Usage::device_bytes);
+  summary.minor_faults = sum_over_images(trace, &abi::Usage::minor_faults);
+  summary.major_faults = sum_over_images(trace, &abi::Usage::major_faults);
+  if (trace.runs.empty() && first.host == host_name()) {
+    summary.memory_bytes = memory_limit();
+    summary.max_map_count = max_map_count();
+  }
+}
+
+void add_runs(const Trace& trace, Summary& summary) {
+  Usage sum;
+  double end_seconds = 0;
+  for (const RunNotes& run : trace.runs) {
+    sum.device_bytes += run.usage.device_bytes;
+    sum.minor_faults += run.usage.minor_faults;
+    sum.major_faults += run.usage.major_faults;
+    if (run.swap_bytes) summary.swap_bytes = summary.swap_bytes.value_or(0) + *run.swap_bytes;
+    if (run.peak_mappings > 0) raise(summary.peak_mappings, run.peak_mappings);
+    summary.gaps |= run.gaps;
+    const double start_seconds = static_cast<double>(run.start_realtime_ns - trace.start_realtime_ns) / 1e9;
+    end_seconds = std::max(end_seconds, start_seconds + run.usage.wall_seconds);
+  }
+  // The launcher misses children that nobody waited for, and the images miss programs that were not traced.
+  raise(summary.device_bytes, sum.device_bytes);
+  raise(summary.minor_faults, sum.minor_faults);
+  raise(summary.major_faults, sum.major_faults);
+  summary.wall_seconds = std::max(summary.wall_seconds, end_seconds);
+  const RunNotes& first = trace.runs.front();
+  summary.command = first.command;
+  summary.policy = first.policy;
+  summary.exit_status = first.usage.exit_status;
+  summary.memory_bytes = first.memory_bytes;
+  summary.max_map_count = first.max_map_count;
+  if (!first.logged) summary.log = abi::LogMode::off;
+}
+
+}  // namespace
+
+void add_run_figures(const Trace& trace, double last_call_ns, Summary& summary) {
+  summary.traced = !trace.images.empty();
+  summary.wall_seconds = last_call_ns / 1e9;
+  if (!trace.images.empty()) add_images(trace, summary);
+  if (!trace.runs.empty()) add_runs(trace, summary);
+  std::set<std::string> hosts;
+  for (const Image& image : trace.images) hosts.insert(image.host);
+  for (const RunNotes& run : trace.runs) hosts.insert(run.host);
+  summary.hosts.assign(hosts.begin(), hosts.end());
+  // A Go program with C parts loads the library and then reads past it.
+  const bool only_blind =
+      summary.all_read_bytes == 0 && trace.images.size() == 1 && summary.untraced.size() == 1 &&
+      summary.untraced[0].program.kind == ProgramKind::go && trace.images[0].execs.empty();
+  if (only_blind) summary.traced = false;
+}
+
+}  // namespace readshim

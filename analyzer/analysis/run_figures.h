@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analyzer/analysis/summary.h"
+
+namespace readshim {
+
+// Fills in what belongs to the whole run: its command, time, faults, device bytes and limits. The launcher's
+// figures are used where there are any, and the processes' own otherwise.
+void add_run_figures(const Trace& trace, double last_call_ns, Summary& summary);
+
+}  // namespace readshim

@@ -1,0 +1,178 @@
+// What a trace adds up to. A figure that was not measured is an empty optional, never zero.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/analysis/byte_set.h"
+#include "analyzer/analysis/histogram.h"
+#include "analyzer/base/machine.h"
+#include "analyzer/trace/program_kind.h"
+#include "analyzer/trace/symbolizer.h"
+#include "analyzer/trace/trace.h"
+
+namespace readshim {
+
+// Which way a figure can be wrong. The bits add up: too high and too low is an estimate.
+enum class Accuracy : uint8_t { exact = 0, upper = 1, lower = 2, estimate = 3 };
+constexpr Accuracy& operator|=(Accuracy& a, Accuracy b) {
+  return a = static_cast<Accuracy>(static_cast<uint8_t>(a) | static_cast<uint8_t>(b));
+}
+inline const char* name_of(Accuracy accuracy) {
+  return std::array{"exact", "upper", "lower", "estimate"}[static_cast<size_t>(accuracy)];
+}
+
+// Of the reads that have a record and returned data.
+struct Pattern {
+  uint64_t sequential = 0;  // start where the last one ended
+  uint64_t strided = 0;     // as far from the last one as that was from the one before
+  uint64_t random = 0;
+  uint64_t page_aligned = 0;
+
+  uint64_t reads() const { return sequential + strided + random; }
+  // "sequential", "strided", "random" or "mixed"; empty without reads.
+  std::string name() const;
+};
+
+struct HintCount {
+  uint64_t calls = 0;
+  uint64_t overridden = 0;
+};
+
+// For one file, or summed over many.
+struct Figures {
+  uint64_t read_calls = 0;
+  uint64_t read_bytes = 0;
+  uint64_t rewritten_bytes = 0;
+  uint64_t changed_bytes = 0;     // rewritten, and by a call other than the program's own
+  uint64_t direct_bytes = 0;      // that went past the page cache
+  uint64_t own_direct_calls = 0;  // reads on a descriptor that the program made O_DIRECT
+  uint64_t advice_applied = 0;
+  uint64_t failed_mmaps = 0;
+  double read_ns = 0;
+  uint64_t longest_read_ns = 0;
+  Histogram latency_ns;
+  Histogram request_bytes;
+  Pattern pattern;
+  std::map<abi::Op, uint64_t> calls;
+  std::map<abi::Reason, uint64_t> fallbacks;
+
+  uint64_t mapped_bytes = 0;
+  uint64_t prefaulted_bytes = 0;
+  std::optional<uint64_t> touched_bytes = 0;
+  std::optional<uint64_t> mapping_touched_bytes = 0;  // the part that was reached through mappings
+  Accuracy touched_accuracy = Accuracy::exact;
+  std::optional<uint64_t> reread_bytes = 0;
+
+  // Adds all but the touched bytes, whose sum needs more care.
+  void add(const Figures& other);
+  bool has_all_latencies() const { return read_calls > 0 && latency_ns.count() == read_calls; }
+  std::optional<double> throughput(double wall_seconds) const;
+};
+
+struct FileSummary : TracedFile, Figures {
+  uint32_t index = 0;  // in Trace::files
+  bool is_system = false;
+  bool opened_direct = false;
+  abi::StrategyId strategy = abi::StrategyId::native;
+  std::optional<uint64_t> resident_at_end;
+  std::optional<Storage> storage;  // for the busiest files, if they are on this machine
+  std::map<std::string, HintCount> hints;
+  ByteSet touched;
+  ByteSet mapped;
+
+  // Direct reads plus growth in the page cache: the kernel keeps no count for a file.
+  std::optional<uint64_t> estimated_device_bytes() const;
+};
+
+struct ProcessSummary {
+  std::string host;
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  unsigned depth = 0;
+  std::vector<std::string> command;
+  abi::Ending ending = abi::Ending::none;
+  uint64_t read_calls = 0;
+  uint64_t read_bytes = 0;
+  uint64_t rewritten_bytes = 0;
+  double read_ns = 0;
+};
+
+struct CallSite {
+  std::vector<SourceFrame> frames;  // innermost first
+  uint64_t read_calls = 0;
+  uint64_t read_bytes = 0;
+  double read_ns = 0;
+  uint64_t mmap_calls = 0;
+  uint64_t mmap_bytes = 0;
+};
+
+struct UntracedProgram {
+  InspectedProgram program;  // of kind `ordinary` if the cause is not in the file
+  uint64_t starts = 0;
+};
+
+enum class Severity : uint8_t { error, warning, info };
+inline const char* name_of(Severity severity) {
+  return std::array{"error", "warning", "info"}[static_cast<size_t>(severity)];
+}
+
+struct Finding {
+  std::string id;
+  Severity severity = Severity::info;
+  std::string message;       // printable: the evidence, then the reason
+  std::string command = {};  // what to run next
+};
+
+struct Summary {
+  std::unique_ptr<SetBudget> budget = std::make_unique<SetBudget>();
+
+  std::vector<std::string> command;
+  std::string policy;
+  std::vector<std::string> hosts;
+  bool traced = true;  // false if no process left a trace, so that no total is known
+  bool filtered = false;
+  abi::LogMode log = abi::LogMode::calls;
+  abi::TouchMode touch = abi::TouchMode::bound;
+  double wall_seconds = 0;
+  std::optional<int> exit_status;
+
+  Figures totals;
+  std::vector<FileSummary> files;         // the program's before the system's, and the busiest first
+  std::vector<ProcessSummary> processes;  // each before its children
+  std::vector<CallSite> call_sites;       // by time in reads
+
+  // Of the whole run, whatever the filter.
+  uint64_t all_read_bytes = 0;
+  std::optional<uint64_t> device_bytes;
+  std::optional<uint64_t> unseen_bytes;
+  std::optional<uint64_t> minor_faults;
+  std::optional<uint64_t> major_faults;
+  std::optional<uint64_t> swap_bytes;
+  std::optional<uint64_t> memory_bytes;
+  std::optional<uint64_t> peak_mappings;
+  std::optional<uint64_t> max_map_count;
+  std::optional<uint64_t> peak_descriptors;
+  std::optional<uint64_t> descriptor_limit;
+
+  // What is missing.
+  uint32_t gaps = 0;
+  uint64_t dropped_calls = 0;
+  uint64_t lost_calls = 0;  // of those, the ones that are not in any file's totals
+  uint64_t lost_children = 0;
+  uint64_t unfinished_processes = 0;
+  std::vector<std::string> problems;
+  std::vector<UntracedProgram> untraced;
+  std::vector<std::string> changed_modules;
+  std::vector<std::string> unmatched_globs;
+
+  std::vector<Finding> findings;
+
+  bool complete() const;
+  std::optional<double> read_amplification() const;
+};
+
+}  // namespace readshim

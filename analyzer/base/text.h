@@ -1,0 +1,32 @@
+// Making text from users safe to show, and finding the word that they meant.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace readshim {
+
+// Valid UTF-8, with other bytes as \xNN. A backslash before an x becomes \x5c, so that different inputs
+// stay different.
+std::string valid_utf8(std::string_view bytes);
+// The same, and control and direction characters become \xNN too.
+std::string printable(std::string_view bytes);
+// Undoes either.
+std::string unescape(std::string_view text);
+
+// One word for a shell. Printable: it uses $'...' where it must.
+std::string shell_word(std::string_view word);
+std::string shell_command(const std::vector<std::string>& words);
+
+// Cuts printable text to about `limit` bytes, between characters.
+std::string shorten(std::string_view text, size_t limit);
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::vector<std::string> split(std::string_view text, char separator);
+
+// "did you mean 'x'?" if one choice is near the word, and otherwise the list of them.
+std::string suggest(std::string_view word, std::span<const std::string_view> choices);
+
+}  // namespace readshim

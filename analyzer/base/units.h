@@ -1,0 +1,25 @@
+// Figures for people: three significant digits, and a unit.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace readshim::units {
+
+inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kGiB = 1 << 30;
+
+std::string number(double value);
+std::string bytes(double value);
+std::string rate(double bytes_per_second);
+std::string seconds(double value);
+std::string percent(double share);
+std::string count(uint64_t value);
+// "1 file", "2 files".
+std::string count(uint64_t value, const std::string& noun);
+
+template <class A, class B>
+double ratio(A part, B whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+}  // namespace readshim::units

@@ -1,0 +1,62 @@
+// One command's options, on top of Boost.Program_options.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace readshim {
+
+using Arguments = std::vector<std::string>;
+
+struct Option {
+  enum class Times : uint8_t { once, many };
+  const char* names;  // "output,o"
+  const char* value;  // its name in the help; null for a switch
+  const char* help;
+  Times times = Times::once;
+};
+
+struct CommandSpec {
+  const char* name;
+  const char* summary;
+  const char* operands;
+  bool runs_a_command;  // options end at the first word that is not one
+  std::vector<Option> options;
+  const char* details;
+};
+
+class CommandLine {
+ public:
+  // Throws Error.
+  CommandLine(const CommandSpec& spec, const Arguments& arguments);
+
+  bool has(const std::string& name) const;
+  std::string text(const std::string& name, const std::string& otherwise = "") const;
+  std::vector<std::string> all(const std::string& name) const;
+  const Arguments& operands() const { return operands_; }
+
+  // These throw Error for a value that does not fit.
+  std::optional<uint64_t> count(const std::string& name, uint64_t least, uint64_t most) const;
+  template <class Enum>
+  Enum choice(const std::string& name, std::span<const std::string_view> words) const {
+    return static_cast<Enum>(index_of(name, words));
+  }
+  // The one optional operand, which names a trace.
+  std::string trace() const;
+
+ private:
+  // The first word is the default.
+  size_t index_of(const std::string& name, std::span<const std::string_view> words) const;
+
+  std::vector<std::pair<std::string, std::string>> given_;
+  Arguments operands_;
+};
+
+std::string help_for(const CommandSpec& spec);
+
+inline constexpr const char* kDefaultTrace = "readshim.trace";
+
+}  // namespace readshim

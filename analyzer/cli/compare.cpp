@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/text.h"
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/result_format.h"
+#include "analyzer/report/comparison_document.h"
+#include "analyzer/report/data_formats.h"
+#include "analyzer/run/experiment.h"
+
+namespace readshim {
+namespace {
+
+void apply_sweep(const std::string& sweep, Plan& plan) {
+  const size_t equals = sweep.find('=');
+  const std::vector<std::string> values = split(sweep.substr(equals + 1), ',');
+  if (equals == 0 || equals == std::string::npos || values.empty() || std::ranges::count(values, "") > 0) {
+    fail("--sweep takes NAME=V1,V2, not '{}'; try --sweep c=4K,1M --io 'direct:chunk={{c}}'",
+         printable(sweep));
+  }
+  const std::string placeholder = "{" + sweep.substr(0, equals) + "}";
+  const auto has_placeholder = [&](const ArmPlan& arm) {
+    return arm.io.find(placeholder) != std::string::npos;
+  };
+  if (std::ranges::none_of(plan.arms, has_placeholder)) {
+    fail("no --io policy has '{}' in it; put it where --sweep's values should go", printable(placeholder));
+  }
+  plan.sweep_name += (plan.sweep_name.empty() ? "" : ", ") + sweep.substr(0, equals);
+  for (const ArmPlan& arm : std::exchange(plan.arms, {})) {
+    if (!has_placeholder(arm)) plan.arms.push_back(arm);
+    for (const std::string& value : has_placeholder(arm) ? values : std::vector<std::string>()) {
+      ArmPlan& swept = plan.arms.emplace_back(arm);
+      for (size_t at = 0; (at = swept.io.find(placeholder, at)) != std::string::npos; at += value.size()) {
+        swept.io.replace(at, placeholder.size(), value);
+      }
+      swept.sweep_value += (swept.sweep_value.empty() ? "" : ", ") + value;
+    }
+  }
+}
+
+double budget_of(const std::string& text) {
+  char* end = nullptr;
+  const double seconds = std::strtod(text.c_str(), &end);
+  if ((*end != '\0' && std::string_view(end) != "s") || !std::isfinite(seconds) || seconds <= 0) {
+    fail("--budget takes a number of seconds above 0, not '{}'", shorten(printable(text), 100));
+  }
+  return seconds;
+}
+
+Plan plan_of(const CommandLine& line) {
+  constexpr size_t kMostArms = 64;
+  constexpr uint64_t kMostRuns = 100'000;
+  Plan plan;
+  plan.command = line.operands();
+  for (const std::string& policy : line.all("io")) plan.arms.push_back({policy, ""});
+  const auto check_arms = [&] {
+    if (plan.arms.size() > kMostArms)
+      fail("{} arms are more than the limit of {}; compare fewer at a time", plan.arms.size(), kMostArms);
+  };
+  check_arms();
+  for (const std::string& sweep : line.all("sweep")) {
+    apply_sweep(sweep, plan);
+    check_arms();
+  }
+  plan.cache = line.choice<CacheState>("cache", kCacheStateNames);
+  plan.runs = line.count("runs", 1, kMostRuns);
+  plan.warmup = line.count("warmup", 0, kMostRuns).value_or(0);
+  if (line.has("budget")) plan.budget_seconds = budget_of(line.text("budget"));
+  plan.input = line.text("input");
+  plan.prepare = line.text("prepare");
+  plan.check = line.text("check");
+  plan.metric = line.text("metric");
+  plan.higher_is_better = line.has("higher-is-better");
+  if (plan.higher_is_better && plan.metric.empty())
+    fail("--higher-is-better describes a metric; add --metric REGEX");
+  plan.seed = line.count("seed", 0, UINT32_MAX).value_or(std::random_device()());
+  return plan;
+}
+
+int compare(const CommandLine& line) {
+  const Plan plan = plan_of(line);
+  const auto format = line.choice<Format>("format", kFormatNames);
+  Output output(line.text("output"), line.has("force"));
+  const Comparison comparison = run_experiment(plan);
+  output.write(format == Format::json ? render_json(comparison)
+               : format == Format::csv
+                   ? render_csv(comparison)
+                   : render(comparison_document(comparison, format == Format::html), format, output));
+  output.commit();
+  return comparison.exit_status();
+}
+
+}  // namespace
+
+Command compare_command() {
+  constexpr auto kMany = Option::Times::many;
+  return {
+      {"compare",
+       "A/B test policies against the untouched program, and give a verdict",
+       "[--] COMMAND [ARG...]",
+       true,
+       {{"io", "POLICY", "an arm; repeat it (default: mmap, direct, and what the profile suggests)", kMany},
+        {"cache", "STATE", "the page cache before each run: warm (default), cold or keep"},
+        {"runs", "N", "time each arm exactly N times"},
+        {"warmup", "N", "untimed rounds before the timed ones (default 0)"},
+        {"budget", "SECONDS", "time to spend after profiling (default 60)"},
+        {"sweep", "NAME=V1,V2", "one arm for each value of {NAME} in a policy", kMany},
+        {"input", "FILE", "standard input of every run (default: empty)"},
+        {"prepare", "CMD", "a shell command to run before each run, untimed"},
+        {"check", "CMD", "compare this shell command's output after each run, not the program's"},
+        {"metric", "REGEX", "rank by the number that this matches in the program's output"},
+        {"higher-is-better", nullptr, "the metric is a rate, not a time"},
+        {"seed", "N", "for the order of runs (default: random)"},
+        kFormatOption,
+        kOutputOption,
+        kForceOption},
+       R"(The command is run many times. Exits 1 if an arm changed its output or exit status, or if no arm
+could be applied. `readshim run --help` explains policies.
+
+Examples:
+  readshim compare --input lookups.sql -- sqlite3 big.db
+  readshim compare --cache cold --io mmap --io mmap:advice=random -- ./search
+  readshim compare --sweep c=4K,64K,1M --io 'direct:chunk={c}' -- dd if=big.db of=/dev/null bs=4k
+  readshim compare --metric '([0-9]+) ops/sec' --higher-is-better -- ./bench
+)"},
+      compare};
+}
+
+}  // namespace readshim

@@ -1,0 +1,105 @@
+#include <sys/resource.h>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/result_format.h"
+#include "analyzer/run/page_cache.h"
+#include "analyzer/run/preload.h"
+#include "analyzer/run/probes.h"
+
+namespace readshim {
+namespace {
+
+using fmt::format;
+using units::bytes;
+
+std::string answer(const Probe& probe, const char* if_yes, const char* if_no) {
+  const std::string detail = probe.detail.empty() ? "" : " (" + probe.detail + ")";
+  return format("{}{}: {}", probe.works ? "yes" : "no", detail, probe.works ? if_yes : if_no);
+}
+
+Facts machine_facts() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const auto available = read_number("/proc/meminfo", "MemAvailable:");
+  const auto mappings = max_map_count();
+  return {{
+      {"library", printable(library_path())},
+      {"memory", format("{}, {} available; pages of {}", bytes(memory_limit()),
+                        available ? bytes(*available * 1024) : "unknown", bytes(page_size()))},
+      {"mappings",
+       format("{} for a process (vm.max_map_count)", mappings ? units::count(*mappings) : "unknown")},
+      {"open files", format("{} (ulimit -n), which can be raised to {}", units::count(files.rlim_cur),
+                            units::count(files.rlim_max))},
+      {"exact counting", answer(probe_exact_counting(), "--touch exact counts every page",
+                                "--touch exact gives an upper bound; it needs Linux 6.7")},
+      {"residency", answer(probe_cachestat(), "reports show what was cached at first use",
+                           "reports cannot show what was cached at first use")},
+      {"io_uring", answer(probe_io_uring(), "direct can serve locked files, such as SQLite's",
+                          "direct leaves locked files, such as SQLite's, alone")},
+      {"call sites", answer(probe_libunwind(), "--stacks works", "--stacks records nothing")},
+  }};
+}
+
+std::string describe_device(const Storage& storage) {
+  if (storage.in_memory) return "memory: --cache cold cannot evict anything";
+  if (storage.is_network) return "the network: each fault of a mapping waits for a round trip";
+  if (storage.device.empty()) return "none that can be found from the file system";
+  if (storage.is_virtual)
+    return printable(storage.device) +
+           ", a virtual disk: the host may cache it, so cold runs can be too quick";
+  return printable(storage.device) +
+         (storage.spins() ? ", a spinning disk: random reads are slow" : ", solid state");
+}
+
+Facts path_facts(const std::string& path) {
+  const auto storage = storage_of(path);
+  if (!storage) fail("cannot examine '{}': {}; check the path", printable(path), describe_errno());
+  Facts facts{{{"file system", printable(storage->file_system)}, {"device", describe_device(*storage)}}};
+  facts.entries.emplace_back("direct I/O", answer(probe_direct_io(path), "the direct strategy can be used",
+                                                  "the direct strategy would fall back"));
+  if (storage->read_ahead_bytes) {
+    facts.entries.emplace_back("read-ahead", bytes(*storage->read_ahead_bytes) +
+                                                 ": a cold fault fetches this much, unless advice=random");
+  }
+  const File file = File::regular(path);
+  if (!file) return facts;
+  const auto resident = resident_bytes(file);
+  const auto per_fault = bytes_per_fault(file);
+  facts.entries.emplace_back("resident",
+                             resident ? format("{} of {} ({})", bytes(*resident), bytes(file.size()),
+                                               units::percent(units::ratio(*resident, file.size())))
+                                      : "unknown: the kernel hides it for a file that you cannot write");
+  facts.entries.emplace_back(
+      "folio size", per_fault ? describe_folios(*per_fault) + ": the larger, the cheaper a mapping's faults"
+                              : "unknown until the file is cached");
+  return facts;
+}
+
+int doctor(const CommandLine& line) {
+  Document document{"doctor", "Linux " + printable(kernel_release()), {machine_facts()}};
+  for (const std::string& path : line.operands().empty() ? Arguments{"."} : line.operands()) {
+    document.blocks.insert(document.blocks.end(), {Heading{printable(path)}, path_facts(path)});
+  }
+  Output output("");
+  output.write(render(document, Format::text, output));
+  output.commit();
+  return 0;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {{"doctor",
+           "Show what this kernel and file system allow",
+           "[PATH...]",
+           false,
+           {},
+           "PATH is a file or a folder, by default the current one.\n\nExamples:\n  readshim doctor\n  "
+           "readshim doctor big.db /mnt/data\n"},
+          doctor};
+}
+
+}  // namespace readshim

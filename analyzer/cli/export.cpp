@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "analyzer/base/error.h"
+#include "analyzer/cli/commands.h"
+#include "analyzer/report/exports.h"
+
+namespace readshim {
+namespace {
+
+int export_calls(const CommandLine& line) {
+  if (!line.has("format")) fail("export needs --format; use csv, jsonl, perfetto, fio or folded");
+  std::vector<std::string_view> names;
+  for (const Exporter& exporter : exporters()) names.push_back(exporter.name);
+  const Exporter& exporter = exporters()[line.choice<size_t>("format", names)];
+  Output output(line.text("output"), line.has("force"));
+  const Trace trace = load_trace(line.trace());
+  std::vector<std::string> warnings;
+  for (const std::string& problem : trace.problems) warnings.push_back("the trace is incomplete: " + problem);
+  if (trace.images.empty())
+    warnings.emplace_back("no process was traced, so there are no calls; see readshim report");
+  if (std::ranges::any_of(trace.images, [](const Image& image) {
+        return !image.tallies.empty() || image.header.lost_calls > 0;
+      })) {
+    warnings.emplace_back("some calls were only counted, and are left out; see --log and --max-trace");
+  }
+  exporter.write(trace, output, warnings);
+  output.commit();
+  for (const std::string& warning : warnings) fmt::print(stderr, "readshim: {}\n", warning);
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  return {{"export",
+           "Hand a trace's calls to another tool",
+           "--format FORMAT [TRACE]",
+           false,
+           {{"format", "FORMAT", "csv, jsonl, perfetto, fio or folded"}, kOutputOption, kForceOption},
+           R"(  csv, jsonl  a row for each call, in order of time
+  perfetto    trace-event JSON, for ui.perfetto.dev
+  fio         a version 3 iolog of the reads
+  folded      bytes read by each call stack, for flame-graph tools (needs run --stacks)
+
+Examples:
+  readshim export --format csv -o calls.csv
+  readshim export --format fio -o reads.log && fio --name=replay --read_iolog=reads.log
+)"},
+          export_calls};
+}
+
+}  // namespace readshim

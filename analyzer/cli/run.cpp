@@ -1,0 +1,102 @@
+#include <unistd.h>
+
+#include "analyzer/analysis/summarize.h"
+#include "analyzer/base/error.h"
+#include "analyzer/base/output.h"
+#include "analyzer/base/text.h"
+#include "analyzer/cli/commands.h"
+#include "analyzer/report/summary_document.h"
+#include "analyzer/run/trace_folder.h"
+#include "analyzer/run/traced_run.h"
+#include "shim/abi/words.h"
+
+namespace readshim {
+namespace {
+
+ShimOptions shim_options(const CommandLine& line) {
+  ShimOptions options;
+  options.policy = checked_policy(line.text("io", "native"));
+  options.log = line.choice<abi::LogMode>("log", abi::kLogModeNames);
+  options.touch = line.choice<abi::TouchMode>("touch", abi::kTouchModeNames);
+  options.stacks = line.has("stacks");
+  if (options.stacks && options.log != abi::LogMode::calls)
+    fail("--stacks needs a record of each call; leave --log at calls");
+  if (line.has("max-trace")) {
+    const auto size = abi::parse_size(line.text("max-trace"));
+    if (!size)
+      fail("--max-trace takes a size such as 100M, not '{}'",
+           shorten(printable(line.text("max-trace")), 100));
+    options.max_trace = *size;
+  }
+  return options;
+}
+
+void say(const std::string& text) { File(dup(STDERR_FILENO)).write_all(text); }
+
+void print_summary(const std::string& folder, const std::string& given) {
+  constexpr size_t kRows = 5;
+  const Summary summary = summarize(load_trace(folder));
+  say("\n" + render_text(brief_document(summary, Grouping::file, kRows), wants_colour(STDERR_FILENO)) +
+      fmt::format("\nMore: readshim report{}\n", given == kDefaultTrace ? "" : " " + shell_word(given)));
+}
+
+int run(const CommandLine& line) {
+  ShimOptions options = shim_options(line);
+  const Launch launch{find_program(line.operands()[0]), line.operands(), {}};
+  library_path();
+  const std::string given = line.text("output", kDefaultTrace);
+  const std::string folder = check_trace_folder(given);
+  std::optional<TemporaryFolder> temporary;
+  std::optional<SignalGate> gate(SignalGate::Mode::forward);
+  if (line.has("output")) make_trace_folder(folder);
+  options.trace_folder = line.has("output") ? folder : temporary.emplace().path();
+
+  const TracedOutcome outcome = run_traced(launch, options, *gate);
+  // The command has run, so its status stands whatever becomes of the trace.
+  try {
+    if (temporary) temporary->move_to(folder);
+    gate.reset();
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    if (!outcome.problem.empty()) say("readshim: " + outcome.problem + "\n");
+    if (!line.has("quiet")) print_summary(folder, given);
+  } catch (const Error& error) {
+    say(fmt::format("readshim: {}\n", error.what()));
+  }
+  return outcome.usage.exit_status;
+}
+
+}  // namespace
+
+Command run_command() {
+  return {
+      {"run",
+       "Run a command once, keep a trace, and print a summary",
+       "[--] COMMAND [ARG...]",
+       true,
+       {{"io", "POLICY", "how reads are served (default native)"},
+        {"output,o", "DIR", "the trace folder (default readshim.trace)"},
+        {"log", "MODE", "calls (default), counts for per-file totals only, or off"},
+        {"max-trace", "SIZE", "cap on each process's call records (default 1G)"},
+        {"touch", "MODE", "count mapped pages: bound (default), exact (slower), or off"},
+        {"stacks", nullptr, "record call sites"},
+        {"quiet,q", nullptr, "print no summary"}},
+       R"(A policy is rules joined by ';'. A rule is STRATEGY[:OPTION,...][@GLOB], and the first that matches a
+file serves it.
+
+  native     the program's own call           advice
+  mmap       a copy from a mapping            advice, populate, window=SIZE, min=SIZE, offset=kernel
+  direct     O_DIRECT                         chunk=SIZE, min=SIZE, offset=kernel
+  buffered   the page cache, always           advice, chunk=SIZE, nocache, min=SIZE, offset=kernel
+
+  advice=normal|random|sequential|willneed|hugepage
+
+Examples:
+  readshim run sha256sum big.db
+  readshim run --io 'mmap:advice=random@*.sst;direct:chunk=1M@*.log' -- ./server
+  readshim run --stacks --touch exact -o search.trace -- rg --mmap needle
+)"},
+      run};
+}
+
+}  // namespace readshim

@@ -1,0 +1,23 @@
+// JSON and CSV. Programs depend on these keys and columns: add, but never rename or remove.
+#pragma once
+
+#include <string>
+
+#include "analyzer/report/summary_document.h"
+#include "analyzer/run/comparison.h"
+
+namespace readshim {
+
+std::string render_json(const Summary& summary);
+std::string render_json(const Comparison& comparison);
+
+// The rows of the JSON's files, processes or call sites; or of its arms.
+std::string render_csv(const Summary& summary, Grouping by, size_t rows);
+std::string render_csv(const Comparison& comparison);
+
+// Quoted if need be, and never a formula to a spreadsheet.
+std::string csv_text(std::string_view bytes);
+// With its quotes. ASCII only, so that it is safe on a terminal.
+std::string json_text(std::string_view bytes);
+
+}  // namespace readshim

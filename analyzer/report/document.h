@@ -1,0 +1,128 @@
+// One neutral description of a report, which each format renders. All text in it is already printable.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "analyzer/analysis/summary.h"
+
+namespace readshim {
+
+struct Heading {
+  std::string text;
+};
+struct Paragraph {
+  std::string text;
+  bool is_verdict = false;
+};
+struct Code {
+  std::string text;
+};
+struct Facts {
+  std::vector<std::pair<std::string, std::string>> entries;
+};
+struct FindingList {
+  std::vector<Finding> findings;
+};
+
+struct Cell {
+  std::string text;
+  std::optional<double> value = {};  // to sort by
+};
+struct Table {
+  struct Column {
+    std::string title;
+    bool is_number = true;
+  };
+  std::vector<Column> columns;
+  std::vector<std::vector<Cell>> rows;
+  bool is_sortable = false;
+};
+
+// Charts. Only HTML draws them.
+using Unit = std::string (*)(double);
+
+struct BarChart {
+  std::string title;
+  std::string x_title;
+  std::string y_title;
+  Unit y_unit;
+  std::vector<double> values;
+  std::vector<std::string> edges;  // one more than values
+};
+struct HeatMap {
+  std::string title;
+  double seconds;
+  double bytes;
+  size_t columns;
+  std::vector<double> cells;  // by rows, the lowest offsets first
+};
+struct Strip {
+  std::string title;
+  double bytes;
+  std::vector<std::pair<std::string, std::vector<double>>> bands;  // the share of each slice of the file
+};
+struct DotChart {
+  struct Row {
+    std::string label;
+    std::vector<double> dots;
+    std::optional<double> centre = {};
+    std::optional<double> low = {};
+    std::optional<double> high = {};
+  };
+  std::string title;
+  std::string axis_title;
+  Unit unit;
+  std::vector<Row> rows;
+  std::optional<double> reference = {};
+};
+struct Curve {
+  std::string title;
+  std::string x_title;
+  std::vector<DotChart::Row> points;  // speed-ups
+};
+struct FlameGraph {
+  struct Node {
+    std::string name;
+    double weight = 0;
+    std::vector<Node> children;
+  };
+  std::string title;
+  Unit unit;
+  Node root;
+};
+
+using Block = std::variant<Heading, Paragraph, Code, Facts, FindingList, Table, BarChart, HeatMap, Strip,
+                           DotChart, Curve, FlameGraph>;
+
+struct Document {
+  std::string kind;  // "report", "compare", "doctor"
+  std::string subject;
+  std::vector<Block> blocks;
+};
+
+std::string render_text(const Document& document, bool colour);
+std::string render_markdown(const Document& document);
+std::string render_html(const Document& document);
+
+// For std::visit.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+// A figure, or "-" if it was not measured.
+template <class T>
+Cell figure(const std::optional<T>& value, Unit unit) {
+  return value ? Cell{unit(static_cast<double>(*value)), static_cast<double>(*value)} : Cell{"-"};
+}
+template <class T>
+Cell figure(T value, Unit unit) {
+  return figure(std::optional<T>(value), unit);
+}
+
+}  // namespace readshim

@@ -1,0 +1,23 @@
+// A comparison in sentences.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/run/comparison.h"
+
+namespace readshim {
+
+struct Explanation {
+  std::string verdict;
+  std::vector<std::string> reasons;
+  std::string preload_line;  // empty without a winner
+  std::vector<Finding> warnings;
+};
+
+Explanation explain(const Comparison& comparison);
+
+// "1.62x (1.55 to 1.70)".
+std::string describe(const Speedup& speedup);
+
+}  // namespace readshim

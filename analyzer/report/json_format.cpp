@@ -1,0 +1,256 @@
+#include "analyzer/base/text.h"
+#include "analyzer/report/comparison_document.h"
+#include "analyzer/report/data_formats.h"
+#include "analyzer/report/explanation.h"
+#include "analyzer/report/json_rows.h"
+#include "analyzer/trace/names.h"
+
+namespace readshim {
+namespace {
+
+constexpr int kSchema = 1;
+
+std::string dump(const Json& json, int indent) { return json.dump(indent, ' ', true); }
+
+Json text_or_null(const std::optional<std::string>& text) {
+  return text && !text->empty() ? Json(valid_utf8(*text)) : Json();
+}
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json json_of(const Finding& finding) {
+  return {{"id", finding.id},
+          {"severity", name_of(finding.severity)},
+          {"message", finding.message},
+          {"command", finding.command.empty() ? Json() : Json(finding.command)}};
+}
+
+Json json_of(const std::optional<Spread>& spread) {
+  if (!spread) return {{"median", nullptr}, {"mean", nullptr}, {"p95", nullptr}};
+  return {{"median", spread->median}, {"mean", spread->mean}, {"p95", spread->p95}};
+}
+
+Json quantiles_of(const Histogram& histogram, std::optional<uint64_t> largest) {
+  const auto at = [&](double q) { return histogram.count() > 0 ? Json(histogram.quantile(q)) : Json(); };
+  return {{"p50", at(0.5)}, {"p95", at(0.95)}, {"p99", at(0.99)}, {"max", largest}};
+}
+
+Json json_of(const Figures& figures, double wall_seconds) {
+  Json calls = Json::object();
+  for (const auto& [op, count] : figures.calls) calls[std::string(name_of(op))] = count;
+  const auto fallback = [](const auto& entry) {
+    return Json{{"reason", words_for(entry.first).id},
+                {"calls", entry.second},
+                {"meaning", words_for(entry.first).meaning}};
+  };
+  const Pattern& pattern = figures.pattern;
+  const Histogram& sizes = figures.request_bytes;
+  return {{"read_calls", figures.read_calls},
+          {"read_bytes", figures.read_bytes},
+          {"rewritten_bytes", figures.rewritten_bytes},
+          {"mapped_bytes", figures.mapped_bytes},
+          {"touched_bytes", figures.touched_bytes},
+          {"touched_accuracy", figures.touched_bytes ? Json(name_of(figures.touched_accuracy)) : Json()},
+          {"mapping_touched_bytes", figures.mapping_touched_bytes},
+          {"prefaulted_bytes", figures.prefaulted_bytes},
+          {"reread_bytes", figures.reread_bytes},
+          {"throughput_bytes_per_second", figures.throughput(wall_seconds)},
+          {"read_seconds", figures.read_ns / 1e9},
+          {"latency_ns",
+           quantiles_of(figures.latency_ns,
+                        figures.read_calls > 0 ? std::optional(figures.longest_read_ns) : std::nullopt)},
+          {"request_bytes",
+           quantiles_of(sizes, sizes.count() > 0 ? std::optional(sizes.largest()) : std::nullopt)},
+          {"pattern", pattern.reads() == 0 ? Json()
+                                           : Json{{"kind", pattern.name()},
+                                                  {"sequential", pattern.sequential},
+                                                  {"strided", pattern.strided},
+                                                  {"random", pattern.random},
+                                                  {"page_aligned", pattern.page_aligned}}},
+          {"calls", calls},
+          {"fallbacks", array_of(figures.fallbacks, fallback)}};
+}
+
+Json totals_of(const Summary& summary) {
+  Json totals = json_of(summary.totals, summary.wall_seconds);
+  for (Json& value : totals) {
+    if (!summary.traced) value = nullptr;
+  }
+  totals.update({{"device_bytes", summary.device_bytes},
+                 {"unseen_bytes", summary.unseen_bytes},
+                 {"read_amplification", summary.read_amplification()},
+                 {"major_faults", summary.major_faults},
+                 {"minor_faults", summary.minor_faults},
+                 {"swap_bytes", summary.swap_bytes},
+                 {"peak_mappings", summary.peak_mappings},
+                 {"max_map_count", summary.max_map_count},
+                 {"peak_descriptors", summary.peak_descriptors},
+                 {"descriptor_limit", summary.descriptor_limit}});
+  return totals;
+}
+
+// An element a line, made one at a time: as a tree, 100,000 files would take a gigabyte.
+template <class Items, class Convert>
+void append_array(std::string& text, const char* key, const Items& items, Convert convert) {
+  text += std::string(",\n  \"") + key + "\": [";
+  for (const auto& item : items)
+    text += (&item == items.data() ? "\n    " : ",\n    ") + dump(convert(item), -1);
+  text += items.empty() ? "]" : "\n  ]";
+}
+
+}  // namespace
+
+Json json_of(const Summary& summary, const FileSummary& file) {
+  const auto hint = [](const auto& entry) {
+    return Json{
+        {"hint", entry.first}, {"calls", entry.second.calls}, {"overridden", entry.second.overridden}};
+  };
+  Json json{{"path", valid_utf8(file.path)}};
+  json.update(json_of(static_cast<const Figures&>(file), summary.wall_seconds));
+  json.update({{"host", valid_utf8(file.host)},
+               {"size", file.size},
+               {"system", file.is_system},
+               {"strategy", name_of(file.strategy)},
+               {"o_direct", file.opened_direct},
+               {"resident_bytes", {{"first_use", file.resident_at_first_use}, {"end", file.resident_at_end}}},
+               {"device_bytes_estimate", file.estimated_device_bytes()},
+               {"hints", array_of(file.hints, hint)}});
+  return json;
+}
+
+Json json_of(const ProcessSummary& process) {
+  return {{"host", valid_utf8(process.host)},
+          {"pid", process.pid},
+          {"parent_pid", process.parent_pid},
+          {"depth", process.depth},
+          {"command", array_of(process.command, valid_utf8)},
+          {"ending", name_of(process.ending)},
+          {"read_calls", process.read_calls},
+          {"read_bytes", process.read_bytes},
+          {"rewritten_bytes", process.rewritten_bytes},
+          {"read_seconds", process.read_ns / 1e9}};
+}
+
+Json json_of(const CallSite& site) {
+  const auto frame_of = [](const SourceFrame& frame) {
+    return Json{{"function", text_or_null(frame.function)},
+                {"file", text_or_null(frame.file)},
+                {"line", frame.line},
+                {"module", text_or_null(frame.module)},
+                {"offset", frame.offset},
+                {"inlined", frame.inlined}};
+  };
+  return {{"read_calls", site.read_calls},      {"read_bytes", site.read_bytes},
+          {"read_seconds", site.read_ns / 1e9}, {"mmap_calls", site.mmap_calls},
+          {"mmap_bytes", site.mmap_bytes},      {"frames", array_of(site.frames, frame_of)}};
+}
+
+Json json_of(const Comparison& comparison, const Arm& arm) {
+  const auto sample_of = [](const Sample& sample) {
+    const Usage& used = sample.usage;
+    return Json{{"round", sample.round},
+                {"order", sample.order},
+                {"wall_seconds", used.wall_seconds},
+                {"user_seconds", used.user_seconds},
+                {"system_seconds", used.system_seconds},
+                {"minor_faults", used.minor_faults},
+                {"major_faults", used.major_faults},
+                {"device_bytes", used.device_bytes},
+                {"peak_memory_bytes", used.peak_memory_bytes},
+                {"exit_status", used.exit_status},
+                {"metric", sample.metric}};
+  };
+  const Profile profile = arm.profile.value_or(Profile{});
+  const auto latency = [&](size_t index) {
+    return profile.latency_ns ? Json((*profile.latency_ns)[index]) : Json();
+  };
+  const Speedup speedup = arm.speedup.value_or(Speedup{});
+  return {
+      {"io", valid_utf8(arm.io)},
+      {"verdict", name_of(arm.verdict)},
+      {"runs", arm.samples.size()},
+      {"wall_seconds", json_of(arm.wall_seconds())},
+      {"speedup",
+       {{"estimate", arm.speedup ? Json(speedup.estimate) : Json()},
+        {"low", speedup.low},
+        {"high", speedup.high}}},
+      {"metric", json_of(arm.metric())},
+      {"rewritten_share", profile.rewritten_share},
+      {"same_output", arm.same_output},
+      {"throughput_bytes_per_second", throughput_of(comparison, arm)},
+      {"cpu_seconds", arm.median([](const Usage& used) { return used.user_seconds + used.system_seconds; })},
+      {"minor_faults", arm.median(&Usage::minor_faults)},
+      {"major_faults", arm.median(&Usage::major_faults)},
+      {"device_bytes", arm.median(&Usage::device_bytes)},
+      {"peak_memory_bytes", arm.median(&Usage::peak_memory_bytes)},
+      {"latency_ns", {{"p50", latency(0)}, {"p95", latency(1)}, {"p99", latency(2)}}},
+      {"stopped_early", arm.stopped_early},
+      {"sweep_value", text_or_null(arm.sweep_value)},
+      {"reason", arm.verdict == Verdict::not_applied ? Json(profile.why_not_applied) : Json()},
+      {"samples", array_of(arm.samples, sample_of)}};
+}
+
+std::string render_json(const Summary& summary) {
+  std::string text = dump(
+      {{"schema", kSchema},
+       {"readshim", READSHIM_VERSION},
+       {"command", array_of(summary.command, valid_utf8)},
+       {"policy", text_or_null(summary.policy)},
+       {"hosts", array_of(summary.hosts, valid_utf8)},
+       {"exit_status", summary.exit_status},
+       {"complete", summary.complete()},
+       {"dropped_calls", summary.dropped_calls},
+       {"wall_seconds", summary.wall_seconds},
+       {"totals", totals_of(summary)},
+       {"findings", array_of(summary.findings, [](const Finding& finding) { return json_of(finding); })}},
+      2);
+  text.resize(text.rfind("\n}"));
+  append_array(text, "files", summary.files, [&](const FileSummary& file) { return json_of(summary, file); });
+  append_array(text, "processes", summary.processes,
+               [](const ProcessSummary& process) { return json_of(process); });
+  append_array(text, "call_sites", summary.call_sites, [](const CallSite& site) { return json_of(site); });
+  return text + "\n}\n";
+}
+
+std::string render_json(const Comparison& comparison) {
+  const Explanation explanation = explain(comparison);
+  const Storage storage = comparison.cache.storage.value_or(Storage{});
+  const Profile profile = comparison.arms[0].profile.value_or(Profile{});
+  const Arm* winner = comparison.winner();
+  return dump({{"schema", kSchema},
+               {"readshim", READSHIM_VERSION},
+               {"command", array_of(comparison.plan.command, valid_utf8)},
+               {"cache", kCacheStateNames[static_cast<size_t>(comparison.plan.cache)]},
+               {"ranked_by", comparison.plan.metric.empty() ? "wall_seconds" : "metric"},
+               {"higher_is_better", comparison.plan.higher_is_better},
+               {"winner", winner != nullptr ? Json(valid_utf8(winner->io)) : Json()},
+               {"conclusion", explanation.verdict},
+               {"reasons", explanation.reasons},
+               {"preload_line", explanation.preload_line.empty() ? Json() : Json(explanation.preload_line)},
+               {"warnings",
+                array_of(explanation.warnings, [](const Finding& finding) { return json_of(finding); })},
+               {"interrupted", comparison.interrupted_by != 0},
+               {"seed", comparison.plan.seed},
+               {"kernel", valid_utf8(comparison.kernel)},
+               {"file_system", text_or_null(storage.file_system)},
+               {"read_ahead_bytes", storage.read_ahead_bytes},
+               {"bytes_per_fault", comparison.cache.bytes_per_fault},
+               {"profile",
+                {{"work_bytes", profile.work_bytes},
+                 {"mapped_bytes", profile.mapped_bytes},
+                 {"touched_bytes", profile.touched_bytes},
+                 {"touched_accuracy",
+                  profile.touched_bytes ? Json(name_of(profile.touched_accuracy)) : Json()}}},
+               {"arms", array_of(comparison.arms, [&](const Arm& arm) { return json_of(comparison, arm); })}},
+              2) +
+         "\n";
+}
+
+std::string json_text(std::string_view bytes) { return dump(valid_utf8(bytes), -1); }
+
+}  // namespace readshim

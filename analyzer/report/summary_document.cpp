@@ -1,0 +1,205 @@
+#include "analyzer/report/summary_document.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzer/analysis/call_sites.h"
+#include "analyzer/analysis/findings.h"
+#include "analyzer/analysis/patterns.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/report/summary_tables.h"
+
+namespace readshim {
+namespace {
+
+using fmt::format;
+using units::bytes;
+using units::ratio;
+
+Document titled(const Summary& summary) { return {"report", shell_command(summary.command), {}}; }
+
+void add_table(const Summary& summary, Grouping by, size_t rows, Document& document) {
+  const Table table = by == Grouping::file      ? folded_file_table(summary, rows)
+                      : by == Grouping::process ? process_table(summary, rows)
+                                                : site_table(summary, rows);
+  if (!table.rows.empty()) {
+    document.blocks.emplace_back(table);
+  } else if (by == Grouping::site) {
+    document.blocks.emplace_back(Paragraph{"This trace has no call sites. To record them:"});
+    document.blocks.emplace_back(Code{command_line(summary, "run", {"--stacks"})});
+  }
+}
+
+// The hot file, its pattern and its caller, in a sentence or two.
+std::string headline(const Summary& summary) {
+  if (!summary.traced) return "The program was not traced, so its reads are unknown.";
+  if (summary.files.empty() || summary.totals.read_calls + summary.totals.mapped_bytes == 0)
+    return "No read or mapping of a file was seen.";
+  const FileSummary& hot = summary.files[0];
+  const std::string name = shorten(file_name(summary, hot), 300);
+  if (hot.mapped_bytes > hot.read_bytes) {
+    return format("The busiest file is {}, which the program maps: {} of it.", name, bytes(hot.mapped_bytes));
+  }
+  std::string text =
+      format("The busiest file is {}, with {} of the bytes read: {} of about {}.", name,
+             units::percent(ratio(hot.read_bytes, summary.totals.read_bytes)),
+             units::count(hot.read_calls, (hot.pattern.reads() > 0 ? hot.pattern.name() + " " : "") + "read"),
+             bytes(mean_read(hot)));
+  if (!summary.call_sites.empty()) {
+    const CallSite& site = summary.call_sites[0];
+    const auto frames = std::span(&calling_frame(site), site.frames.data() + site.frames.size());
+    const auto named =
+        std::ranges::find_if(frames, [](const SourceFrame& frame) { return frame.function.has_value(); });
+    text += format(" The busiest caller is {}.",
+                   shorten(describe_frame(named != frames.end() ? *named : frames[0]), 200));
+  }
+  return text;
+}
+
+BarChart throughput_chart(const Summary& summary, const Timeline& timeline) {
+  const double step = summary.wall_seconds / static_cast<double>(timeline.bytes.size());
+  BarChart chart{"Throughput of reads (use of mappings has no time)",
+                 "time",
+                 "bytes read a second",
+                 units::rate,
+                 {},
+                 {"0 s"}};
+  for (const double read : timeline.bytes) {
+    chart.values.push_back(ratio(read, step));
+    chart.edges.push_back(units::seconds(step * static_cast<double>(chart.values.size())));
+  }
+  return chart;
+}
+
+BarChart histogram_chart(const Histogram& histogram, const std::string& title, const std::string& axis,
+                         Unit unit) {
+  const auto counts = histogram.by_power_of_two();
+  const auto is_used = [](uint64_t count) { return count > 0; };
+  const auto first = static_cast<size_t>(std::ranges::find_if(counts, is_used) - counts.begin());
+  const auto end = static_cast<size_t>(counts.rend() - std::find_if(counts.rbegin(), counts.rend(), is_used));
+  BarChart chart{title,
+                 axis,
+                 "reads",
+                 [](double value) { return value < 10 ? units::number(value) : units::count(std::llround(value)); },
+                 {},
+                 {}};
+  const size_t last = std::min(counts.size(), end + 2);
+  for (size_t power = first - std::min<size_t>(first, 2); power <= last; ++power) {
+    chart.edges.push_back(unit(power == 0 ? 0 : std::exp2(power - 1)));
+    if (power < last) chart.values.push_back(static_cast<double>(counts[power]));
+  }
+  return chart;
+}
+
+std::vector<double> coverage(const ByteSet& set, uint64_t size) {
+  constexpr size_t kSlices = 400;
+  std::vector<double> shares(kSlices);
+  const double slice = static_cast<double>(size) / kSlices;
+  set.for_each([&](uint64_t begin, uint64_t end) {
+    const double from = ratio(std::min(begin, size), slice);
+    const double to = ratio(std::min(end, size), slice);
+    for (auto i = static_cast<size_t>(from); i < kSlices && static_cast<double>(i) < to; ++i) {
+      shares[i] += std::min(to, static_cast<double>(i + 1)) - std::max(from, static_cast<double>(i));
+    }
+  });
+  return shares;
+}
+
+void add_file_section(const Summary& summary, const Timeline::FileMap& map, Document& document) {
+  const FileSummary& file = *map.file;
+  const auto size = static_cast<double>(file.size);
+  document.blocks.insert(document.blocks.end(), {Heading{file_name(summary, file)}, file_facts(file)});
+  if (file.pattern.reads() > 0) {
+    document.blocks.emplace_back(
+        HeatMap{"Where and when it was read", summary.wall_seconds, size, Timeline::kColumns, map.reads});
+  }
+  Strip strip{file.touched_accuracy == Accuracy::exact
+                  ? "Touched against mapped"
+                  : format("Touched ({}) against mapped", name_of(file.touched_accuracy)),
+              size,
+              {{"mapped", coverage(file.mapped, file.size)}}};
+  if (file.touched_bytes) strip.bands.emplace_back("touched", coverage(file.touched, file.size));
+  document.blocks.emplace_back(strip);
+}
+
+FlameGraph flame_graph(const Summary& summary) {
+  const bool by_reads = summary.call_sites[0].read_ns > 0;
+  FlameGraph graph{by_reads ? "Time in reads, by call stack (callers above)"
+                            : "Bytes mapped, by call stack (callers above)",
+                   by_reads ? units::seconds : bytes,
+                   {"all", 0, {}}};
+  constexpr size_t kMostSites = 5000;
+  for (const CallSite& site :
+       std::span(summary.call_sites).first(std::min(kMostSites, summary.call_sites.size()))) {
+    const double weight = by_reads ? site.read_ns / 1e9 : static_cast<double>(site.mmap_bytes);
+    FlameGraph::Node* node = &graph.root;
+    node->weight += weight;
+    for (auto frame = site.frames.rbegin(); frame != site.frames.rend(); ++frame) {
+      const std::string name = printable(frame->label());
+      const auto child = std::ranges::find(node->children, name, &FlameGraph::Node::name);
+      node = child != node->children.end() ? &*child
+                                           : &node->children.emplace_back(FlameGraph::Node{name, 0, {}});
+      node->weight += weight;
+    }
+  }
+  return graph;
+}
+
+}  // namespace
+
+Document brief_document(const Summary& summary, Grouping by, size_t rows) {
+  Document document = titled(summary);
+  document.blocks.emplace_back(total_facts(summary, false));
+  add_table(summary, by, rows, document);
+  // Every warning, but only the first piece of advice.
+  FindingList list{summary.findings};
+  const auto advice = std::ranges::find(list.findings, Severity::info, &Finding::severity);
+  if (advice != list.findings.end()) list.findings.erase(advice + 1, list.findings.end());
+  document.blocks.emplace_back(list);
+  return document;
+}
+
+Document full_document(const Summary& summary, Grouping by, size_t rows) {
+  constexpr size_t kDetailed = 3;
+  Document document = titled(summary);
+  document.blocks.emplace_back(total_facts(summary, true));
+  add_table(summary, by, rows, document);
+  for (const FileSummary& file :
+       std::span(summary.files).first(std::min({rows, kDetailed, summary.files.size()}))) {
+    if (by != Grouping::file || (file.is_system && !summary.filtered) ||
+        file.read_calls + file.mapped_bytes == 0)
+      continue;
+    document.blocks.insert(document.blocks.end(), {Heading{file_name(summary, file)}, file_facts(file)});
+  }
+  document.blocks.emplace_back(FindingList{summary.findings});
+  return document;
+}
+
+Document page_document(const Summary& summary, const Timeline& timeline, size_t rows) {
+  constexpr size_t kMostOtherRows = 200;
+  Document document = titled(summary);
+  auto& blocks = document.blocks;
+  blocks = {Paragraph{headline(summary), true}, FindingList{summary.findings}, Heading{"The run"},
+            total_facts(summary, true)};
+  if (!summary.traced) return document;
+  if (const Figures& totals = summary.totals; totals.latency_ns.count() > 0) {
+    blocks.insert(blocks.end(),
+                  {throughput_chart(summary, timeline),
+                   histogram_chart(totals.request_bytes, "Request sizes", "bytes asked for", bytes),
+                   histogram_chart(totals.latency_ns, "Read latency", "time in the call",
+                                   [](double ns) { return units::seconds(ns / 1e9); })});
+  }
+  blocks.insert(blocks.end(), {Heading{"Files"}, sortable_file_table(summary, rows), Heading{"Call sites"}});
+  add_table(summary, Grouping::site, std::min<size_t>(rows, 15), document);
+  if (!summary.call_sites.empty()) blocks.emplace_back(flame_graph(summary));
+  for (const Timeline::FileMap& map : timeline.files) add_file_section(summary, map, document);
+  if (summary.processes.size() > 1)
+    blocks.insert(blocks.end(),
+                  {Heading{"Processes"}, process_table(summary, std::min(rows, kMostOtherRows))});
+  return document;
+}
+
+}  // namespace readshim

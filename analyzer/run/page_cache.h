@@ -1,0 +1,25 @@
+// Looking at, filling and emptying one file's part of the page cache, without root.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analyzer/base/file.h"
+#include "shim/abi/trace_format.h"
+
+namespace readshim {
+
+// Nothing where the kernel hides it, as for another user's read-only file.
+std::optional<uint64_t> resident_bytes(const File& file);
+
+void warm(const File& file, const std::vector<abi::Extent>& extents);
+// Leaves pages that some process has mapped.
+void evict(const File& file);
+
+// How much one fault maps where the file is cached: the folio size, or the kernel's fault-around window
+// (usually 64 KiB) where folios are smaller. Nothing if too little is cached to tell.
+std::optional<uint64_t> bytes_per_fault(const File& file);
+// "2 MiB", or "64 KiB or less".
+std::string describe_folios(uint64_t bytes_per_fault);
+
+}  // namespace readshim

@@ -1,0 +1,117 @@
+#include "analyzer/run/preload.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/text.h"
+#include "analyzer/trace/program_kind.h"
+#include "shim/abi/policy.h"
+
+namespace readshim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPreload = "LD_PRELOAD=";
+
+std::string current_folder() {
+  std::error_code error;
+  return fs::current_path(error);
+}
+
+// LD_PRELOAD splits at spaces and colons and has no escape. The link stays, since a daemon's children need
+// it.
+std::string link_to(const fs::path& library) {
+  const fs::path folder = fmt::format("/tmp/readshim-{}", geteuid());
+  const fs::path link = folder / fmt::format("libreadshim-{:x}.so", fs::hash_value(library));
+  struct stat status {};
+  std::error_code error;
+  mkdir(folder.c_str(), 0755);
+  const bool ours = lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+                    status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  if (ours) fs::create_symlink(library, link, error);
+  if (!ours || fs::read_symlink(link, error) != library) {
+    fail(
+        "LD_PRELOAD cannot take '{}', and no link to it can be made in {}; install under a path with no "
+        "space or colon",
+        printable(library.string()), folder.string());
+  }
+  return link;
+}
+
+}  // namespace
+
+std::string checked_policy(const std::string& text) {
+  abi::Policy policy;
+  if (const auto error = abi::parse_policy(text, policy)) {
+    fail("bad policy '{}': {} '{}'; {}", shorten(printable(text), 200), error->problem,
+         shorten(printable(error->word), 100),
+         error->choices.empty() ? "see readshim run --help" : suggest(error->word, error->choices));
+  }
+  std::string anchored;
+  abi::anchor_policy(text, policy, current_folder(), [&](char c) { anchored += c; });
+  return anchored;
+}
+
+std::string anchored_glob(const std::string& glob) {
+  std::string anchored;
+  abi::anchor_glob(glob, current_folder(), [&](char c) { anchored += c; });
+  return anchored;
+}
+
+bool is_control_policy(const std::string& text) {
+  abi::Policy policy;
+  return !abi::parse_policy(text, policy) && std::ranges::all_of(policy.rules(), [](const abi::Rule& rule) {
+    return rule.strategy == abi::StrategyId::native && rule.advice == abi::Advice::unset;
+  });
+}
+
+std::string library_path() {
+  std::error_code error;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
+  for (const fs::path& candidate : {folder / "libreadshim.so", folder.parent_path() / "lib/libreadshim.so"}) {
+    if (access(candidate.c_str(), R_OK) != 0) continue;
+    return candidate.string().find_first_of(" :$") == std::string::npos ? candidate.string()
+                                                                        : link_to(candidate);
+  }
+  fail("libreadshim.so is neither in '{}' nor in ../lib from there; run make, or install again",
+       printable(folder.string()));
+}
+
+std::vector<std::string> plain_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
+    if (std::ranges::find(abi::kVariables, name) == abi::kVariables.end()) entries.emplace_back(*entry);
+  }
+  return entries;
+}
+
+std::vector<std::string> shim_environment(const ShimOptions& options, const std::string& program) {
+  std::vector<std::string> entries = plain_environment();
+  // The 32-bit loader would complain on the program's stderr.
+  if (inspect_program(program).kind == ProgramKind::other_machine) return entries;
+  const char* others = getenv("LD_PRELOAD");
+  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with(kPreload); });
+  const bool has_others = others != nullptr && *others != '\0';
+  entries.push_back(
+      fmt::format("{}{}{}{}", kPreload, library_path(), has_others ? ":" : "", has_others ? others : ""));
+  const auto set = [&](const char* name, const auto& value) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  };
+  set(abi::kEnvFollow, 1);
+  set(abi::kEnvIo, options.policy);
+  set(abi::kEnvLog, abi::kLogModeNames[static_cast<size_t>(options.log)]);
+  if (options.log == abi::LogMode::off) return entries;
+  set(abi::kEnvTrace, options.trace_folder);
+  set(abi::kEnvTouch, abi::kTouchModeNames[static_cast<size_t>(options.touch)]);
+  set(abi::kEnvMaxTrace, options.max_trace);
+  if (options.stacks) set(abi::kEnvStacks, 1);
+  return entries;
+}
+
+}  // namespace readshim

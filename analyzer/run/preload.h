@@ -1,0 +1,33 @@
+// Getting the library into a program.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shim/abi/environment.h"
+
+namespace readshim {
+
+struct ShimOptions {
+  std::string policy = "native";  // from checked_policy()
+  std::string trace_folder;       // absolute
+  abi::LogMode log = abi::LogMode::calls;
+  abi::TouchMode touch = abi::TouchMode::bound;
+  uint64_t max_trace = abi::kDefaultMaxTrace;
+  bool stacks = false;
+};
+
+// The policy with its relative globs anchored at the current folder. Throws Error if it is not valid.
+std::string checked_policy(const std::string& text);
+std::string anchored_glob(const std::string& glob);
+// Whether a valid policy rewrites and advises nothing.
+bool is_control_policy(const std::string& text);
+
+// A path of the library that LD_PRELOAD can take. Throws Error if there is no library.
+std::string library_path();
+
+// Our own environment, less any settings for the shim.
+std::vector<std::string> plain_environment();
+std::vector<std::string> shim_environment(const ShimOptions& options, const std::string& program);
+
+}  // namespace readshim

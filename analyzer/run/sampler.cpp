@@ -1,0 +1,83 @@
+#include "analyzer/run/sampler.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/file.h"
+#include "analyzer/base/machine.h"
+#include "analyzer/trace/trace.h"
+#include "shim/abi/kernel.h"
+
+namespace readshim {
+
+using abi::MappingFact;
+
+void Sampler::sample() {
+  try {
+    for (const std::string& path : list_files(folder_, abi::kTraceSuffix)) {
+      if (!ended_.contains(path) && !sample_image(path)) ended_.insert(path);
+    }
+  } catch (const Error&) {
+    return;  // the program removed the folder; it must run on all the same
+  }
+}
+
+bool Sampler::sample_image(const std::string& path) {
+  Image image;
+  try {
+    image = load_image(path);
+  } catch (const Error&) {
+    return true;  // it is still being made
+  }
+  // The trace file among its mappings shows that the pid is this image's, and not reused or from a namespace.
+  const std::string name = std::filesystem::path(path).filename();
+  const std::string maps = read_text(fmt::format("/proc/{}/maps", image.header.pid), 256 << 20).value_or("");
+  if (maps.find(name) == std::string::npos) return false;
+  peak_mappings_ = std::max<uint64_t>(peak_mappings_, std::ranges::count(maps, '\n'));
+  if (maps.find("[io_uring]") != std::string::npos && (image.header.gaps & abi::kOwnRing) == 0)
+    gaps_ |= abi::kGapIoUring;
+  if (maps.find("/[aio]") != std::string::npos) gaps_ |= abi::kGapAio;
+  if (image.header.touch != abi::TouchMode::off && image.header.ending == abi::Ending::none)
+    sample_pages(image, name);
+  return true;
+}
+
+void Sampler::sample_pages(const Image& image, const std::string& name) {
+  const File pagemap(fmt::format("/proc/{}/pagemap", image.header.pid), O_RDONLY);
+  const File trace = File::regular(image.path);
+  std::vector<abi::Extent> found;
+  for (const Image::Mapping& mapping : image.mappings) {
+    if (!pagemap || (mapping.flags & MappingFact::kLive) == 0) continue;
+    found.clear();
+    const uint64_t shift = mapping.offset - mapping.address;
+    const bool whole =
+        abi::for_each_present_run(pagemap.fd(), mapping.address, mapping.address + mapping.length,
+                                  page_size(), kSystemCall, [&](uint64_t begin, uint64_t end) {
+                                    found.push_back({begin + shift, end + shift});
+                                  });
+    // If it was unmapped meanwhile, those pages may have been something else's.
+    MappingFact now{};
+    trace.read_at(&now, sizeof now, mapping.position);
+    if (!whole || (now.flags & (MappingFact::kLive | MappingFact::kCounted)) != MappingFact::kLive) continue;
+    Seen& seen = seen_.try_emplace({name, mapping.id}, Seen{mapping.file, ByteSet(&budget_)}).first->second;
+    for (const abi::Extent extent : found) seen.pages.add(extent.begin, extent.end);
+  }
+}
+
+void Sampler::add_to(RunNotes& notes) const {
+  // Keeps the notes within what a reader accepts. A mapping that is left out counts as never sampled.
+  int64_t room = 1'500'000;
+  notes.peak_mappings = peak_mappings_;
+  notes.gaps = gaps_;
+  for (const auto& [key, seen] : seen_) {
+    SampledPages sample{key.first, key.second, seen.file, {}};
+    seen.pages.for_each([&](uint64_t begin, uint64_t end) { sample.extents.emplace_back(begin, end); });
+    const auto cost = static_cast<int64_t>(sample.extents.size()) + 5;
+    if (cost > room || seen.pages.is_rounded()) continue;
+    room -= cost;
+    notes.samples.push_back(std::move(sample));
+  }
+}
+
+}  // namespace readshim

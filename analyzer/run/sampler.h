@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "analyzer/analysis/byte_set.h"
+#include "analyzer/trace/image.h"
+#include "analyzer/trace/run_notes.h"
+
+namespace readshim {
+
+// Looks at the traced processes' page tables from outside, so that pages are known even if a process is
+// killed or they are evicted before the shim counts them.
+class Sampler {
+ public:
+  explicit Sampler(std::string trace_folder) : folder_(std::move(trace_folder)) {}
+
+  void sample();
+  void add_to(RunNotes& notes) const;
+
+ private:
+  struct Seen {
+    uint32_t file = 0;
+    ByteSet pages;
+  };
+  // Returns whether the process is still running this image.
+  bool sample_image(const std::string& path);
+  void sample_pages(const Image& image, const std::string& name);
+
+  std::string folder_;
+  std::set<std::string> ended_;
+  SetBudget budget_{16 << 20};
+  std::map<std::pair<std::string, uint32_t>, Seen> seen_;  // by image and mapping
+  uint64_t peak_mappings_ = 0;
+  uint32_t gaps_ = 0;
+};
+
+}  // namespace readshim

@@ -1,0 +1,73 @@
+#include "analyzer/run/traced_run.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/machine.h"
+#include "analyzer/run/page_cache.h"
+#include "analyzer/run/sampler.h"
+#include "analyzer/trace/trace.h"
+
+namespace readshim {
+namespace {
+
+// The largest files only, so that a run over many small ones does not end with a second pass over them.
+std::vector<FinalState> final_states(const std::string& folder) {
+  constexpr size_t kMostFiles = 256;
+  std::multimap<uint64_t, std::string, std::greater<>> largest;
+  std::set<std::string> chosen;
+  for (const std::string& path : list_files(folder, abi::kTraceSuffix)) {
+    try {
+      for (const auto& file : load_image(path).files) {
+        const bool is_larger = largest.size() < kMostFiles || file.size > largest.rbegin()->first;
+        if (file.kind != abi::FileKind::regular || file.resolved == 0 || !is_larger ||
+            !chosen.insert(file.tail).second)
+          continue;
+        largest.emplace(file.size, file.tail);
+        if (largest.size() > kMostFiles) largest.erase(std::prev(largest.end()));
+      }
+    } catch (const Error&) {
+      continue;  // the report names it
+    }
+  }
+  std::vector<FinalState> states;
+  for (const auto& [size, path] : largest) {
+    if (const File file = File::regular(path)) states.push_back({path, file.size(), resident_bytes(file)});
+  }
+  return states;
+}
+
+}  // namespace
+
+TracedOutcome run_traced(Launch launch, const ShimOptions& options, const SignalGate& gate) {
+  launch.environment = shim_environment(options, launch.program);
+  Sampler sampler(options.trace_folder);
+  const auto swap_before = swap_traffic();
+  TracedOutcome outcome{run_child(launch, gate, [&](pid_t) { sampler.sample(); }), {}};
+
+  RunNotes notes;
+  std::error_code ignored;
+  notes.host = host_name();
+  notes.command = launch.command;
+  notes.program = std::filesystem::absolute(launch.program, ignored).lexically_normal();
+  notes.policy = options.policy;
+  notes.logged = options.log != abi::LogMode::off;
+  notes.pid = static_cast<uint32_t>(outcome.pid);
+  notes.start_realtime_ns = outcome.start_realtime_ns;
+  notes.usage = outcome.usage;
+  if (const auto swap_after = swap_traffic(); swap_before && swap_after)
+    notes.swap_bytes = *swap_after - *swap_before;
+  notes.max_map_count = max_map_count();
+  notes.memory_bytes = memory_limit();
+  sampler.add_to(notes);
+  try {
+    notes.files = final_states(options.trace_folder);
+    save_notes(notes, options.trace_folder);
+  } catch (const Error& error) {
+    outcome.problem = error.what();
+  }
+  return outcome;
+}
+
+}  // namespace readshim

@@ -1,0 +1,65 @@
+#include "analyzer/run/working_set.h"
+
+#include <sys/stat.h>
+
+#include "analyzer/analysis/patterns.h"
+#include "analyzer/run/page_cache.h"
+
+namespace readshim {
+
+WorkingSet::WorkingSet(const Summary& profile) {
+  const FileGroup group(profile, [](const FileSummary& file) {
+    return file.kind == abi::FileKind::regular && file.read_bytes + file.mapped_bytes > 0;
+  });
+  uint64_t whole_size = 0;
+  for (const FileSummary* file : group.files) whole_size += file->size;
+  report_.memory_bytes = memory_limit();
+  // Whole files where they fit, so that a run that strays from the profile is warm too.
+  const bool whole = whole_size <= report_.memory_bytes / 2;
+  for (const FileSummary* file : group.files) {
+    members_.push_back(
+        {file->path, whole ? std::vector<abi::Extent>{{0, kMaxOffset}} : file->touched.extents()});
+  }
+  report_.files = members_.size();
+  report_.bytes = whole ? whole_size : group.sum.touched_bytes.value_or(whole_size);
+  if (members_.empty()) return;
+  report_.main_file = members_[0].path;
+  report_.storage = group.files[0]->storage;
+}
+
+void WorkingSet::set_state(CacheState state) {
+  for (const Member& member : members_) {
+    const File file =
+        state != CacheState::keep || &member == members_.data() ? File::regular(member.path) : File();
+    if (!file) continue;
+    if (state == CacheState::warm) warm(file, member.to_warm);
+    if (state == CacheState::cold) {
+      evict(file);
+      if (resident_bytes(file).value_or(0) > file.size() / 20 && report_.not_evicted.empty())
+        report_.not_evicted = member.path;
+    } else if (&member == members_.data()) {
+      report_.bytes_per_fault = bytes_per_fault(file);
+    }
+  }
+}
+
+WorkingSet::Stamps WorkingSet::stamps() const {
+  Stamps stamps;
+  for (const Member& member : members_) {
+    struct stat status {};
+    stat(member.path.c_str(), &status);
+    stamps.push_back({status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec});
+  }
+  return stamps;
+}
+
+std::vector<std::string> WorkingSet::changed_since(const Stamps& before) const {
+  const Stamps after = stamps();
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    if (after[i] != before[i]) paths.push_back(members_[i].path);
+  }
+  return paths;
+}
+
+}  // namespace readshim

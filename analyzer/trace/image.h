@@ -1,0 +1,61 @@
+// One trace file: a process from one exec or fork to the next. Nothing in it is trusted.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "shim/abi/trace_format.h"
+
+namespace readshim {
+
+// Facts are held in memory, so this bounds what one file can make us allocate.
+inline constexpr uint64_t kMaxFactBytes = uint64_t{1} << 30;
+inline constexpr uint64_t kMaxOffset = uint64_t{1} << 62;
+
+struct Image {
+  template <class Fact, class Tail>
+  struct With : Fact {
+    Tail tail;
+  };
+  struct Mapping : abi::MappingFact {
+    uint64_t position;  // of the fact in the trace file
+  };
+  struct CallChunk {
+    uint64_t position;  // of its first record
+    uint32_t length;
+  };
+
+  std::string path;
+  abi::Header header{};
+  std::string host;
+  std::vector<std::string> command;
+  std::string policy;
+  std::vector<With<abi::FileFact, std::string>> files;
+  std::vector<abi::TallyFact> tallies;
+  std::vector<Mapping> mappings;
+  std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> pages;
+  std::vector<With<abi::ModuleFact, std::string>> modules;
+  std::vector<With<abi::StackFact, std::vector<abi::Frame>>> stacks;
+  std::vector<With<abi::ExecFact, std::string>> execs;
+  std::vector<CallChunk> call_chunks;
+  std::string damage;  // empty if the file is whole
+
+  // From this image's file ids to indexes in Trace::files.
+  std::unordered_map<uint32_t, uint32_t> file_indexes;
+
+  double ns_per_tick() const;
+  // Nanoseconds from the image's start.
+  double since_start(uint64_t ticks) const {
+    return static_cast<double>(static_cast<int64_t>(ticks - header.start.ticks)) * ns_per_tick();
+  }
+};
+
+// Reads the header and the facts. Throws Error if the file is not a trace that this version can read.
+Image load_image(const std::string& path);
+
+// Whether the file starts as a trace does, or was cut off before it could.
+bool looks_like_image(const std::string& path);
+
+}  // namespace readshim

@@ -1,0 +1,148 @@
+#include "analyzer/trace/names.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "shim/abi/policy.h"
+
+namespace readshim {
+namespace {
+
+template <class Key>
+std::string_view look_up(const std::map<Key, std::string_view>& names, Key key, std::string_view otherwise) {
+  const auto found = names.find(key);
+  return found != names.end() ? found->second : otherwise;
+}
+
+}  // namespace
+
+ReasonWords words_for(abi::Reason reason) {
+  using enum abi::Reason;
+  switch (reason) {
+    case none:
+      return {"", "", ""};
+    case same_call:
+      return {"same-call", "the program already reads this way",
+              "add chunk=SIZE (read-only files) or nocache"};
+    case direct_removed:
+      return {"direct-removed", "O_DIRECT was taken away", ""};
+    case failed:
+      return {"failed", "the call failed", ""};
+    case overridden:
+      return {"overridden", "the policy's advice replaced the hint", ""};
+    case too_small:
+      return {"below-min", "the file is smaller than the policy's min", "add min=0 to take small files too"};
+    case not_regular:
+      return {"not-regular", "it is not an ordinary file", ""};
+    case end_of_file:
+      return {"end-of-file", "the read reached the file's last page, which only the kernel can read safely",
+              ""};
+    case file_grew:
+      return {"file-grew", "the file grew past what was mapped", ""};
+    case truncated:
+      return {"truncated", "the file was truncated while mapped", ""};
+    case sigbus_blocked:
+      return {"sigbus-blocked", "the thread blocks SIGBUS, so a truncation would kill it",
+              "try direct or buffered"};
+    case sigbus_unhandled:
+      return {"sigbus-ignored", "the program ignores SIGBUS, or sets it in a way that cannot be followed",
+              "try direct or buffered"};
+    case map_failed:
+      return {"mmap-refused", "the kernel refused to map the file",
+              "try window=128M, or another file system"};
+    case mapping_limit:
+      return {"mapping-limit", "the shim holds its maximum of 4096 mappings",
+              "narrow the glob, or use a larger window"};
+    case address_limit:
+      return {"address-limit", "address space is limited, and the program may need all of it",
+              "run without ulimit -v"};
+    case memory_locked:
+      return {"memory-locked", "the program called mlockall, which would lock the mapping too",
+              "try direct or buffered"};
+    case sparse_in_memory:
+      return {"sparse-tmpfs", "mapping a sparse file on tmpfs would fill its holes", ""};
+    case direct_unsupported:
+      return {"direct-unsupported", "the file system has no real direct I/O",
+              "move the file to a disk; see readshim doctor"};
+    case direct_failed:
+      return {"direct-failed", "opening or reading the file with O_DIRECT failed", "see readshim doctor"};
+    case already_direct:
+      return {"already-direct", "the program uses O_DIRECT itself", "try buffered, or add chunk=SIZE"};
+    case inherited_direct:
+      return {"inherited-direct", "O_DIRECT is set on a descriptor that another process shares", ""};
+    case locks_held:
+      return {"locks-need-io-uring",
+              "the file is locked, and without io_uring a second handle could drop the lock",
+              "allow io_uring; see readshim doctor"};
+    case lease_held:
+      return {"lease-held", "a second handle would break the program's lease", ""};
+    case descriptor_limit:
+      return {"descriptor-limit", "the program is near its limit of open files", "raise ulimit -n"};
+    case kernel_copy:
+      return {"kernel-copy", "copy_file_range, sendfile and splice copy inside the kernel", ""};
+    case unusual_request:
+      return {"unusual-request", "the request is empty, invalid or has flags, so the kernel must answer it",
+              ""};
+    case shared_position:
+      return {"shared-position", "another reader is moving the same file position", ""};
+    case busy:
+      return {"busy", "another thread was using or closing the file", ""};
+    case no_memory:
+      return {"no-memory", "the shim could not allocate a buffer", ""};
+    case written_unseen:
+      return {"written-unseen",
+              "the process may write the file through a mapping or a ring, so nothing is read ahead", ""};
+  }
+  return {"unknown", "a reason from a later version of readshim", "upgrade readshim"};
+}
+
+std::string_view name_of(abi::Op op) {
+  using enum abi::Op;
+  static const std::map<abi::Op, std::string_view> kNames{{read, "read"},
+                                                          {pread, "pread"},
+                                                          {readv, "readv"},
+                                                          {preadv, "preadv"},
+                                                          {stdio_read, "stdio_read"},
+                                                          {copy_file_range, "copy_file_range"},
+                                                          {sendfile, "sendfile"},
+                                                          {splice, "splice"},
+                                                          {open, "open"},
+                                                          {close, "close"},
+                                                          {dup, "dup"},
+                                                          {lseek, "lseek"},
+                                                          {mmap, "mmap"},
+                                                          {munmap, "munmap"},
+                                                          {mremap, "mremap"},
+                                                          {madvise, "madvise"},
+                                                          {fadvise, "fadvise"},
+                                                          {readahead, "readahead"},
+                                                          {advise, "advice"}};
+  return look_up(kNames, op, "unknown");
+}
+
+std::string_view name_of(abi::StrategyId strategy) {
+  const auto index = static_cast<size_t>(strategy);
+  return index < abi::kStrategyNames.size() ? abi::kStrategyNames[index] : "unknown";
+}
+
+const char* name_of(abi::Ending ending) {
+  return std::array{"unfinished", "exit", "exec", "stood-down"}[static_cast<size_t>(ending)];
+}
+
+std::string hint_name(abi::CallKind kind) {
+  static const std::map<int, std::string_view> kHints{
+      {0, "NORMAL"},    {1, "RANDOM"},         {2, "SEQUENTIAL"},     {3, "WILLNEED"},  {4, "DONTNEED"},
+      {5, "NOREUSE"},   {8, "FREE"},           {9, "REMOVE"},         {10, "DONTFORK"}, {11, "DOFORK"},
+      {14, "HUGEPAGE"}, {15, "NOHUGEPAGE"},    {16, "DONTDUMP"},      {17, "DODUMP"},   {20, "COLD"},
+      {21, "PAGEOUT"},  {22, "POPULATE_READ"}, {23, "POPULATE_WRITE"}};
+  if (kind.op == abi::Op::readahead) return "readahead";
+  if (kind.op == abi::Op::advise && kind.argument < abi::kAdviceNames.size()) {
+    return fmt::format("advice={}", abi::kAdviceNames[kind.argument]);
+  }
+  if (kind.op != abi::Op::madvise && kind.op != abi::Op::fadvise) return "";
+  return fmt::format("{}_{}", kind.op == abi::Op::madvise ? "MADV" : "POSIX_FADV",
+                     look_up<int>(kHints, kind.argument, std::to_string(kind.argument)));
+}
+
+}  // namespace readshim

@@ -1,0 +1,92 @@
+#include "analyzer/trace/run_notes.h"
+
+#include <algorithm>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/file.h"
+#include "analyzer/base/json.h"
+#include "analyzer/base/output.h"
+#include "analyzer/base/text.h"
+#include "analyzer/trace/image.h"
+
+namespace readshim {
+
+// A key that is missing keeps its default, so that later versions can add keys.
+#define READSHIM_JSON_FIELDS(Type, ...)                                         \
+  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {            \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))    \
+  }                                                                             \
+  void from_json(const Json& json, Type& value) {                               \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(READSHIM_JSON_FIELD, __VA_ARGS__)) \
+  }
+#define READSHIM_JSON_FIELD(name) \
+  if (json.contains(#name)) json.at(#name).get_to(value.name);
+
+READSHIM_JSON_FIELDS(Usage, wall_seconds, user_seconds, system_seconds, minor_faults, major_faults,
+                     device_bytes, peak_memory_bytes, read_chars, exit_status)
+READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents)
+READSHIM_JSON_FIELDS(FinalState, path, size, resident_bytes)
+READSHIM_JSON_FIELDS(RunNotes, host, command, program, policy, logged, pid, start_realtime_ns, usage,
+                     swap_bytes, max_map_count, memory_bytes, peak_mappings, gaps, samples, files)
+
+namespace {
+
+constexpr std::string_view kStart = R"({"readshim_run":)";
+constexpr size_t kMaxNotesBytes = 64 << 20;
+constexpr int kMaxDepth = 8;
+
+// Paths and arguments are bytes, and JSON is Unicode.
+void convert_text(RunNotes& notes, std::string (*convert)(std::string_view)) {
+  for (std::string* text : {&notes.host, &notes.program, &notes.policy}) *text = convert(*text);
+  for (std::string& word : notes.command) word = convert(word);
+  for (FinalState& file : notes.files) file.path = convert(file.path);
+}
+
+}  // namespace
+
+void save_notes(const RunNotes& notes, const std::string& folder) {
+  RunNotes escaped = notes;
+  convert_text(escaped, valid_utf8);
+  Json json{{"readshim_run", abi::kFormatVersion}};
+  json.update(Json(escaped));
+  const std::string path =
+      fmt::format("{}/run-{}-{}{}", folder, notes.pid, notes.start_realtime_ns, kNotesSuffix);
+  Output output(path, false, 0600);
+  output.write(json.dump() + "\n");
+  output.commit(false);
+}
+
+RunNotes load_notes(const std::string& path) {
+  const auto text = read_text(path, kMaxNotesBytes + 1);
+  if (!text) fail("it cannot be opened: {}", describe_errno());
+  if (text->size() > kMaxNotesBytes) fail("it is larger than 64 MiB, which is the limit");
+  RunNotes notes;
+  try {
+    const Json json = Json::parse(*text, [](int depth, Json::parse_event_t, Json&) {
+      if (depth > kMaxDepth) fail("it is corrupt");
+      return true;
+    });
+    if (json.at("readshim_run").get<uint64_t>() > abi::kFormatVersion) {
+      fail("its format is newer than this readshim reads; upgrade readshim");
+    }
+    json.get_to(notes);
+  } catch (const Json::exception&) {
+    fail("it is corrupt");
+  }
+  const auto is_sound = [](auto extent) {
+    return extent.first <= extent.second && extent.second < kMaxOffset;
+  };
+  if (!std::ranges::all_of(notes.samples,
+                           [&](auto& sample) { return std::ranges::all_of(sample.extents, is_sound); }) ||
+      !(notes.usage.wall_seconds >= 0 && notes.usage.wall_seconds < 1e9)) {
+    fail("it is corrupt");
+  }
+  convert_text(notes, unescape);
+  return notes;
+}
+
+bool looks_like_notes(const std::string& path) {
+  return kStart.starts_with(read_text(path, kStart.size()).value_or("?"));
+}
+
+}  // namespace readshim

@@ -1,0 +1,65 @@
+// What the launcher saw from outside. Kept as JSON beside the trace files of the run.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace readshim {
+
+inline constexpr std::string_view kNotesSuffix = ".rsrun";
+
+// Of a command and the children that it waited for.
+struct Usage {
+  double wall_seconds = 0;
+  double user_seconds = 0;
+  double system_seconds = 0;
+  uint64_t minor_faults = 0;
+  uint64_t major_faults = 0;
+  uint64_t device_bytes = 0;
+  std::optional<uint64_t> peak_memory_bytes;
+  std::optional<uint64_t> read_chars;
+  int exit_status = 0;  // 128 + N for signal N
+};
+
+// Pages of one mapping that were present when the launcher looked.
+struct SampledPages {
+  std::string image;  // the trace file's name
+  uint32_t mapping = 0;
+  uint32_t file = 0;
+  std::vector<std::pair<uint64_t, uint64_t>> extents;
+};
+
+struct FinalState {
+  std::string path;
+  uint64_t size = 0;
+  std::optional<uint64_t> resident_bytes;
+};
+
+struct RunNotes {
+  std::string host;
+  std::vector<std::string> command;
+  std::string program;  // the file that was executed
+  std::string policy;
+  bool logged = true;
+  uint32_t pid = 0;
+  uint64_t start_realtime_ns = 0;
+  Usage usage;
+  std::optional<uint64_t> swap_bytes;
+  std::optional<uint64_t> max_map_count;
+  std::optional<uint64_t> memory_bytes;
+  uint64_t peak_mappings = 0;
+  uint32_t gaps = 0;
+  std::vector<SampledPages> samples;
+  std::vector<FinalState> files;
+};
+
+// Both throw Error.
+void save_notes(const RunNotes& notes, const std::string& folder);
+RunNotes load_notes(const std::string& path);
+
+bool looks_like_notes(const std::string& path);
+
+}  // namespace readshim

@@ -1,0 +1,46 @@
+// A trace folder: every process image in it, from any number of hosts, and the files that they name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/trace/image.h"
+#include "analyzer/trace/run_notes.h"
+
+namespace readshim {
+
+struct TracedFile {
+  std::string host;
+  std::string path;
+  abi::FileKind kind = abi::FileKind::regular;
+  uint64_t size = 0;  // the largest seen
+  std::optional<uint64_t> resident_at_first_use;
+};
+
+struct Trace {
+  static constexpr uint32_t kNoFile = 0;
+
+  std::vector<Image> images;  // by start time
+  std::vector<RunNotes> runs;
+  std::vector<TracedFile> files;  // files[kNoFile] stands for calls that name none
+  std::vector<std::string> problems;
+  uint64_t start_realtime_ns = 0;
+
+  static uint32_t file_index(const Image& image, uint32_t id) {
+    const auto found = image.file_indexes.find(id);
+    return found != image.file_indexes.end() ? found->second : kNoFile;
+  }
+  // Nanoseconds from the start of the trace.
+  double time_of(const Image& image, uint64_t ticks) const {
+    return static_cast<double>(image.header.start_realtime_ns - start_realtime_ns) + image.since_start(ticks);
+  }
+};
+
+// `path` is a folder or one trace file. Reads what it can; throws Error if that is nothing.
+Trace load_trace(const std::string& path);
+
+// The paths of the folder's entries that end in `suffix`, sorted.
+std::vector<std::string> list_files(const std::string& folder, std::string_view suffix);
+
+}  // namespace readshim
