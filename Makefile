@@ -20,6 +20,7 @@ COMPILE = $(CXX) $(CPPFLAGS) $(PROJECT_FLAGS) $(CXXFLAGS) -MMD -MP
 SHIM_FLAGS := -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-plt \
   -fasynchronous-unwind-tables -fno-delete-null-pointer-checks -fno-lto -U_GLIBCXX_ASSERTIONS \
   -D_GLIBCXX_NO_ASSERTIONS -U_FORTIFY_SOURCE
+SHIM_LIBS := -lc -lgcc
 ANALYZER_LIBS := -lboost_program_options -lfmt -ldw -lelf -pthread
 
 SHIM_SOURCES := $(wildcard shim/*/*.cpp)
@@ -28,12 +29,12 @@ ABI_OBJECTS := $(filter $(BUILD)/shim/abi/%,$(SHIM_OBJECTS))
 ANALYZER_SOURCES := $(filter-out analyzer/cli/main.cpp,$(wildcard analyzer/*/*.cpp))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.cpp=$(BUILD)/%.o) $(ABI_OBJECTS)
 
-.PHONY: all shim clean
+.PHONY: all shim tools demo bench lint install uninstall deb clean
 all: $(BUILD)/readshim shim
 shim: $(BUILD)/libreadshim.so
 
 $(BUILD)/libreadshim.so: $(SHIM_OBJECTS) shim/exports.map
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -nodefaultlibs -o $@ $(SHIM_OBJECTS) -lc -lgcc \
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -nodefaultlibs -o $@ $(SHIM_OBJECTS) $(SHIM_LIBS) \
 	  -Wl,-z,defs,-z,now,-z,nodelete,--version-script=shim/exports.map
 
 $(BUILD)/readshim: $(BUILD)/analyzer/cli/main.o $(ANALYZER_OBJECTS)
@@ -47,7 +48,55 @@ $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+# The programs that the benchmarks and labs measure.
+tools: $(patsubst %.cpp,$(BUILD)/%,$(wildcard scripts/programs/*.cpp))
+$(BUILD)/scripts/programs/%: scripts/programs/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $<
+
+demo:
+	@scripts/deps build demo
+	@$(MAKE) all
+	@BUILD=$(BUILD) scripts/demo
+
+bench:
+	@scripts/deps build bench
+	@BUILD=$(BUILD) scripts/bench $(ONLY)
+
+lint:
+	@scripts/deps build test lint
+	@$(MAKE) shim
+	scripts/check-structure $(BUILD)/libreadshim.so
+	scripts/lint $(filter-out -Wno-restrict,$(PROJECT_FLAGS)) -DREADSHIM_SOURCE='"."'
+
+# Each is MODE:SOURCE:DESTINATION. The command looks for the library in ../lib from itself.
+INSTALLED := 755:$(BUILD)/readshim:bin/readshim 644:$(BUILD)/libreadshim.so:lib/libreadshim.so \
+  644:$(BUILD)/readshim.1:share/man/man1/readshim.1 \
+  644:scripts/package/readshim.bash:share/bash-completion/completions/readshim \
+  644:scripts/package/_readshim:share/zsh/site-functions/_readshim \
+  $(foreach page,$(wildcard docs/*.md),644:$(page):share/doc/readshim/$(notdir $(page)))
+field = $(word $(1),$(subst :, ,$(2)))
+export INSTALL_ROOT = $(DESTDIR)$(PREFIX)
+
+install: all
+	scripts/package/make-manual $(BUILD)/readshim > $(BUILD)/readshim.1
+	$(foreach file,$(INSTALLED),install -D -m $(call field,1,$(file)) $(call field,2,$(file)) \
+	  "$$INSTALL_ROOT/$(call field,3,$(file))" &&) true
+
+uninstall:
+	rm -f $(foreach file,$(INSTALLED),"$$INSTALL_ROOT/$(call field,3,$(file))")
+	rmdir "$$INSTALL_ROOT/share/doc/readshim" 2>/dev/null || true
+
+DEB_FOLDER ?= $(BUILD)/deb
+deb:
+	@scripts/deps build deb
+	rm -rf "$(DEB_FOLDER)/root" "$(DEB_FOLDER)/debian"
+	@$(MAKE) install DESTDIR="$(DEB_FOLDER)/root" PREFIX=/usr
+	scripts/package/make-deb "$(DEB_FOLDER)" $(VERSION)
+
+include tests/tests.mk
+
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+-include $(wildcard $(addsuffix /*/*.d,$(addprefix $(BUILD)/,shim analyzer tests tests/programs scripts)))

@@ -17,7 +17,6 @@ void find_gaps(const Summary& summary, std::vector<Finding>& findings);
 void find_patterns(const Summary& summary, std::vector<Finding>& findings);
 
 // "readshim VERB OPTIONS -- COMMAND", with the summary's command.
-std::string command_line(const Summary& summary, const std::string& verb,
-                         const std::vector<std::string>& options);
+std::string command_line(const Summary& summary, const std::string& verb, std::vector<std::string> options);
 
 }  // namespace readshim

@@ -27,7 +27,7 @@ void add_images(const Trace& trace, Summary& summary) {
     const abi::Header& header = image.header;
     summary.gaps |= header.gaps;
     summary.lost_children += header.lost_children;
-    raise(summary.peak_mappings, header.peak_mappings);
+    if (header.peak_mappings > 0) raise(summary.peak_mappings, header.peak_mappings);
     const double used = units::ratio(header.peak_descriptors, header.descriptor_limit);
     if (used <= tightest || header.peak_descriptors == 0) continue;
     tightest = used;
@@ -69,6 +69,7 @@ void add_runs(const Trace& trace, Summary& summary) {
   const RunNotes& first = trace.runs.front();
   summary.command = first.command;
   summary.policy = first.policy;
+  summary.input = first.input;
   summary.exit_status = first.usage.exit_status;
   summary.memory_bytes = first.memory_bytes;
   summary.max_map_count = first.max_map_count;

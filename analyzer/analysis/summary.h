@@ -131,6 +131,7 @@ struct Summary {
   std::unique_ptr<SetBudget> budget = std::make_unique<SetBudget>();
 
   std::vector<std::string> command;
+  std::string input;
   std::string policy;
   std::vector<std::string> hosts;
   bool traced = true;  // false if no process left a trace, so that no total is known

@@ -51,6 +51,9 @@ TracedOutcome run_traced(Launch launch, const ShimOptions& options, const Signal
   notes.host = host_name();
   notes.command = launch.command;
   notes.program = std::filesystem::absolute(launch.program, ignored).lexically_normal();
+  if (gate.forwards() && std::filesystem::is_regular_file("/dev/stdin", ignored)) {
+    notes.input = std::filesystem::proximate("/dev/stdin", ignored);
+  }
   notes.policy = options.policy;
   notes.logged = options.log != abi::LogMode::off;
   notes.pid = static_cast<uint32_t>(outcome.pid);

@@ -24,7 +24,7 @@ ReasonWords words_for(abi::Reason reason) {
       return {"", "", ""};
     case same_call:
       return {"same-call", "the program already reads this way",
-              "add chunk=SIZE (read-only files) or nocache"};
+              "add nocache, or for a read-only file a chunk larger than its reads"};
     case direct_removed:
       return {"direct-removed", "O_DIRECT was taken away", ""};
     case failed:
@@ -90,6 +90,10 @@ ReasonWords words_for(abi::Reason reason) {
       return {"busy", "another thread was using or closing the file", ""};
     case no_memory:
       return {"no-memory", "the shim could not allocate a buffer", ""};
+    case lower_layer:
+      return {"overlay-lower-layer",
+              "the file may be in a lower layer of an overlay, where a mapping misses later writes",
+              "copy it, or put it on a volume"};
     case written_unseen:
       return {"written-unseen",
               "the process may write the file through a mapping or a ring, so nothing is read ahead", ""};

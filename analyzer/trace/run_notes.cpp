@@ -26,7 +26,7 @@ READSHIM_JSON_FIELDS(Usage, wall_seconds, user_seconds, system_seconds, minor_fa
                      device_bytes, peak_memory_bytes, read_chars, exit_status)
 READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents)
 READSHIM_JSON_FIELDS(FinalState, path, size, resident_bytes)
-READSHIM_JSON_FIELDS(RunNotes, host, command, program, policy, logged, pid, start_realtime_ns, usage,
+READSHIM_JSON_FIELDS(RunNotes, host, command, program, input, policy, logged, pid, start_realtime_ns, usage,
                      swap_bytes, max_map_count, memory_bytes, peak_mappings, gaps, samples, files)
 
 namespace {
@@ -37,7 +37,7 @@ constexpr int kMaxDepth = 8;
 
 // Paths and arguments are bytes, and JSON is Unicode.
 void convert_text(RunNotes& notes, std::string (*convert)(std::string_view)) {
-  for (std::string* text : {&notes.host, &notes.program, &notes.policy}) *text = convert(*text);
+  for (std::string* text : {&notes.host, &notes.program, &notes.input, &notes.policy}) *text = convert(*text);
   for (std::string& word : notes.command) word = convert(word);
   for (FinalState& file : notes.files) file.path = convert(file.path);
 }

@@ -42,6 +42,7 @@ struct RunNotes {
   std::string host;
   std::vector<std::string> command;
   std::string program;  // the file that was executed
+  std::string input;    // its standard input, if that was a file
   std::string policy;
   bool logged = true;
   uint32_t pid = 0;

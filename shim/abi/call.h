@@ -67,6 +67,7 @@ enum class Reason : uint8_t {
   busy,
   no_memory,
   written_unseen,
+  lower_layer,
 };
 
 // What tallies are grouped by.

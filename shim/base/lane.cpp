@@ -41,7 +41,7 @@ void register_for_barriers() {
 // and cannot be where this one is.
 [[gnu::no_sanitize("address", "thread")]] bool Entry::is_abandoned(const Lane& lane) const {
   const Entry* holder = lane.holder.load(kRelaxed);
-  return holder == nullptr || holder == this || holder->lane_ != &lane;
+  return holder == nullptr || holder == this || !sys::is_readable(holder) || holder->lane_ != &lane;
 }
 
 Lane* Entry::find_free_lane() const {

@@ -19,6 +19,13 @@ std::string_view path_of(int fd, std::span<char> buffer) {
   return {buffer.data(), length > 0 ? static_cast<size_t>(length) : 0};
 }
 
+bool is_readable(const void* address) {
+  // The kernel copies the set in before it rejects the operation.
+  constexpr int kNoSuchOperation = -1;
+  const uint64_t word = round_down(reinterpret_cast<uint64_t>(address), 8);
+  return word != 0 && call(SYS_rt_sigprocmask, kNoSuchOperation, word, nullptr, 8) == -EINVAL;
+}
+
 bool is_filtered() {
   // Asked once: the shim stops altogether when the program installs a filter later.
   static constinit std::atomic<long> mode{-1};

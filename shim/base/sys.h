@@ -66,6 +66,9 @@ inline uint64_t page_size() { return getauxval(AT_PAGESZ); }
 std::string_view current_folder(std::span<char> buffer);
 std::string_view path_of(int fd, std::span<char> buffer);
 
+// Whether the aligned word at this address can be read.
+bool is_readable(const void* address);
+
 // Whether a seccomp filter is in force. An allow-list older than a system call kills whoever makes it.
 bool is_filtered();
 

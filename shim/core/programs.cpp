@@ -105,6 +105,13 @@ uint64_t now() { return nanoseconds(CLOCK_MONOTONIC); }
 
 }  // namespace
 
+long around_new_process(RealCall real) {
+  before_new_process();
+  const long result = real();
+  after_new_process();
+  return result;
+}
+
 long handle_exec(const Program& program, RealStart real) {
   const bool traced = active() || in_vfork_child();
   abi::ExecFact* fact = traced ? record(program, sys::pid(), now()) : nullptr;
@@ -117,9 +124,7 @@ long handle_exec(const Program& program, RealStart real) {
 
 long handle_spawn(const Program& program, const pid_t& child, RealStart real) {
   const uint64_t started = now();
-  before_new_process();
-  const long error = start_with_environment(program.environment, real);
-  after_new_process();
+  const long error = around_new_process([&] { return start_with_environment(program.environment, real); });
   if (error == 0 && active()) record(program, static_cast<uint32_t>(child), started);
   return error;
 }
@@ -130,10 +135,7 @@ long handle_shell_command(RealCall real) {
   if (active() && (!preloads_us(entries) || find_entry(entries, abi::kEnvTrace).empty())) {
     record({"/bin/sh", environ}, 0, now());
   }
-  before_new_process();
-  const long result = real();
-  after_new_process();
-  return result;
+  return around_new_process(real);
 }
 
 long handle_clone(uint64_t flags, RealCall real) {
@@ -144,10 +146,7 @@ long handle_clone(uint64_t flags, RealCall real) {
   }
   // Neither a process nor a thread of libc's: our tables cannot follow it.
   if ((flags & (CLONE_VM | CLONE_FILES)) != 0) stand_down(abi::kGapSharedClone);
-  before_new_process();
-  const long result = real();
-  after_new_process();
-  return result;
+  return around_new_process(real);
 }
 
 void before_unsharing_descriptors() {

@@ -23,6 +23,8 @@ using RealStart = FunctionRef<long(char* const* environment)>;
 long handle_exec(const Program& program, RealStart real);
 // `real` returns 0 or an error number, and sets `child`.
 long handle_spawn(const Program& program, const pid_t& child, RealStart real);
+// Any call that gives another process all our descriptors.
+long around_new_process(RealCall real);
 // system and popen.
 long handle_shell_command(RealCall real);
 // fork's relatives that run no fork handlers, and clone with these flags.

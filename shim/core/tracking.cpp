@@ -1,5 +1,8 @@
 #include "shim/core/tracking.h"
 
+#include <optional>
+
+#include "shim/base/lock.h"
 #include "shim/core/logged_call.h"
 #include "shim/core/programs.h"
 #include "shim/files/inode_notes.h"
@@ -36,11 +39,13 @@ void apply_rule(const Entry& entry, OpenFile& file, int fd) {
 // about it until that is done.
 class Closing {
  public:
-  explicit Closing(int fd) : fd_(fd), marker_(Slot::closing()) {
+  // If the call can fail and leave the descriptor open, it will be a stranger to its former copies.
+  explicit Closing(int fd, bool may_stay_open = true) : fd_(fd), marker_(Slot::closing()) {
     OpenFile* file = Descriptors::exchange(fd, marker_).file();
     if (file == nullptr) return;
     file_id_ = file->id;
     strategy_ = file->strategy;
+    if (may_stay_open) file->position.exposed = true;
     hand_back_position(*file, fd);
     release_descriptor(*file);
   }
@@ -107,6 +112,9 @@ abi::Advice advice_for(const OpenFile& file) {
 }
 
 OpenFile* learn_file(const Entry& entry, int fd) {
+  const Slot known = Descriptors::pin(entry, fd);
+  const bool is_stale = known.file() != nullptr && settings.rewrites && !is_same_inode(*known.file(), fd);
+  if (is_stale && Descriptors::replace(fd, known, Slot::unknown())) release_descriptor(*known.file());
   const Slot before = Descriptors::get(fd);
   if (!before.is_unknown() || OwnFds::holds(fd)) return Descriptors::pin(entry, fd).file();
   OpenFile* file = make_open_file();
@@ -154,11 +162,19 @@ long handle_open(Opening opening, RealCall real) {
   return fd;
 }
 
+long handle_new_stream(RealCall real, const int* pair) {
+  if (!active()) return real();
+  long result = real();
+  if (result < 0 && errno == EMFILE && OwnFds::make_room()) result = real();
+  if (result >= 0 && active()) OwnFds::note_program_fd(pair != nullptr ? pair[1] : static_cast<int>(result));
+  return result;
+}
+
 long handle_close(int fd, RealCall real) {
   const bool tracked = active();
   if (OwnFds::holds(fd)) return sys::to_libc(-EBADF);
   if (!tracked) return real();
-  const Closing closing(fd);
+  const Closing closing(fd, false);
   LoggedCall call(abi::Op::close);
   const long result = call.run(real);
   closing.log(call);
@@ -178,7 +194,9 @@ long handle_close_range(unsigned first, unsigned last, int flags,
   constexpr int kUnshare = 1 << 1;
   if ((flags & kUnshare) != 0) before_unsharing_descriptors();
   if (first > last || (flags & ~kUnshare) != 0) return real(first, last);  // an error, or only close-on-exec
-  if (active()) Descriptors::for_each(first, last, [](int fd) { const Closing closing(fd); });
+  if (!active()) return OwnFds::close_around(first, last, real);
+  const Lock lock;  // as for dup2
+  Descriptors::for_each(first, last, [](int fd) { const Closing closing(fd); });
   return OwnFds::close_around(first, last, real);
 }
 
@@ -187,7 +205,10 @@ long handle_dup(int fd, int target, RealCall real) {
   if (OwnFds::holds(fd)) return sys::to_libc(-EBADF);
   if (target < 0) return duplicate(fd, real, true);
   if (target == fd) return real();
+  // The kernel may give a free number to a descriptor of ours for a moment, but only under the Lock.
+  std::optional<Lock> lock(std::in_place);
   OwnFds::vacate(target);
+  if (sys::call(SYS_fcntl, target, F_GETFD) >= 0) lock.reset();  // closing it may block
   const Closing closing(target);
   return duplicate(fd, real, false);
 }

@@ -8,13 +8,16 @@
 
 namespace readshim::shim {
 
+// The program has an io_uring, which can close a descriptor with no call that we see.
+inline constinit std::atomic<bool> closes_may_be_unseen{false};
+
 OpenFile* learn_file(const Entry& entry, int fd);
 
 // The file behind `fd`, pinned, whoever opened it. Null for a stream or a closed number.
 inline OpenFile* find_file(const Entry& entry, int fd) {
   if (!entry) return nullptr;
   const Slot slot = Descriptors::pin(entry, fd);
-  return slot.is_unknown() ? learn_file(entry, fd) : slot.file();
+  return slot.is_unknown() || closes_may_be_unseen.load(kRelaxed) ? learn_file(entry, fd) : slot.file();
 }
 
 // Runs visit(file) if the table already has a file for `fd`.
@@ -32,6 +35,8 @@ void choose_standing(OpenFile& file, int fd);
 abi::Advice advice_for(const OpenFile& file);
 
 long handle_open(Opening opening, RealCall real);
+// socket, pipe and the like: our descriptors make way. `pair` is where a call that makes two puts them.
+long handle_new_stream(RealCall real, const int* pair = nullptr);
 long handle_close(int fd, RealCall real);
 // A call that may or may not reach handle_close() on its way to closing `fd`.
 long handle_unseen_close(int fd, RealCall real);

@@ -41,6 +41,8 @@ struct Status {
   uint64_t device() const { return makedev(fields.stx_dev_major, fields.stx_dev_minor); }
 };
 
+uint64_t inode_key(uint64_t device, uint64_t inode) { return mix(mix(0, device), inode); }
+
 uint64_t file_system_type(int fd, const Status& status) {
   if (status.fields.stx_dev_major != 0) return 0;  // on a block device, so nothing special
   const uint64_t key = mix(0, status.device());
@@ -69,6 +71,17 @@ FileKind kind_of(const Status& status, uint64_t type) {
     return is_pseudo(type) ? FileKind::pseudo : FileKind::regular;
   if (S_ISBLK(mode)) return FileKind::block_device;
   return S_ISDIR(mode) ? FileKind::directory : FileKind::stream;
+}
+
+// Nothing tells which layer holds a file. But a container's root is the top of its writable layer, and a
+// file born after that was made there.
+bool is_in_upper_layer(const struct statx& file) {
+  struct statx root {};
+  constexpr unsigned kNeeded = STATX_BTIME | STATX_MNT_ID;
+  return sys::call(SYS_statx, AT_FDCWD, "/", 0, kNeeded, &root) == 0 &&
+         (root.stx_mask & file.stx_mask & kNeeded) == kNeeded && root.stx_mnt_id == file.stx_mnt_id &&
+         std::pair(file.stx_btime.tv_sec, file.stx_btime.tv_nsec) >
+             std::pair(root.stx_btime.tv_sec, root.stx_btime.tv_nsec);
 }
 
 void set_alignment(const Status& status, OpenFile& file) {
@@ -167,7 +180,8 @@ Identity identify(const Entry& entry, int fd, const Opening* opening, OpenFile& 
   Status status{};
   // Cached attributes do: a network file system need not be asked.
   if (sys::call(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-                STATX_BASIC_STATS | STATX_BTIME | Status::kDirectAlignment, &status.fields) != 0) {
+                STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID | Status::kDirectAlignment,
+                &status.fields) != 0) {
     return Identity::closed;
   }
   const bool special = !S_ISREG(status.fields.stx_mode);
@@ -182,9 +196,11 @@ Identity identify(const Entry& entry, int fd, const Opening* opening, OpenFile& 
   file.direct = (flags & O_DIRECT) != 0;
   file.may_set_flags = opening != nullptr;
   file.in_memory = type == TMPFS_MAGIC || type == RAMFS_MAGIC;
+  file.may_be_copied_up = settings.uses_views && type == OVERLAYFS_SUPER_MAGIC && !file.writable &&
+                          !is_in_upper_layer(status.fields);
   file.sparse = status.fields.stx_blocks * 512 < status.fields.stx_size;
   file.size = status.fields.stx_size;
-  file.inode_key = mix(mix(0, status.device()), status.fields.stx_ino);
+  file.inode_key = inode_key(status.device(), status.fields.stx_ino);
   set_alignment(status, file);
   name(entry, fd, opening, status, file);
   return file.kind == FileKind::stream ? Identity::stream : Identity::file;
@@ -213,6 +229,11 @@ abi::FileFact* inherit_fact(const abi::FileFact& fact) {
   abi::FileFact* copy = append_copy(fact, {reinterpret_cast<const char*>(&fact + 1), fact.length});
   names.insert(key, reinterpret_cast<uint64_t>(copy));
   return copy;
+}
+
+bool is_same_inode(const OpenFile& file, int fd) {
+  struct stat status {};
+  return sys::call(SYS_fstat, fd, &status) == 0 && inode_key(status.st_dev, status.st_ino) == file.inode_key;
 }
 
 uint64_t refresh_size(OpenFile& file, int fd) {

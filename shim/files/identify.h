@@ -30,6 +30,9 @@ abi::FileFact* self_contained_fact(const Entry& entry, int fd, const OpenFile& f
 // Copies a self-contained fact from the parent's trace into a forked child's.
 abi::FileFact* inherit_fact(const abi::FileFact& fact);
 
+// Asks the kernel whether `fd` is still the same inode.
+bool is_same_inode(const OpenFile& file, int fd);
+
 // Asks the kernel for the file's size, and remembers it.
 uint64_t refresh_size(OpenFile& file, int fd);
 

@@ -5,10 +5,8 @@
 #include <cstdarg>
 
 #include "shim/base/sys.h"
-#include "shim/core/programs.h"
 #include "shim/core/tracking.h"
 #include "shim/intercept/intercept.h"
-#include "shim/trace/unwinder.h"
 
 namespace readshim::shim {
 
@@ -83,12 +81,6 @@ INTERCEPT_ALIAS(dup2, __dup2)
 
 INTERCEPT(int, dup3, (int fd, int target, int flags)) {
   return static_cast<int>(handle_dup(fd, target, [&] { return real_dup3()(fd, target, flags); }));
-}
-
-INTERCEPT(int, pipe2, (int* ends, int flags)) {
-  if (!inside_unwinder.load(kRelaxed) || flags != (O_CLOEXEC | O_NONBLOCK)) return real_pipe2()(ends, flags);
-  ends[0] = ends[1] = kUnwinderPipe;
-  return 0;
 }
 
 }  // namespace readshim::shim

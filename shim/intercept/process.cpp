@@ -108,6 +108,11 @@ INTERCEPT(int, system, (const char* command)) {
   return static_cast<int>(handle_shell_command([&] { return real_system()(command); }));
 }
 
+// It starts a shell for $(...).
+INTERCEPT(int, wordexp, (const char* words, void* expanded, int flags)) {
+  return static_cast<int>(around_new_process([&] { return real_wordexp()(words, expanded, flags); }));
+}
+
 // fork itself is followed through pthread_atfork, which also sees daemon and forkpty.
 INTERCEPT(pid_t, _Fork, ()) {
   return static_cast<pid_t>(handle_clone(0, [] { return real__Fork()(); }));

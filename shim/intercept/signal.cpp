@@ -2,6 +2,7 @@
 #include "shim/base/dispositions.h"
 #include "shim/core/signals.h"
 #include "shim/intercept/intercept.h"
+#include "shim/trace/unwinder.h"
 
 namespace readshim::shim {
 
@@ -47,20 +48,44 @@ INTERCEPT_MASK_CHANGE(sigsetmask, (int mask), (mask))
 INTERCEPT_MASK_CHANGE(sighold, (int signal), (signal))
 INTERCEPT_MASK_CHANGE(sigrelse, (int signal), (signal))
 
-INTERCEPT(void, siglongjmp, (void* target, int value)) {
+// A handler that runs during the wait has the wait's mask, not the thread's.
+#define INTERCEPT_WAIT(name, parameters, arguments) \
+  INTERCEPT(int, name, parameters) {                \
+    if (mask != nullptr) forget_bus_mask();         \
+    const int result = real_##name() arguments;     \
+    if (mask != nullptr) forget_bus_mask();         \
+    return result;                                  \
+  }
+INTERCEPT_WAIT(sigsuspend, (const sigset_t* mask), (mask))
+INTERCEPT_WAIT(ppoll, (void* fds, size_t count, void* timeout, const sigset_t* mask),
+               (fds, count, timeout, mask))
+INTERCEPT_WAIT(__ppoll_chk, (void* fds, size_t count, void* timeout, const sigset_t* mask, size_t room),
+               (fds, count, timeout, mask, room))
+INTERCEPT_WAIT(pselect, (int count, void* in, void* out, void* errors, void* timeout, const sigset_t* mask),
+               (count, in, out, errors, timeout, mask))
+INTERCEPT_WAIT(epoll_pwait, (int fd, void* events, int count, int timeout, const sigset_t* mask),
+               (fd, events, count, timeout, mask))
+
+// A jump may restore a mask, and may leave a handler that interrupted the unwinder.
+static void before_jump() {
   forget_bus_mask();
+  inside_unwinder.store(false, kRelaxed);
+}
+
+INTERCEPT(void, siglongjmp, (void* target, int value)) {
+  before_jump();
   real_siglongjmp()(target, value);
 }
 INTERCEPT_ALIAS(siglongjmp, longjmp)
 INTERCEPT_ALIAS(siglongjmp, _longjmp)
 
 INTERCEPT(void, __longjmp_chk, (void* target, int value)) {
-  forget_bus_mask();
+  before_jump();
   real___longjmp_chk()(target, value);
 }
 
 INTERCEPT(int, setcontext, (const ucontext_t* context)) {
-  forget_bus_mask();
+  before_jump();
   return real_setcontext()(context);
 }
 

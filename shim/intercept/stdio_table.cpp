@@ -44,6 +44,8 @@ ssize_t stream_write(FILE* stream, const void* buffer, ssize_t length) {
 }
 
 off_t stream_seek(FILE* stream, off_t offset, int whence) {
+  // freopen seeks on a passing descriptor and closes it unseen, so a seek must not be how we learn of one.
+  if (active() && Descriptors::get(stream->_fileno).is_unknown()) return glibc_seek(stream, offset, whence);
   return handle_seek(stream->_fileno, offset, whence, [&] { return glibc_seek(stream, offset, whence); });
 }
 

@@ -85,6 +85,7 @@ Result reads(const SystemCall& call) {
     case SYS_io_setup:
       if (active()) note_gap(call.number() == SYS_io_setup ? abi::kGapAio : abi::kGapIoUring);
       any_file_written_unseen = true;
+      if (call.number() == SYS_io_uring_setup) closes_may_be_unseen = true;
       before_new_process();  // never undone: a ring can read at any file's position
       return call();
     default:

@@ -2,6 +2,7 @@
 #include <sys/uio.h>
 
 #include "shim/core/file_control.h"
+#include "shim/files/inode_notes.h"
 #include "shim/intercept/intercept.h"
 #include "shim/trace/unwinder.h"
 
@@ -32,6 +33,19 @@ INTERCEPT(ssize_t, pwritev2, (int fd, const iovec* pieces, int count, off_t offs
   return handle_write(fd, [&] { return real_pwritev2()(fd, pieces, count, offset, flags); });
 }
 INTERCEPT_ALIAS(pwritev2, pwritev64v2)
+
+// glibc's own threads make these writes, past the wrappers.
+INTERCEPT(int, aio_write, (void* request)) {
+  any_file_written_unseen = true;
+  return real_aio_write()(request);
+}
+INTERCEPT_ALIAS(aio_write, aio_write64)
+
+INTERCEPT(int, lio_listio, (int mode, void* requests, int count, void* event)) {
+  any_file_written_unseen = true;
+  return real_lio_listio()(mode, requests, count, event);
+}
+INTERCEPT_ALIAS(lio_listio, lio_listio64)
 
 INTERCEPT(int, ftruncate, (int fd, off_t size)) {
   return static_cast<int>(handle_truncate(fd, [&] { return real_ftruncate()(fd, size); }));

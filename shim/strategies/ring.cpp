@@ -99,7 +99,7 @@ class Ring {
     request.opcode = IORING_OP_OPENAT;
     request.fd = AT_FDCWD;
     request.addr = reinterpret_cast<uint64_t>(link.c_str());
-    request.open_flags = O_RDONLY | O_DIRECT;
+    request.open_flags = direct_flags(fd);
     request.file_index = slot + 1;
     return run(request);
   }
@@ -142,6 +142,10 @@ bool make_usable(Ring& ring) {
 }
 
 }  // namespace
+
+int direct_flags(int fd) {
+  return O_RDONLY | O_DIRECT | static_cast<int>(std::max(sys::call(SYS_fcntl, fd, F_GETFL), 0L) & O_NOATIME);
+}
 
 uint64_t new_ring_tag() {
   static constinit std::atomic<uint64_t> last{0};

@@ -64,7 +64,8 @@ void unmap_lingering() {
   });
 }
 
-Reason refusal_to_map(uint64_t length) {
+Reason refusal_to_map(const OpenFile& file, uint64_t length) {
+  if (file.may_be_copied_up) return Reason::lower_layer;
   if (standing_refusal != Reason::none) return standing_refusal;
   // Under such a limit, whatever we map the program cannot allocate.
   if (sys::soft_limit(RLIMIT_AS) != RLIM_INFINITY) return Reason::address_limit;
@@ -104,7 +105,7 @@ Reason PinnedView::remap(const Access& access, std::atomic<View*>& home, uint64_
   if (done_meanwhile) return Reason::none;
   if (!begin_attaching(access)) return Reason::busy;
   drop_view(lock, home);
-  if (const Reason refusal = refusal_to_map(end - begin); refusal != Reason::none) {
+  if (const Reason refusal = refusal_to_map(access.file, end - begin); refusal != Reason::none) {
     return give_up(access.file, refusal).reason;
   }
   View* view = views.take();

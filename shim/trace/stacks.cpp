@@ -7,6 +7,7 @@
 
 #include "shim/base/function_ref.h"
 #include "shim/base/hash.h"
+#include "shim/base/lock.h"
 #include "shim/trace/facts.h"
 #include "shim/trace/unwinder.h"
 
@@ -33,6 +34,7 @@ constinit HashCache<1024> walked;
 constinit std::atomic<uint32_t> walked_count{0};
 
 void for_each_module(FunctionRef<void(const dl_phdr_info&)> visit) {
+  const SignalsHeld held;  // a jump out of here would leave the loader's lock taken
   dl_iterate_phdr(
       [](dl_phdr_info* module, size_t, void* data) {
         (*static_cast<decltype(visit)*>(data))(*module);

@@ -44,6 +44,8 @@ bool reserve(int fd, uint64_t offset, uint64_t size) {
 
 char* extend(int fd, uint64_t offset, uint64_t size) {
   if (fd < 0 || !reserve(fd, offset, size)) return nullptr;
+  // Cached beforehand, our pages do not count among the program's major faults.
+  sys::call(SYS_readahead, fd, offset, size);
   return sys::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
 }
 

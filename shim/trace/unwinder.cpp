@@ -102,12 +102,7 @@ size_t unwind(std::span<void*> frames) {
 void distrust_unwind_cache() { cache_is_stale = true; }
 
 long write_to_unwinder_pipe(const void* address) {
-  // The kernel copies the set in before it rejects the operation.
-  constexpr int kNoSuchOperation = -1;
-  const auto word = round_down(reinterpret_cast<uint64_t>(address), 8);
-  const bool readable =
-      word != 0 && sys::call(SYS_rt_sigprocmask, kNoSuchOperation, word, nullptr, 8) == -EINVAL;
-  return sys::to_libc(readable ? 1 : -EFAULT);
+  return sys::to_libc(sys::is_readable(address) ? 1 : -EFAULT);
 }
 
 }  // namespace readshim::shim

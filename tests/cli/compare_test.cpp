@@ -1,0 +1,166 @@
+// `readshim compare`. Verdicts here come from a metric that the program prints, never from the clock.
+#include "tests/support/sandbox.h"
+
+namespace {
+
+class Compare : public Sandbox {
+ protected:
+  void SetUp() override {
+    Sandbox::SetUp();
+    make_data("data", 1 << 20);
+    // Reads the file, and claims a time that depends on the policy.
+    write_file("bench",
+               "cksum data; case $READSHIM_IO in mmap*) t=1,000;; buffered*) t=8,000.0;; *) t=2e3;; esac; "
+               "echo \"p95 = $t us\" >&2");
+  }
+};
+
+TEST_F(Compare, RanksByTheMetric) {
+  const Json result =
+      compared("--runs 4 --metric 'p95.*' --io mmap --io buffered:chunk=256K --io native sh bench");
+  EXPECT_EQ(result["winner"], "mmap");
+  EXPECT_EQ(result["ranked_by"], "metric");
+  std::set<int> orders;
+  for (const auto& [index, verdict, speedup] :
+       {std::tuple{0, "baseline", 1.0}, {1, "faster", 2.0}, {2, "slower", 0.25}, {3, "no-difference", 1.0}}) {
+    const Json& arm = result["arms"][index];
+    EXPECT_EQ(arm["verdict"], verdict);
+    EXPECT_NEAR(arm["speedup"]["estimate"].get<double>(), speedup, 1e-9);
+    EXPECT_EQ(arm["runs"], 4);
+    EXPECT_TRUE(arm["same_output"].is_null());
+    for (const Json& sample : arm["samples"]) {
+      EXPECT_EQ(sample["order"].get<int>() / 4, sample["round"]);
+      orders.insert(sample["order"].get<int>());
+    }
+  }
+  EXPECT_EQ(orders.size(), 16U);
+  EXPECT_GT(result["arms"][1]["rewritten_share"], 0.95);
+  EXPECT_EQ(ok(result["preload_line"].get<std::string>() + " 2>&1 >/dev/null"), "p95 = 1,000 us\n");
+  EXPECT_EQ(
+      compared("--runs 3 --higher-is-better --metric '= (\\S+)' --io mmap --io buffered:nocache sh bench")
+          ["winner"],
+      "buffered:nocache");
+}
+
+TEST_F(Compare, StopsEarlyOnALoserAndCallsTooFewRunsInconclusive) {
+  const Json arms = compared("--metric 'p95.*' --io mmap --io buffered:nocache sh bench")["arms"];
+  EXPECT_EQ(arms[1]["runs"], 15);
+  EXPECT_EQ(arms[2]["runs"], 3);
+  const Json few = compared("--runs 2 --metric 'p95.*' --io mmap sh bench");
+  EXPECT_EQ(few["arms"][1]["verdict"], "inconclusive");
+  EXPECT_TRUE(few["winner"].is_null());
+}
+
+TEST_F(Compare, TheBaselineHasNoShimAndTimedRunsNoLog) {
+  compared(
+      "--runs 2 --warmup 1 --io mmap sh -c 'cksum data; echo \"${LD_PRELOAD:+shim}$READSHIM_LOG\" >> seen'");
+  EXPECT_EQ(ok("sort seen | uniq -c | xargs"), "4 2 shimcalls 3 shimoff\n");
+}
+
+TEST_F(Compare, ChangedOutputOrStatusFails) {
+  for (const std::string change :
+       {"echo $READSHIM_IO", "test -z \"$READSHIM_IO\"",
+        "head -c 9000000 /dev/zero; echo ${READSHIM_IO:-none}; head -c 9000000 /dev/zero"}) {
+    const Json result = compared("--runs 3 --io mmap sh -c 'cksum data; " + change + "'", 1);
+    EXPECT_EQ(result["arms"][1]["verdict"], "changed-output") << change;
+    EXPECT_EQ(result["arms"][1]["same_output"], false);
+  }
+}
+
+TEST_F(Compare, AnUnsteadyBaselinePointsToCheck) {
+  const std::string program = " --runs 3 --io mmap sh -c 'cksum data > sum; date +%N'";
+  const Json unsteady = compared(program);
+  EXPECT_TRUE(unsteady["arms"][1]["same_output"].is_null());
+  EXPECT_CONTAINS(unsteady["warnings"].dump(), "--check");
+  EXPECT_EQ(compared("--check 'cat sum'" + program)["arms"][1]["same_output"], true);
+}
+
+TEST_F(Compare, AFailingBaselineStopsItAndShowsItsStderr) {
+  const Result result = run("readshim compare sh -c 'echo broken >&2; exit 4'");
+  EXPECT_EQ(result.status, 125);
+  EXPECT_CONTAINS(result.err, "exited with 4");
+  EXPECT_CONTAINS(result.err, "broken");
+}
+
+TEST_F(Compare, AnArmThatChangesNothingIsNotApplied) {
+  for (const auto& [policy, words] : {std::pair{"mmap:min=1G", "min=0"},
+                                      {"buffered", "already reads this way"},
+                                      {"mmap@none", "matched no file"}}) {
+    const Json arm = compared(std::string("--runs 3 --io ") + policy + " cksum data", 1)["arms"][1];
+    EXPECT_EQ(arm["verdict"], "not-applied");
+    EXPECT_CONTAINS(arm["reason"].get<std::string>(), words);
+  }
+  EXPECT_EQ(compared("--runs 1 --io native:advice=random cksum data")["arms"][1]["runs"], 1);
+  EXPECT_CONTAINS(compared("--runs 1 static_program", 1)["warnings"].dump(), "static-program");
+}
+
+TEST_F(Compare, TheProfileSuggestsArms) {
+  const auto arms = [&](const std::string& command) {
+    return compared("--runs 1 " + command)["arms"].dump();
+  };
+  EXPECT_CONTAINS(arms("dd if=data of=/dev/null bs=4k"), "direct:chunk=1M");
+  EXPECT_CONTAINS(arms("touches data 1 exit"), "native:advice=random");
+  EXPECT_CONTAINS(arms("--cache cold fio --name=j --filename=data --rw=randread --ioengine=psync --thread "
+                       "--output=/dev/null"),
+                  "mmap:advice=random");
+  REQUIRE_FEATURE("direct I/O");
+  EXPECT_CONTAINS(arms("dd if=data of=/dev/null bs=64k iflag=direct"), R"("io":"buffered")");
+}
+
+TEST_F(Compare, SetsTheCacheBeforeEveryRun) {
+  REQUIRE_FEATURE("direct I/O");
+  const Json cold = compared("--runs 3 --cache cold --input data --io mmap cksum");
+  for (const Json& sample : cold["arms"][0]["samples"]) EXPECT_GE(sample["device_bytes"], 1 << 20);
+  EXPECT_LT(
+      compared("--runs 3 --prepare 'dd if=data iflag=nocache count=0' --io mmap cksum data")["arms"][0]
+                                                                                            ["device_bytes"],
+      1 << 19);
+  const Json in_memory = compared(
+      "--runs 1 --cache cold --io mmap cksum $(f=/dev/shm/readshim-test-$$; cp data $f; echo $f | tee name)");
+  ok("rm \"$(cat name)\"");
+  EXPECT_TRUE(finding_ids(in_memory["warnings"]).contains("not-evicted"));
+}
+
+TEST_F(Compare, WarnsOfAProgramThatWritesItsInput) {
+  const std::string program = " --runs 1 --io mmap sh -c 'cksum data >/dev/null; echo more >> data'";
+  EXPECT_TRUE(finding_ids(compared(program)["warnings"]).contains("writes-its-input"));
+  EXPECT_FALSE(finding_ids(compared("--prepare 'truncate -s 1M data'" + program)["warnings"])
+                   .contains("writes-its-input"));
+}
+
+TEST_F(Compare, SweepsAndEveryFormat) {
+  const std::string command =
+      "readshim compare --runs 3 --sweep c=4K,64K,1M --io 'buffered:chunk={c}' --format ";
+  EXPECT_EQ(ok(command + "csv cksum data | cut -d, -f1 | xargs"),
+            "io baseline buffered:chunk=4K buffered:chunk=64K buffered:chunk=1M\n");
+  EXPECT_CONTAINS(ok(command + "html cksum data"), "across the sweep");
+  EXPECT_CONTAINS(ok(command + "markdown cksum data"), "| verdict | baseline |");
+  EXPECT_CONTAINS(ok(command + "text cksum data"), "peak memory");
+}
+
+TEST_F(Compare, CtrlCEndsTheChildAndPrintsWhatWasMeasured) {
+  write_file(
+      "hangs",
+      "cksum data; echo >> runs; if [ $(wc -l < runs) -gt 10 ]; then echo $$ > pid; exec sleep 100; fi");
+  const Result result =
+      run("readshim compare --runs 50 --format json --io mmap sh hangs & until [ -s pid ]; do sleep 0.05; "
+          "done; kill -INT $!; wait $!");
+  EXPECT_EQ(result.status, 130);
+  EXPECT_GE(Json::parse(result.out)["arms"][1]["runs"], 3);
+  EXPECT_NE(run("kill -0 $(cat pid)").status, 0);
+}
+
+TEST_F(Compare, BadInputIsRefused) {
+  expect_refusal("readshim compare --io direkt touch ran", "did you mean 'direct'?");
+  expect_refusal("readshim compare --sweep c=4K --io mmap touch ran", "{c}");
+  expect_refusal("readshim compare --runs 0 touch ran", "whole number");
+  expect_refusal("readshim compare --budget soon touch ran", "seconds");
+  expect_refusal("readshim compare --metric '(' touch ran", "bad --metric");
+  expect_refusal("readshim compare --input none touch ran", "--input");
+  expect_refusal("readshim compare -o none/out touch ran", "cannot write");
+  EXPECT_NE(run("test -e ran").status, 0);
+  expect_refusal("readshim compare --metric 'p99.*' sh bench", "no number");
+  expect_refusal("readshim compare --metric 't .*' echo t 1,5", "ambiguous");
+}
+
+}  // namespace

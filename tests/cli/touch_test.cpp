@@ -1,0 +1,154 @@
+// Touched bytes, advice and the state of the page cache.
+#include <unistd.h>
+
+#include "tests/support/sandbox.h"
+
+namespace {
+
+constexpr uint64_t kSize = 16 << 20;
+const auto kPage = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+
+class Touch : public Sandbox {
+ protected:
+  void SetUp() override {
+    Sandbox::SetUp();
+    make_data("data", kSize);
+  }
+  void evict() const { ok("sync data; dd if=data iflag=nocache count=0"); }
+  Json touched(const std::string& options, const std::string& arguments) const {
+    run("readshim run -q " + options + R"( "$BUILD"/tests/programs/touches data )" + arguments);
+    return file_in(report(), "data");
+  }
+};
+
+TEST_F(Touch, ExactCountsEqualTheTruthWithoutRoot) {
+  REQUIRE_FEATURE("exact counting");
+  ok(R"(cp "$BUILD"/readshim "$SHIM" "$BUILD"/tests/programs/touches .; chmod -R a+rwX .)");
+  const std::string as_user = geteuid() == 0 ? "setpriv --reuid=65534 --regid=65534 --clear-groups " : "";
+  for (const bool cold : {false, true}) {
+    for (const uint64_t stride : {0, 1, 2, 7, 16, 512}) {
+      if (cold) evict();
+      ok(as_user + "./readshim run -q --touch exact ./touches data " + std::to_string(stride) + " exit");
+      const Json file = file_in(report(), "data");
+      EXPECT_EQ(file["touched_bytes"], (stride == 0 ? 2 : (kSize / kPage + stride - 1) / stride) * kPage)
+          << stride << " " << cold;
+      EXPECT_EQ(file["touched_accuracy"], "exact");
+    }
+  }
+}
+
+TEST_F(Touch, TwoBytesOf256MiB) {
+  REQUIRE_FEATURE("exact counting");
+  ok("truncate -s 256M data");
+  EXPECT_EQ(touched("--touch exact", "0 exit")["mapped_bytes"], 256 << 20);
+  const Json result = report("--path data");
+  EXPECT_EQ(result["totals"]["touched_bytes"], 2 * kPage);
+  EXPECT_DOUBLE_EQ(result["totals"]["throughput_bytes_per_second"].get<double>(),
+                   2.0 * kPage / result["wall_seconds"].get<double>());
+  EXPECT_EQ(finding_ids(result["findings"]),
+            (std::set<std::string>{"mapped-not-touched", "timings-inflated"}));
+}
+
+TEST_F(Touch, NoWayOfEndingLosesPages) {
+  REQUIRE_FEATURE("exact counting");
+  for (const std::string ending :
+       {"munmap", "part", "mremap", "fixed", "dontneed", "fork", "exec", "_exit", "store", "private"}) {
+    const Json file = touched("--touch exact", "8 " + ending);
+    EXPECT_EQ(file["touched_bytes"], kSize / 8) << ending;
+    EXPECT_EQ(file["touched_accuracy"], "exact") << ending;
+    EXPECT_EQ(file["mapped_bytes"], kSize) << ending;
+  }
+  EXPECT_EQ(ok("readshim run -q --touch exact touches data 0 protect"), ok("touches data 0 protect"));
+}
+
+TEST_F(Touch, TheDefaultIsAnUpperBoundAndSaysSo) {
+  const Json file = touched("", "0 exit");
+  EXPECT_GE(file["touched_bytes"], 2 * kPage);
+  EXPECT_LT(file["touched_bytes"], kSize);
+  EXPECT_EQ(file["touched_accuracy"], "upper");
+  EXPECT_CONTAINS(ok("readshim report"), "an upper bound");
+  if (run("refused userfaultfd readshim run -q --touch exact touches data 0 exit").status == 77)
+    GTEST_SKIP() << "no seccomp filters";
+  EXPECT_EQ(file_in(report(), "data")["touched_accuracy"], "upper");
+  EXPECT_TRUE(finding_ids(report()["findings"]).contains("exact-unavailable"));
+}
+
+TEST_F(Touch, AKilledProcessHasItsSamplesOrNull) {
+  REQUIRE_FEATURE("exact counting");
+  const Json sampled = touched("--touch exact", "8 sampled");
+  EXPECT_EQ(sampled["touched_bytes"], kSize / 8);
+  EXPECT_EQ(sampled["touched_accuracy"], "lower");
+  EXPECT_EQ(touched("", "8 sampled")["touched_accuracy"], "estimate");
+  run("LD_PRELOAD=$SHIM READSHIM_TRACE=t touches data 8 killed");
+  EXPECT_TRUE(report("t")["totals"]["touched_bytes"].is_null());
+  EXPECT_TRUE(touched("--touch off", "8 exit")["touched_bytes"].is_null());
+}
+
+TEST_F(Touch, PrefaultedIsNotTouched) {
+  REQUIRE_FEATURE("exact counting");
+  const Json populated = touched("--touch exact", "0 populate");
+  EXPECT_EQ(populated["prefaulted_bytes"], kSize);
+  EXPECT_EQ(populated["touched_bytes"], 0);
+  EXPECT_EQ(populated["touched_accuracy"], "lower");
+  EXPECT_EQ(touched("--touch exact", "0 mlock")["touched_bytes"], 2 * kPage);
+}
+
+TEST_F(Touch, TouchedIsAUnionAndTheShimsMappingsAreNotThePrograms) {
+  REQUIRE_FEATURE("exact counting");
+  const Json file = file_in(traced("--touch exact --io mmap sh -c 'touches data 0 exit; touches data 0 fork; "
+                                   "head -c 100000 data' > out"),
+                            "data");
+  EXPECT_EQ(file["touched_bytes"], 100'000 + kPage);
+  EXPECT_EQ(file_in(traced("--io mmap:populate cksum data"), "data")["mapped_bytes"], 0);
+}
+
+TEST_F(Touch, CostFollowsWhatIsTouched) {
+  REQUIRE_FEATURE("exact counting");
+  if (run("truncate -s 1T data && touches data 0 exit").status == 0) {
+    EXPECT_EQ(touched("--touch exact", "0 exit")["touched_bytes"], 2 * kPage);
+    EXPECT_LT(std::stoi(ok("cat readshim.trace/* | wc -c")), 100'000);
+  }
+  if (kPage != 4096) GTEST_SKIP() << "many_mappings assumes 4 KiB pages";
+  EXPECT_EQ(file_in(traced("many_mappings"), "data")["touched_bytes"], 200 * kPage);
+  EXPECT_LT(std::stoi(ok("cat readshim.trace/* | wc -c")), 15'000'000);
+}
+
+TEST_F(Touch, AdviceReplacesPatternHintsOnly) {
+  EXPECT_EQ(run("touches data 0 hint").out, "1\n");
+  EXPECT_EQ(run("readshim run -q --io native:advice=normal touches data 0 hint").out, "0\n");
+  EXPECT_CONTAINS(file_in(report(), "data")["hints"].dump(),
+                  R"({"calls":1,"hint":"MADV_RANDOM","overridden":1})");
+  EXPECT_CONTAINS(touched("--io native:advice=normal", "0 dontneed")["hints"].dump(),
+                  R"("hint":"MADV_DONTNEED","overridden":0)");
+  EXPECT_CONTAINS(file_in(traced("--io native:advice=random cksum data"), "data")["hints"].dump(),
+                  R"(SEQUENTIAL","overridden":1)");
+}
+
+TEST_F(Touch, PoliciesSteerThePageCache) {
+  REQUIRE_FEATURE("residency");
+  REQUIRE_FEATURE("direct I/O");
+  const auto from_cold = [&](const std::string& command) {
+    evict();
+    const Json resident = file_in(traced(command), "data")["resident_bytes"];
+    EXPECT_EQ(resident["first_use"], 0) << command;
+    return resident["end"].get<uint64_t>();
+  };
+  EXPECT_GT(from_cold("--io native:advice=willneed touches data 0 exit"), kSize * 9 / 10);
+  EXPECT_LE(from_cold("--io native:advice=random touches data 0 exit"), 2 * kPage);
+  EXPECT_GT(from_cold("--io mmap:populate head -c 1 data"), kSize * 9 / 10);
+  EXPECT_LT(from_cold("--io buffered:nocache cksum data"), kSize / 2);
+  EXPECT_LT(from_cold("--io direct:chunk=1M cksum data"), kSize / 100);
+  EXPECT_GE(report()["totals"]["device_bytes"], kSize);
+}
+
+TEST_F(Touch, DoctorExplainsAFile) {
+  const std::string text = ok("readshim doctor data");
+  for (const char* label : {"file system", "device", "direct I/O", "resident", "folio size", "exact counting",
+                            "memory", "max_map_count", "open files"}) {
+    EXPECT_CONTAINS(text, label);
+  }
+  EXPECT_CONTAINS(ok("readshim doctor /dev/shm"), "O_DIRECT changes nothing");
+  expect_refusal("readshim doctor missing", "check the path");
+}
+
+}  // namespace

@@ -1,0 +1,44 @@
+#include "tests/fuzz/targets.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/file.h"
+#include "analyzer/report/data_formats.h"
+#include "analyzer/report/exports.h"
+#include "analyzer/run/trace_folder.h"
+#include "shim/abi/policy.h"
+
+using namespace readshim;
+
+void exercise_policy(std::string_view input) {
+  abi::Policy policy;
+  if (abi::parse_policy(input, policy)) return;
+  policy.match("/data/a/b.sst");
+  policy.match(input.substr(0, 100));
+  std::string anchored;
+  abi::anchor_policy(input, policy, "/odd;fol*der\\", [&](char c) { anchored += c; });
+  abi::Policy again;
+  if (abi::parse_policy(anchored, again) || again.count != policy.count) std::abort();
+}
+
+void exercise_trace(std::string_view input) {
+  static const TemporaryFolder kFolder;
+  const std::string path = kFolder.path() + (input.starts_with('{') ? "/input.rsrun" : "/input.rstrace");
+  File(path, O_WRONLY | O_CREAT | O_TRUNC).write_all(input);
+  try {
+    const Trace trace = load_trace(kFolder.path());
+    const Summary summary = summarize(trace);
+    Output output("/dev/null");
+    output.write(render_json(summary) + render_csv(summary, Grouping::site, 9));
+    output.write(render_text(full_document(summary, Grouping::process, 9), false));
+    output.write(render_html(page_document(summary, make_timeline(trace, summary), 9)));
+    std::vector<std::string> warnings;
+    exporters()[input.size() % exporters().size()].write(trace, output, warnings);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find('\n') != std::string_view::npos) std::abort();
+  }
+  unlink(path.c_str());
+}

@@ -1,0 +1,160 @@
+// differential SEED OPERATIONS: a random sequence of file operations, with a running digest of all that
+// they return. A third argument prints every operation, to find the first that differs.
+#include <sys/sendfile.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <random>
+
+#include "tests/programs/observe.h"
+
+namespace {
+
+constexpr std::array kNames{"data", "data1", "data2"};
+constexpr size_t kLongest = 70'000;
+
+class Walk {
+ public:
+  Walk(unsigned seed, bool verbose) : random_(seed), verbose_(verbose) { descriptors_.fill(-1); }
+
+  void step() {
+    // Runs of calls on one descriptor, so that read-ahead gets going.
+    if (below(4) == 0) slot_ = below(descriptors_.size());
+    const size_t dice = below(1000);
+    errno = 0;
+    if (dice < 600) {
+      read_somehow();
+    } else if (dice < 720) {
+      use_stream();
+    } else if (dice < 820) {
+      const std::array whences{SEEK_SET, SEEK_SET, SEEK_CUR, SEEK_END};
+      const int whence = whences[below(whences.size())];
+      note("lseek", lseek(fd(), offset() - (whence == SEEK_SET ? 0 : 150'000), whence));
+    } else if (dice < 880) {
+      change_file();
+    } else if (dice < 998 || in_child_) {
+      change_descriptors();
+    } else {
+      fork_and_walk();
+    }
+  }
+
+  long digest() const { return static_cast<long>(digest_ >> 1); }
+
+ private:
+  size_t below(size_t limit) { return random_() % limit; }
+  int& fd() { return descriptors_[slot_]; }
+  off_t offset() { return static_cast<off_t>(below(2) == 0 ? below(80) * 4096 : below(330'000)); }
+  size_t length() {
+    return std::array{below(100), below(5000), size_t{4096}, below(20) == 0 ? below(kLongest) : 1}[below(4)];
+  }
+
+  void note(const char* what, long result) {
+    const int error = result < 0 ? errno : 0;
+    digest_ = (digest_ + static_cast<uint64_t>(result)) * 1'000'003 + error;
+    if (verbose_) show(what, result, error);
+  }
+
+  void note_read(const char* what, long result, const char* bytes) {
+    note(what, result);
+    if (result > 0) note("bytes", checksum(bytes, result));
+  }
+
+  void read_somehow() {
+    char* into = buffer_ + (below(2) == 0 ? 0 : below(600));
+    const size_t wanted = length();
+    const std::array<iovec, 2> pieces{{{into, wanted / 3}, {into + wanted / 3, wanted - wanted / 3}}};
+    const size_t way = below(40);
+    if (way < 22) return note_read("read", read(fd(), into, wanted), into);
+    if (way < 34) return note_read("pread", pread(fd(), into, wanted, offset()), into);
+    if (way < 37) return note_read("readv", readv(fd(), pieces.data(), 2), into);
+    if (way < 39) return note_read("preadv", preadv(fd(), pieces.data(), 2, offset()), into);
+    note("sendfile", below(10) == 0 ? sendfile(sink_, fd(), nullptr, wanted) : 0);
+  }
+
+  void use_stream() {
+    FILE*& stream = streams_[below(streams_.size())];
+    const size_t way = below(30);
+    if (stream == nullptr) {
+      stream = way < 10 ? fdopen(dup(fd()), "r") : fopen(kNames[below(kNames.size())], way < 15 ? "r+" : "r");
+      if (stream == nullptr) close_lost_copies();
+    } else if (way == 0) {
+      note("fclose", fclose(stream));
+      stream = nullptr;
+    } else if (way == 1) {
+      stream = freopen(kNames[below(kNames.size())], "r", stream);
+    } else if (way < 6) {
+      note("fseek", fseek(stream, offset(), SEEK_SET));
+      if (way == 2) note("fputs", fputs("stream", stream) + fflush(stream));
+    } else {
+      clearerr(stream);
+      note_read("fread", static_cast<long>(fread(buffer_, 1, length(), stream)), buffer_);
+      note("ftell", ftell(stream));
+    }
+  }
+
+  // fdopen refuses a write-only descriptor, and leaves the copy open.
+  void close_lost_copies() {
+    for (int number = sink_ + 1; number < 40; ++number) {
+      bool ours = false;
+      for (const int held : descriptors_) ours = ours || held == number;
+      for (FILE* stream : streams_) ours = ours || (stream != nullptr && fileno(stream) == number);
+      if (!ours) close(number);
+    }
+  }
+
+  void change_file() {
+    const size_t wanted = length();
+    memset(buffer_, static_cast<int>(below(256)), wanted);
+    const size_t way = below(20);
+    if (way < 8) return note("write", lseek(fd(), 0, SEEK_CUR) < 400'000 ? write(fd(), buffer_, wanted) : 0);
+    if (way < 16) return note("pwrite", pwrite(fd(), buffer_, wanted, offset()));
+    if (way < 18) return note("ftruncate", ftruncate(fd(), offset()));
+    if (way < 19) return note("truncate", truncate(kNames[below(kNames.size())], offset()));
+    note("lock", lock_file(fd(), below(2) == 0 ? F_RDLCK : F_UNLCK));
+  }
+
+  void change_descriptors() {
+    const int other = descriptors_[below(descriptors_.size())];
+    const size_t way = below(10);
+    if (way == 0 && fd() >= 0) return note("dup2", dup2(other, fd()));
+    if (way > 3 && fd() >= 0) return;
+    if (fd() >= 0) note("close", close(fd()));
+    constexpr std::array kFlags{O_RDONLY, O_RDONLY, O_RDONLY, O_RDONLY,
+                                O_RDWR,   O_RDWR,   O_WRONLY, O_RDWR | O_APPEND};
+    fd() = way == 1 ? dup(other) : open(kNames[below(kNames.size())], kFlags[below(kFlags.size())]);
+    note("open", fd());
+  }
+
+  void fork_and_walk() {
+    const auto seed = static_cast<unsigned>(random_());
+    note("child", in_child([&] {
+           random_.seed(seed);
+           in_child_ = true;
+           for (int i = 0; i < 30; ++i) step();
+           _exit(static_cast<int>(digest() % 251));
+         }));
+  }
+
+  alignas(4096) char buffer_[kLongest + 4096] = {};
+  std::mt19937 random_;
+  uint64_t digest_ = 0;
+  size_t slot_ = 0;
+  std::array<FILE*, 2> streams_{};
+  std::array<int, 6> descriptors_{};
+  int sink_ = open("/dev/null", O_WRONLY);
+  bool verbose_;
+  bool in_child_ = false;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 3) return 2;
+  for (const char* name : kNames) make_file(name, 300'001);
+  static Walk walk(strtoul(argv[1], nullptr, 10), argc > 3);
+  for (long i = 1, operations = strtol(argv[2], nullptr, 10); i <= operations; ++i) {
+    walk.step();
+    if (i % 1000 == 0 || i == operations) SHOW(walk.digest());
+  }
+}

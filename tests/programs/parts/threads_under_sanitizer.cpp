@@ -1,0 +1,47 @@
+// Drives the library's core from many threads. ThreadSanitizer needs to wrap libc itself, so this is linked
+// with the core and not preloaded.
+#include <atomic>
+
+#include "shim/core/file_control.h"
+#include "shim/core/reads.h"
+#include "shim/core/tracking.h"
+#include "shim/files/position.h"
+#include "tests/programs/observe.h"
+
+using namespace readshim;
+using namespace readshim::shim;
+
+static int open_file() {
+  return static_cast<int>(handle_open({AT_FDCWD, "data", O_RDONLY}, [] { return open("data", O_RDONLY); }));
+}
+
+static bool reads_right(int fd, off_t offset) {
+  char buffer[300];
+  const iovec piece{buffer, sizeof buffer};
+  const long got = handle_read({abi::Op::pread, fd, &piece, 1, true, offset},
+                               [&] { return pread(fd, buffer, sizeof buffer, offset); });
+  const bool right = got == sizeof buffer && buffer[299] == byte_at(offset + 299);
+  return handle_read({abi::Op::read, fd, &piece, 1}, [&] { return read(fd, buffer, sizeof buffer); }) >= 0 &&
+         right;
+}
+
+int main() {
+  make_file("data", kSize);
+  if (!active()) return 2;
+  Sharing::sees_all_reads = true;
+  const int shared = open_file();
+  std::atomic<int> wrong{0};
+  in_threads(4, [&] {
+    for (off_t round = 0; round < 100; ++round) {
+      const int own = open_file();
+      const auto copy = static_cast<int>(handle_dup(shared, -1, [&] { return dup(shared); }));
+      for (off_t i = 0; i < 5; ++i)
+        wrong += reads_right(own, i * 300) && reads_right(copy, round * 9001 + i) ? 0 : 1;
+      handle_seek(copy, 0, SEEK_SET, [&] { return lseek(copy, 0, SEEK_SET); });
+      if (round % 40 == 39) handle_lock(own, LockKind::posix, [&] { return lock_file(own, F_RDLCK); });
+      for (const int fd : {own, copy}) handle_close(fd, [&] { return close(fd); });
+    }
+  });
+  end_image(abi::Ending::exit);
+  return wrong;
+}

@@ -1,0 +1,38 @@
+// touches FILE STRIDE ENDING: maps the file, touches every STRIDE-th page (0: the first and last byte), and
+// ends so.
+#include <string_view>
+
+#include "tests/programs/observe.h"
+
+int main(int argc, char** argv) {
+  if (argc < 4) return 0;
+  const std::string_view ending = argv[3];
+  const long page = sysconf(_SC_PAGESIZE);
+  const long stride = strtol(argv[2], nullptr, 10) * page;
+  const int fd = open(argv[1], ending == "store" ? O_RDWR : O_RDONLY);
+  const long size = lseek(fd, 0, SEEK_END);
+  const int flags =
+      (ending == "private" ? MAP_PRIVATE : MAP_SHARED) | (ending == "populate" ? MAP_POPULATE : 0);
+  auto* map =
+      static_cast<char*>(mmap(nullptr, size, PROT_READ | (ending == "store" ? PROT_WRITE : 0), flags, fd, 0));
+  if (map == MAP_FAILED) return 77;
+  close(fd);
+  if (ending == "fork" && fork() != 0) return wait(nullptr) > 0 ? 0 : 1;
+  if (ending == "hint") madvise(map, size, MADV_RANDOM);
+  volatile char* bytes = map;
+  for (long at = 0; at<size; at += stride> 0 ? stride : size - 1) {
+    if (const char byte = bytes[at]; ending == "store") bytes[at] = byte;
+  }
+  if (ending == "munmap") munmap(map, size);
+  if (ending == "part") munmap(map + page, size / 2);
+  if (ending == "mremap") mremap(map, size, page, 0);
+  if (ending == "fixed") mmap(map, size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (ending == "dontneed") madvise(map, size, MADV_DONTNEED);
+  if (ending == "mlock") SHOW(mlock(map, 64 * page));
+  if (ending == "protect") SHOW(mprotect(map, page, PROT_READ | PROT_WRITE));
+  if (ending == "exec") execl(argv[0], argv[0], nullptr);
+  if (ending == "_exit") _exit(0);
+  if (ending == "sampled") usleep(1'500'000);
+  if (ending == "sampled" || ending == "killed") raise(SIGKILL);
+  if (ending == "hint") system("grep -c 'VmFlags:.* rr' /proc/$PPID/smaps");
+}

@@ -1,0 +1,109 @@
+#include "tests/support/sandbox.h"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <regex>
+
+#include "analyzer/base/text.h"
+
+namespace fs = std::filesystem;
+using readshim::shell_word;
+
+void Sandbox::SetUp() {
+  // Not /tmp, which is often tmpfs, where O_DIRECT and eviction mean nothing.
+  const char* parent = getenv("READSHIM_TEST_FOLDER");
+  folder_ = fs::canonical(parent != nullptr ? parent : "/var/tmp") / "readshim-test-XXXXXX";
+  ASSERT_NE(mkdtemp(folder_.data()), nullptr);
+  chmod(folder_.c_str(), 0755);
+  folder_ += "/work";
+  fs::create_directory(folder_);
+}
+
+void Sandbox::TearDown() { fs::remove_all(fs::path(folder_).parent_path()); }
+
+Result Sandbox::run(const std::string& command) const {
+  const std::string build = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const std::string script =
+      "cd " + shell_word(folder_) + " && export LC_ALL=C BUILD=" + shell_word(build) +
+      " SOURCE=" + shell_word(READSHIM_SOURCE) +
+      R"( && SHIM="$BUILD/libreadshim.so" PATH="$BUILD:$BUILD/tests/programs:/usr/bin:$PATH")" +
+      " && export SHIM && ulimit -c 0 && timeout -k 5 300 bash -c " + shell_word(command) +
+      " </dev/null >../out 2>../err";
+  write_file("../script", script);
+  const int status = std::system(("bash " + shell_word(folder_ + "/../script")).c_str());
+  return {WEXITSTATUS(status), read_file("../out"), read_file("../err")};
+}
+
+std::string Sandbox::ok(const std::string& command) const {
+  const Result result = run(command);
+  EXPECT_EQ(result.status, 0) << command << "\n" << result.err << result.out.substr(0, 2000);
+  return result.out;
+}
+
+void Sandbox::expect_refusal(const std::string& command, const std::string& words, int status) const {
+  const Result result = run(command);
+  EXPECT_EQ(result.status, status) << command;
+  EXPECT_CONTAINS(result.err, words) << command;
+  EXPECT_EQ(std::ranges::count(result.err, '\n'), 1) << command << "\n" << result.err;
+}
+
+Json Sandbox::report(const std::string& arguments) const {
+  return Json::parse(ok("readshim report --format json " + arguments));
+}
+
+Json Sandbox::traced(const std::string& arguments) const {
+  ok("readshim run -q " + arguments);
+  return report();
+}
+
+Json Sandbox::compared(const std::string& arguments, int status) const {
+  const Result result = run("readshim compare --format json " + arguments);
+  EXPECT_EQ(result.status, status) << arguments << "\n" << result.err;
+  return Json::parse(result.out);
+}
+
+void Sandbox::write_file(const std::string& name, const std::string& content) const {
+  std::ofstream(folder_ + "/" + name, std::ios::binary) << content;
+}
+
+std::string Sandbox::read_file(const std::string& name) const {
+  std::ostringstream content;
+  content << std::ifstream(folder_ + "/" + name, std::ios::binary).rdbuf();
+  return content.str();
+}
+
+void Sandbox::make_data(const std::string& name, uint64_t size) const {
+  std::mt19937_64 random(size);
+  std::vector<uint64_t> words(size / 8 + 1);
+  std::ranges::generate(words, std::ref(random));
+  write_file(name, {reinterpret_cast<const char*>(words.data()), size});
+}
+
+bool Sandbox::has(const std::string& feature) const {
+  static const std::string kDoctor = ok("readshim doctor");
+  return std::regex_search(kDoctor, std::regex(feature + " +yes"));
+}
+
+Json file_in(const Json& report, const std::string& name) {
+  for (const Json& file : report.at("files")) {
+    if (file.at("path").get<std::string>().ends_with("/" + name)) return file;
+  }
+  throw std::runtime_error("the report has no file " + name);
+}
+
+std::set<std::string> finding_ids(const Json& findings) {
+  std::set<std::string> ids;
+  for (const Json& finding : findings) ids.insert(finding.at("id").get<std::string>());
+  return ids;
+}
+
+uint64_t fallback_calls(const Json& file, const std::string& reason) {
+  for (const Json& fallback : file.at("fallbacks")) {
+    if (fallback.at("reason") == reason) return fallback.at("calls");
+  }
+  return 0;
+}

@@ -1,0 +1,54 @@
+# The tests, and the programs that they run. Included by the Makefile.
+PROGRAMS := $(BUILD)/tests/programs
+TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
+SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so static_program with_asan) \
+  $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine)),$(PROGRAMS)/program32)
+TEST_SOURCES := $(wildcard tests/unit/*.cpp tests/cli/*.cpp tests/support/*.cpp) tests/fuzz/targets.cpp
+TEST_OBJECTS := $(TEST_SOURCES:%.cpp=$(BUILD)/%.o)
+# These programs' frames and calls are what is tested, so they do not take the user's flags.
+BUILD_PROGRAM = mkdir -p $(@D) && $(CXX) $(PROJECT_FLAGS) -O1 -g -U_FORTIFY_SOURCE -MMD -MP -pthread -Wl,--as-needed -o $@ $<
+
+.PHONY: test test-build test-programs sanitized fuzz
+test:
+	@scripts/deps build test
+	@$(MAKE) test-build
+	$(BUILD)/tests/tests $(if $(FILTER),--gtest_filter='$(FILTER)')
+
+test-build: all tools test-programs sanitized $(SPECIAL_PROGRAMS) $(BUILD)/tests/tests
+test-programs: $(TEST_PROGRAMS)
+
+$(TEST_OBJECTS): COMPILE += -O0 -g0 -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'
+$(BUILD)/tests/tests: $(TEST_OBJECTS) $(ANALYZER_OBJECTS)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest $(ANALYZER_LIBS)
+
+$(PROGRAMS)/%: tests/programs/%.cpp
+	$(BUILD_PROGRAM)
+$(PROGRAMS)/early_and_late: tests/programs/early_and_late.cpp $(PROGRAMS)/libearly.so
+	$(BUILD_PROGRAM) -L$(@D) -learly -Wl,-rpath,'$$ORIGIN'
+$(PROGRAMS)/libearly.so: tests/programs/parts/early_library.cpp
+	$(BUILD_PROGRAM) -shared -fPIC
+$(PROGRAMS)/%_plugin.so: tests/programs/parts/plugin.cpp
+	$(BUILD_PROGRAM) -shared -fPIC -DPLUGIN=$*_plugin
+$(PROGRAMS)/static_program: tests/programs/shared_by_readers.cpp
+	$(BUILD_PROGRAM) -static
+$(PROGRAMS)/with_asan: tests/programs/file_grows.cpp
+	$(BUILD_PROGRAM) -fsanitize=address
+$(PROGRAMS)/program32: tests/programs/parts/bare.cpp
+	$(BUILD_PROGRAM) -m32 -nostdlib -static -fno-pie -Wl,-e,start
+
+# With GCC whatever CXX is, since its sanitizer libraries can be preloaded.
+sanitized:
+	@$(MAKE) BUILD=$(BUILD)/asan CXX=g++ CXXFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all' \
+	  SHIM_LIBS='-lasan -lubsan -lc -lgcc' shim
+	@$(MAKE) BUILD=$(BUILD)/tsan CXX=g++ CXXFLAGS='-O1 -g1 -fsanitize=thread -Wno-tsan' $(BUILD)/tsan/threads
+$(BUILD)/threads: $(BUILD)/tests/programs/parts/threads_under_sanitizer.o $(filter-out $(BUILD)/shim/intercept/%,$(SHIM_OBJECTS))
+	$(CXX) $(CXXFLAGS) -pthread -o $@ $^
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	@scripts/deps build fuzz
+	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ \
+	  CXXFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all' $(BUILD)/fuzz/fuzzer
+	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS)
+$(BUILD)/fuzzer: $(BUILD)/tests/fuzz/main.o $(BUILD)/tests/fuzz/targets.o $(ANALYZER_OBJECTS)
+	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZER_LIBS)
