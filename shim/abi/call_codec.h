@@ -17,7 +17,7 @@ inline constexpr size_t kMaxCallSize = 160;
 class CallCodec {
  public:
   // Writes at most kMaxCallSize bytes and returns their end. With `restart`, depends on no earlier record.
-  uint8_t* encode(const Call& call, uint8_t* out, bool restart = false) {
+  [[gnu::always_inline]] uint8_t* encode(const Call& call, uint8_t* out, bool restart = false) {
     if (restart) *this = {};
     const unsigned extras = (restart ? kRestart : 0U) | (call.detail != 0 ? kDetail : 0U) |
                             (call.rewritten != usual_rewritten(call) ? kRewritten : 0U);
@@ -51,7 +51,7 @@ class CallCodec {
   }
 
   // Returns the end of the record. Reads at most kMaxCallSize bytes, whatever they hold.
-  const uint8_t* decode(const uint8_t* in, Call& call) {
+  [[gnu::always_inline]] const uint8_t* decode(const uint8_t* in, Call& call) {
     const unsigned head = *in++;
     const unsigned extras = (head & kExtras) != 0 ? *in++ : 0;
     if ((extras & kRestart) != 0) *this = {};

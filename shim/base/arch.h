@@ -1,6 +1,7 @@
 // Everything that depends on the processor.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #if defined(__x86_64__)
@@ -20,6 +21,17 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
                : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                : "rcx", "r11", "memory");
   return number;
+}
+
+// Atomic against this thread's signal handlers only. Without a lock prefix, they do not wait for earlier
+// stores.
+inline bool replace_locally(std::atomic<int64_t>& value, int64_t expected, int64_t desired) {
+  bool replaced = false;
+  asm volatile("cmpxchgq %3, %1" : "=@ccz"(replaced), "+m"(value), "+a"(expected) : "r"(desired) : "memory");
+  return replaced;
+}
+inline void add_locally(uint64_t& value, uint64_t amount) {
+  asm("addq %1, %0" : "+m"(value) : "r"(amount) : "cc");
 }
 
 inline uint64_t cycle_counter() { return __rdtsc(); }
@@ -52,6 +64,13 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
   register long x5 asm("x5") = f;
   asm volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
   return x0;
+}
+
+inline bool replace_locally(std::atomic<int64_t>& value, int64_t expected, int64_t desired) {
+  return value.compare_exchange_strong(expected, desired);
+}
+inline void add_locally(uint64_t& value, uint64_t amount) {
+  __atomic_fetch_add(&value, amount, __ATOMIC_RELAXED);
 }
 
 // The architected counter often ticks at only 25 MHz, and clock_gettime reads the same one.

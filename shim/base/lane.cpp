@@ -13,7 +13,7 @@ constinit pthread_key_t exit_key = 0;
 constinit bool has_exit_key = false;
 
 void clear(Lane& lane) {
-  for (auto& pin : lane.pins) pin.store(nullptr, kRelease);
+  for (const Pin pin : {Pin::file, Pin::view}) lane.pin(pin).store(nullptr, kRelease);
   lane.holder.store(nullptr, kRelaxed);
 }
 
@@ -23,6 +23,7 @@ void return_lanes(void* /*unused*/) {
   for (Lane* lane = thread_lane; lane != nullptr;) {
     Lane* nested = lane->nested;
     clear(*lane);
+    for (auto& pin : lane->pins) pin.store(nullptr, kRelease);
     lane->nested = nullptr;
     lanes.give(lane);
     lane = nested;
@@ -80,9 +81,11 @@ void flush_pins() {
   if (!only_ours && !pins_need_fence) sys::call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED);
 }
 
-bool is_pinned(Pin which, const void* object) {
+bool is_pinned(const void* object) {
   bool pinned = false;
-  lanes.for_each([&](Lane& lane) { pinned = pinned || lane.pin(which).load(kAcquire) == object; });
+  lanes.for_each([&](Lane& lane) {
+    for (const auto& pin : lane.pins) pinned = pinned || pin.load(kAcquire) == object;
+  });
   return pinned;
 }
 

@@ -14,11 +14,12 @@ namespace readshim::shim {
 class Entry;
 
 // Hazard pointers: an object that a lane has pinned is not freed or reused.
-enum class Pin : uint8_t { file, view };
+// The quick ones belong to core/quick_copy.h, which does not hold the lane.
+enum class Pin : uint8_t { file, view, quick_file, quick_view };
 
 struct alignas(64) Lane {
   std::atomic<const Entry*> holder{nullptr};
-  std::array<std::atomic<void*>, 2> pins{};
+  std::array<std::atomic<void*>, 4> pins{};
   Lane* nested = nullptr;
   uint32_t thread = 0;
   bool appending = false;  // still true when a handler jumped out of an append
@@ -86,6 +87,6 @@ void reset_lanes_in_child();
 
 // Makes every thread's pins visible. Call it between unpublishing an object and is_pinned().
 void flush_pins();
-bool is_pinned(Pin which, const void* object);
+bool is_pinned(const void* object);
 
 }  // namespace readshim::shim

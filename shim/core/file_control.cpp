@@ -11,6 +11,8 @@
 #include "shim/files/position.h"
 #include "shim/files/touch.h"
 #include "shim/strategies/direct_handle.h"
+#include "shim/strategies/view.h"
+#include "shim/trace/trace_file.h"
 
 namespace readshim::shim {
 namespace {
@@ -28,6 +30,7 @@ long set_flags(int fd, long flags, RealCall real) {
   if (file == nullptr || (!direct && !file->direct)) return result;
   file->direct = direct;
   file->may_set_flags = true;
+  release_file(*file);  // what the strategy set up was for the old flags
   choose_standing(*file, fd);
   return result;
 }
@@ -158,6 +161,15 @@ long handle_fallocate(int fd, int mode, RealCall real) {
 
 void before_descriptor_escapes(int fd) {
   with_known_file(fd, [&](OpenFile& file) { expose_position(file, fd); });
+}
+
+void before_asynchronous_io(abi::Gap kind) {
+  if (!active()) return;
+  note_gap(kind);
+  any_file_written_unseen = true;
+  if (kind != abi::kGapIoUring || closes_may_be_unseen.exchange(true)) return;
+  Sharing::begin();  // never ended: a ring can read at any file's position
+  drop_all_views(abi::Reason::none);
 }
 
 void before_message_is_sent(const msghdr* message) {

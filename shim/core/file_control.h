@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "shim/abi/trace_format.h"
 #include "shim/base/function_ref.h"
 
 namespace readshim::shim {
@@ -32,6 +33,8 @@ long handle_fallocate(int fd, int mode, RealCall real);
 
 // Call before something that we do not see gets the descriptor.
 void before_descriptor_escapes(int fd);
+// `kind` is the gap for io_uring or for Linux AIO.
+void before_asynchronous_io(abi::Gap kind);
 void before_message_is_sent(const msghdr* message);
 void before_messages_are_sent(const mmsghdr* messages, unsigned count);
 

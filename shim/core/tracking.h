@@ -8,9 +8,6 @@
 
 namespace readshim::shim {
 
-// The program has an io_uring, which can close a descriptor with no call that we see.
-inline constinit std::atomic<bool> closes_may_be_unseen{false};
-
 OpenFile* learn_file(const Entry& entry, int fd);
 
 // The file behind `fd`, pinned, whoever opened it. Null for a stream or a closed number.

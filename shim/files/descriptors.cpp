@@ -107,7 +107,7 @@ void retire_open_file(OpenFile& file, void (*dispose)(OpenFile&)) {
   flush_pins();
   while (OpenFile* candidate = next) {
     next = candidate->next_retired;
-    if (is_pinned(Pin::file, candidate)) {
+    if (is_pinned(candidate)) {
       push_retired(*candidate);
     } else {
       dispose(*candidate);

@@ -9,6 +9,9 @@
 
 namespace readshim::shim {
 
+// The program has an io_uring, which can close a descriptor with no call that we see.
+inline constinit std::atomic<bool> closes_may_be_unseen{false};
+
 // The content of one place in the table.
 class Slot {
  public:
@@ -38,6 +41,11 @@ class Descriptors {
   static Slot get(int fd) {
     const std::atomic<uintptr_t>* cell = find(fd);
     return Slot(cell != nullptr ? cell->load(kAcquire) : 0);
+  }
+
+  // As get(), but a high number is unknown.
+  static Slot get_low(int fd) {
+    return Slot(static_cast<unsigned>(fd) < low_.size() ? low_[fd].load(kAcquire) : 0);
   }
 
   // The slot, with its file (if any) safe to use until `entry` ends.
@@ -72,7 +80,7 @@ class Descriptors {
   static Cell* find_or_make(int fd);
   static Cell* find_high(int fd, bool make);
 
-  static inline constinit std::array<Cell, 1024> low_{};
+  static inline constinit std::array<Cell, 8192> low_{};
 };
 
 // Null when memory runs out.

@@ -3,6 +3,7 @@
 
 #include "shim/abi/policy.h"
 #include "shim/abi/trace_format.h"
+#include "shim/base/arch.h"
 #include "shim/base/atomics.h"
 #include "shim/base/own_fd.h"
 
@@ -40,6 +41,12 @@ struct Position {
   std::atomic<bool> exposed{false};       // something else can move it
   std::atomic<bool> read_by_kernel{false};
   std::atomic<int> calls_to_skip{0};
+
+  // Moves the held position on, unless it is no longer `from`.
+  bool advance(int64_t from, int64_t bytes) {
+    return is_only_thread() ? arch::replace_locally(held, from, from + bytes)
+                            : held.compare_exchange_strong(from, from + bytes);
+  }
 };
 
 struct alignas(64) OpenFile {

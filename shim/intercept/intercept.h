@@ -9,10 +9,13 @@
 #include "shim/base/real.h"
 
 // The assembler name keeps the definition apart from libc's own declaration, with its attributes and macros.
-#define INTERCEPT(Result, name, parameters)                                           \
-  READSHIM_REAL(Result, name, parameters)                                             \
+#define WRAPPER(Result, name, parameters)                                             \
   extern "C" [[gnu::visibility("default")]] Result wrap_##name parameters asm(#name); \
   extern "C" Result wrap_##name parameters
+
+#define INTERCEPT(Result, name, parameters) \
+  READSHIM_REAL(Result, name, parameters)   \
+  WRAPPER(Result, name, parameters)
 
 #define INTERCEPT_ALIAS(name, other) \
   extern "C" [[gnu::visibility("default"), gnu::alias(#name)]] Type_##name wrap_##other asm(#other);

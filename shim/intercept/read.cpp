@@ -2,6 +2,7 @@
 #include <sys/types.h>
 
 #include "shim/base/sys.h"
+#include "shim/core/quick_copy.h"
 #include "shim/core/reads.h"
 #include "shim/intercept/intercept.h"
 #include "shim/trace/unwinder.h"
@@ -10,32 +11,46 @@ namespace readshim::shim {
 
 using abi::Op;
 
-INTERCEPT(ssize_t, read, (int fd, void* buffer, size_t length)) {
+READSHIM_REAL(ssize_t, read, (int, void*, size_t))
+READSHIM_REAL(ssize_t, pread, (int, void*, size_t, off_t))
+
+// Apart, so that the short cut saves no registers for them.
+[[gnu::noinline]] static ssize_t full_read(int fd, void* buffer, size_t length) {
   if (fd == kUnwinderPipe) return sys::to_libc(-EAGAIN);
   const iovec piece{buffer, length};
-  return handle_read({Op::read, fd, &piece, 1}, [&] { return real_read()(fd, buffer, length); });
+  return handle_read({Op::read, fd, &piece, 1}, [=] { return real_read()(fd, buffer, length); });
+}
+
+[[gnu::noinline]] static ssize_t full_pread(int fd, void* buffer, size_t length, off_t offset) {
+  const iovec piece{buffer, length};
+  return handle_read({Op::pread, fd, &piece, 1, true, offset},
+                     [=] { return real_pread()(fd, buffer, length, offset); });
+}
+
+WRAPPER(ssize_t, read, (int fd, void* buffer, size_t length)) {
+  return quick_copy<false>(fd, buffer, length, 0) ? static_cast<ssize_t>(length)
+                                                  : full_read(fd, buffer, length);
 }
 INTERCEPT_ALIAS(read, __read)
 
-INTERCEPT(ssize_t, pread, (int fd, void* buffer, size_t length, off_t offset)) {
-  const iovec piece{buffer, length};
-  return handle_read({Op::pread, fd, &piece, 1, true, offset},
-                     [&] { return real_pread()(fd, buffer, length, offset); });
+WRAPPER(ssize_t, pread, (int fd, void* buffer, size_t length, off_t offset)) {
+  return quick_copy<true>(fd, buffer, length, offset) ? static_cast<ssize_t>(length)
+                                                      : full_pread(fd, buffer, length, offset);
 }
 INTERCEPT_ALIAS(pread, pread64)
 INTERCEPT_ALIAS(pread, __pread64)
 
 // On an overflow, libc's own check aborts.
 INTERCEPT(ssize_t, __read_chk, (int fd, void* buffer, size_t length, size_t room)) {
-  const auto real = [&] { return real___read_chk()(fd, buffer, length, room); };
-  const iovec piece{buffer, length};
-  return length > room ? real() : handle_read({Op::read, fd, &piece, 1}, real);
+  if (length > room) return real___read_chk()(fd, buffer, length, room);
+  return quick_copy<false>(fd, buffer, length, 0) ? static_cast<ssize_t>(length)
+                                                  : full_read(fd, buffer, length);
 }
 
 INTERCEPT(ssize_t, __pread_chk, (int fd, void* buffer, size_t length, off_t offset, size_t room)) {
-  const auto real = [&] { return real___pread_chk()(fd, buffer, length, offset, room); };
-  const iovec piece{buffer, length};
-  return length > room ? real() : handle_read({Op::pread, fd, &piece, 1, true, offset}, real);
+  if (length > room) return real___pread_chk()(fd, buffer, length, offset, room);
+  return quick_copy<true>(fd, buffer, length, offset) ? static_cast<ssize_t>(length)
+                                                      : full_pread(fd, buffer, length, offset);
 }
 INTERCEPT_ALIAS(__pread_chk, __pread64_chk)
 

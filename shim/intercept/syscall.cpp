@@ -16,9 +16,7 @@
 #include "shim/core/reads.h"
 #include "shim/core/signals.h"
 #include "shim/core/tracking.h"
-#include "shim/files/inode_notes.h"
 #include "shim/intercept/intercept.h"
-#include "shim/trace/trace_file.h"
 #include "shim/trace/unwinder.h"
 
 namespace readshim::shim {
@@ -83,10 +81,7 @@ Result reads(const SystemCall& call) {
                                 call.pointer<int64_t>(1), call.integer(2), call.size(4), call);
     case SYS_io_uring_setup:
     case SYS_io_setup:
-      if (active()) note_gap(call.number() == SYS_io_setup ? abi::kGapAio : abi::kGapIoUring);
-      any_file_written_unseen = true;
-      if (call.number() == SYS_io_uring_setup) closes_may_be_unseen = true;
-      before_new_process();  // never undone: a ring can read at any file's position
+      before_asynchronous_io(call.number() == SYS_io_setup ? abi::kGapAio : abi::kGapIoUring);
       return call();
     default:
       return std::nullopt;

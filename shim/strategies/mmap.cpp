@@ -1,6 +1,5 @@
 // The mmap strategy: a read is a copy from a mapping.
 #include <algorithm>
-#include <cstring>
 
 #include "shim/base/dispositions.h"
 #include "shim/base/sys.h"
@@ -75,10 +74,7 @@ Served read(const Access& access, char* buffer, size_t length, uint64_t offset) 
       if (refusal != Reason::none) return {done, refusal};
     }
     const size_t piece = std::min(length - done, view->end - at);
-    // The check before the copy keeps zeros out of the buffer; the one after it catches a race.
-    const bool was_intact = view->intact();
-    if (was_intact) std::memcpy(buffer + done, view->base + (at - view->begin), piece);
-    if (!was_intact || !view->intact()) [[unlikely]] {
+    if (!view->copy(buffer + done, piece, at)) [[unlikely]] {
       view.discard(access, *home);
       return {done, Reason::truncated};
     }

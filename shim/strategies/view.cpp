@@ -37,14 +37,24 @@ bool blank(View& view) {
          (data_length(view) == 0 || sys::map(view.base, data_length(view), PROT_READ, kFlags) != nullptr);
 }
 
-bool claim_fault(const void* address) {
+// The views that this thread, and the frames that its signal handlers have interrupted, may be copying from.
+template <class Visit>
+void for_each_own_view(Visit visit) {
   for (Lane* lane = thread_lane; lane != nullptr; lane = lane->nested) {
-    auto* view = static_cast<View*>(lane->pin(Pin::view).load(kRelaxed));
-    if (view == nullptr || view->base == nullptr) continue;
-    const auto distance = reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(view->base);
-    if (distance < data_length(*view) + page()) return blank(*view);
+    for (const Pin pin : {Pin::view, Pin::quick_view}) {
+      auto* view = static_cast<View*>(lane->pin(pin).load(kRelaxed));
+      if (view != nullptr && view->base != nullptr) visit(*view);
+    }
   }
-  return false;
+}
+
+bool claim_fault(const void* address) {
+  bool repaired = false;
+  for_each_own_view([&](View& view) {
+    const auto distance = reinterpret_cast<uint64_t>(address) - reinterpret_cast<uint64_t>(view.base);
+    if (distance < data_length(view) + page()) repaired = blank(view);
+  });
+  return repaired;
 }
 
 void unmap(View& view) {
@@ -58,7 +68,7 @@ void unmap(View& view) {
 void unmap_lingering() {
   if (lingering == 0) return;
   views.for_each([](View& view) {
-    if (view.base == nullptr || view.home != nullptr || is_pinned(Pin::view, &view)) return;
+    if (view.base == nullptr || view.home != nullptr || is_pinned(&view)) return;
     unmap(view);
     --lingering;
   });
@@ -118,12 +128,15 @@ Reason PinnedView::remap(const Access& access, std::atomic<View*>& home, uint64_
   view->base = base;
   view->begin = begin;
   view->end = end;
+  const bool needs_checks = begin != 0 || access.file.direct || pins_need_fence || closes_may_be_unseen;
+  view->quick_end = needs_checks ? 0 : end;
+  view->marker_address = base + (end - begin);
   view->marker = marker;
   view->home = &home;
   ++view_count;
   view_bytes += end - begin;
   entry_.pin(Pin::view, view_ = view);
-  *reinterpret_cast<volatile uint64_t*>(base + (end - begin)) = marker;
+  *static_cast<volatile uint64_t*>(view->marker_address) = marker;
   home = view;
   return Reason::none;
 }
@@ -142,7 +155,7 @@ void drop_view(const Lock& /*lock*/, std::atomic<View*>& home) {
   flush_pins();
   unmap_lingering();
   view->home = nullptr;
-  if (is_pinned(Pin::view, view)) {
+  if (is_pinned(view)) {
     blank(*view);
     ++lingering;
   } else {
@@ -162,10 +175,7 @@ bool drop_all_views(Reason refusal) {
 
 void reset_views_in_child() {
   // A signal handler that forks in mid-copy returns to a view that the child does not have.
-  for (Lane* lane = thread_lane; lane != nullptr; lane = lane->nested) {
-    auto* view = static_cast<View*>(lane->pin(Pin::view).load(kRelaxed));
-    if (view != nullptr && view->base != nullptr) blank(*view);
-  }
+  for_each_own_view(blank);
   views.abandon();
   view_count = view_bytes = lingering = 0;
   if (standing_refusal == Reason::memory_locked) standing_refusal = Reason::none;  // fork ends mlockall

@@ -7,6 +7,8 @@
 // SIGBUS is repaired by mapping zeros over the view and spoiling the marker, and the copy runs on.
 #pragma once
 
+#include <cstring>
+
 #include "shim/base/lock.h"
 #include "shim/strategies/strategy.h"
 
@@ -18,15 +20,24 @@ struct View {
   char* base = nullptr;
   uint64_t begin = 0;
   uint64_t end = 0;
+  uint64_t quick_end = 0;  // core/quick_copy.h may serve bytes below this
+  void* marker_address = nullptr;
   std::atomic<uint64_t> marker{0};
   std::atomic<View*>* home = nullptr;  // where it is published; null once it is not
 
   // Only while pinned, and while the thread can take SIGBUS.
-  bool intact() const {
+  [[gnu::always_inline]] bool intact() const {
     std::atomic_thread_fence(kAcquire);
-    const uint64_t found = *reinterpret_cast<const volatile uint64_t*>(base + (end - begin));
+    const uint64_t found = *static_cast<const volatile uint64_t*>(marker_address);
     compiler_fence();
     return found == marker.load(kAcquire);
+  }
+
+  // The check before the copy keeps zeros out of the buffer; the one after it catches a race.
+  [[gnu::always_inline]] bool copy(void* buffer, size_t length, uint64_t offset) const {
+    if (!intact()) return false;
+    std::memcpy(buffer, base + (offset - begin), length);
+    return intact();
   }
 };
 

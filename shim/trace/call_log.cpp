@@ -71,7 +71,7 @@ void count(const abi::Call& call) {
 
 }  // namespace
 
-bool make_room_or_tally(Lane& lane, const abi::Call& call) {
+bool make_room_or_tally(Lane& lane, abi::Call call) {
   if (trace_header == nullptr) return false;
   if (settings.log == abi::LogMode::calls && !records_ended.load(kRelaxed) && next_chunk(lane)) return true;
   count(call);

@@ -6,9 +6,9 @@
 namespace readshim::shim {
 
 // Finds the lane room for the call's record. If there is none, counts the call and returns false.
-bool make_room_or_tally(Lane& lane, const abi::Call& call);
+bool make_room_or_tally(Lane& lane, abi::Call call);
 
-inline void log_call(const Entry& entry, abi::Call& call) {
+[[gnu::always_inline]] inline void log_call(const Entry& entry, abi::Call& call) {
   Lane& lane = entry.lane();
   if (lane.chunk == nullptr || sizeof(abi::Chunk) + lane.chunk->used + abi::kMaxCallSize > lane.chunk->size)
       [[unlikely]] {

@@ -1,7 +1,6 @@
 #include "shim/trace/stacks.h"
 
 #include <link.h>
-#include <sys/single_threaded.h>
 
 #include <algorithm>
 
@@ -138,7 +137,7 @@ void reset_stacks_in_child() {
   stack_ids.clear();
   module_ids.clear();
   // glibc does not free the lock of dl_iterate_phdr in a child, and another thread may have held it.
-  if (__libc_single_threaded == 0) loader_may_be_locked = true;
+  if (!is_only_thread()) loader_may_be_locked = true;
 }
 
 }  // namespace readshim::shim

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "shim/abi/trace_format.h"
+#include "shim/base/arch.h"
 #include "shim/base/atomics.h"
 
 namespace readshim::shim {
@@ -39,7 +40,10 @@ inline unsigned stripe() {
 
 // Accounts for a read that the kernel counted too. Whatever the kernel counts beyond these is unseen.
 inline long explain_read(long result) {
-  if (result > 0 && trace_header != nullptr) {
+  if (result <= 0 || trace_header == nullptr) return result;
+  if (is_only_thread()) {
+    arch::add_locally(trace_header->explained_chars[0].value, static_cast<uint64_t>(result));
+  } else {
     shared(trace_header->explained_chars[stripe()].value).fetch_add(static_cast<uint64_t>(result), kRelaxed);
   }
   return result;

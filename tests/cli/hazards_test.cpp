@@ -139,8 +139,8 @@ class Sanitized : public Sandbox, public testing::WithParamInterface<std::string
 TEST_P(Sanitized, AddressesAndUndefinedBehaviour) {
   const std::string library = R"("$BUILD"/asan/libreadshim.so)";
   const std::string preload = "LD_PRELOAD=$(ldd " + library + " | awk '/asan/ {print $3}'):" + library;
-  EXPECT_EQ(ok(preload + " ASAN_OPTIONS=detect_leaks=0:disable_coredump=0 READSHIM_TRACE=t READSHIM_IO=" + GetParam() +
-               " differential 4 5000"),
+  EXPECT_EQ(ok(preload + " ASAN_OPTIONS=detect_leaks=0:disable_coredump=0 READSHIM_TRACE=t READSHIM_IO=" +
+               GetParam() + " differential 4 5000"),
             ok("differential 4 5000"));
   EXPECT_GT(file_in(report("t"), "data")["read_calls"], 500);
 }

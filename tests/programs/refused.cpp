@@ -12,7 +12,8 @@
 int main(int argc, char** argv) {
   const std::string_view what = argc > 2 ? argv[1] : "";
   // The call fails with `error` if its argument has any of these bits; or, with BPF_JEQ, exactly these.
-  const auto refuse = [](unsigned number, unsigned argument, unsigned bits, unsigned error, unsigned test = BPF_JSET) {
+  const auto refuse = [](unsigned number, unsigned argument, unsigned bits, unsigned error,
+                         unsigned test = BPF_JSET) {
     sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),

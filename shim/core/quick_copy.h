@@ -1,0 +1,46 @@
+// A short cut for the commonest rewritten read: not logged, and within a file that is mapped whole.
+//
+// Its cost is the wait for memory. Only if it is this short does the processor see the program's next read
+// while it waits, as it would with a hand-written copy.
+#pragma once
+
+#include <pthread.h>
+
+#include "shim/base/dispositions.h"
+#include "shim/base/settings.h"
+#include "shim/core/serve.h"
+#include "shim/core/tracking.h"
+#include "shim/strategies/view.h"
+
+namespace readshim::shim {
+
+// Returns whether it read all `length` bytes. If not, nothing has changed, and handle_read() takes over.
+template <bool kHasOffset>
+[[gnu::always_inline]] inline bool quick_copy(int fd, void* buffer, size_t length, uint64_t offset) {
+  Lane* const lane = thread_lane;
+  if (settings.logging() || lane == nullptr || !still_active() || bus_mask.load(kRelaxed) != BusMask::open)
+    return false;
+  // A pin that is set belongs to a copy that a signal handler has interrupted.
+  if (buffer == nullptr || length - 1 >= kLongestRead || lane->pin(Pin::quick_view).load(kRelaxed) != nullptr)
+    return false;
+  // Pools are never unmapped, so both pointers can be followed first and checked together afterwards.
+  OpenFile* const file = Descriptors::get_low(fd).file();
+  View* const view = file != nullptr ? file->state.view.load(kAcquire) : nullptr;
+  if (view == nullptr) return false;
+  if (!is_only_thread()) pthread_testcancel();
+  lane->pin(Pin::quick_view).store(view, kRelease);
+  compiler_fence();
+  if (!kHasOffset) lane->pin(Pin::quick_file).store(file, kRelease);
+  compiler_fence();
+  bool done = Descriptors::get_low(fd).bits() == Slot(file).bits() && file->state.view.load(kAcquire) == view;
+  if (!kHasOffset) offset = static_cast<uint64_t>(file->position.held.load(kAcquire));
+  done = done && offset < view->quick_end && offset + length <= view->quick_end &&
+         view->copy(buffer, length, offset) &&
+         (kHasOffset || file->position.advance(static_cast<int64_t>(offset), static_cast<int64_t>(length)));
+  if (!kHasOffset) lane->pin(Pin::quick_file).store(nullptr, kRelease);
+  compiler_fence();
+  lane->pin(Pin::quick_view).store(nullptr, kRelease);
+  return done;
+}
+
+}  // namespace readshim::shim
