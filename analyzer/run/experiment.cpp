@@ -84,6 +84,12 @@ class Experiment {
     const Summary& summary = run.summary.value();
     baseline().profile = make_profile(summary);
     files_ = WorkingSet(summary);
+    if (plan_.cache == CacheState::cold) {
+      // Only now can the files be evicted, so only now can cold reads be timed.
+      Profile cold = make_profile(trial_.run("native", files_, abi::TouchMode::off).summary.value());
+      baseline().profile->latency_ns = cold.latency_ns;
+      baseline().profile->read_seconds = std::move(cold.read_seconds);
+    }
     if (!plan_.arms.empty()) return;
     add_arm({"mmap", ""});
     add_arm({"direct", ""});

@@ -22,7 +22,7 @@
 
 namespace {
 
-constexpr int kRounds = 41;
+constexpr int kRounds = 201;
 
 struct Workload {
   long file_size;

@@ -125,7 +125,8 @@ bool load_settings() {
   const bool needs_folder = value_of(abi::kEnvIo).find('/') != std::string_view::npos ||
                             !abi::has_prefix(value_of(abi::kEnvTrace), "/");
   const std::string_view folder = needs_folder ? sys::current_folder({spare.data() + room, PATH_MAX}) : "";
-  return load_policy(folder, *policy) && load_trace_settings(folder);
+  return load_policy(folder, *policy) && load_trace_settings(folder) &&
+         (settings.logging() || settings.rewrites || settings.uses_advice);
 }
 
 void complain(std::string_view variable, std::string_view problem, std::string_view word) {

@@ -19,9 +19,10 @@ namespace {
 using abi::FileKind;
 
 // Asking the kernel for a path costs more than opening a small file. Past this many, small files keep the
-// program's spelling, which the analyzer resolves.
+// program's spelling, which the analyzer resolves, and tiny ones are not looked for in the page cache.
 constexpr uint32_t kAlwaysResolved = 256;
 constexpr uint64_t kSmallFile = 1 << 20;
+constexpr uint64_t kTinyFile = 64 << 10;
 
 // A file opened again under the same name keeps its fact and its rule: the top byte holds the rule's index
 // + 1.
@@ -145,7 +146,8 @@ uint64_t name_new_file(const Entry& entry, int fd, const Opening* opening, const
   const abi::Rule* rule = settings.policy->match(path);
   const uint64_t rule_number = rule != nullptr ? rule - settings.policy->rules().data() + 1 : 0;
   if (!settings.logging()) return rule_number << 56;
-  if (regular) fact.resident = resident_bytes(fd, 0, fact.size).value_or(abi::FileFact::kUnknown);
+  if (regular && (!cheaply || fact.size >= kTinyFile))
+    fact.resident = resident_bytes(fd, 0, fact.size).value_or(abi::FileFact::kUnknown);
   return rule_number << 56 | reinterpret_cast<uint64_t>(append_fact(fact, path));
 }
 

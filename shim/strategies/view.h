@@ -16,6 +16,17 @@ namespace readshim::shim {
 
 inline constexpr size_t kWindowsPerFile = 1024;
 
+// For a short copy, calling memcpy costs more than the copy. Two moves that may overlap cover each range.
+[[gnu::always_inline]] inline void copy_bytes(char* to, const char* from, size_t length) {
+  const auto both_ends = [&]<size_t kMove>() {
+    std::memcpy(to, from, kMove);
+    std::memcpy(to + length - kMove, from + length - kMove, kMove);
+  };
+  if (length >= 32 && length <= 64) return both_ends.template operator()<32>();
+  if (length >= 8 && length <= 16) return both_ends.template operator()<8>();
+  std::memcpy(to, from, length);
+}
+
 struct View {
   char* base = nullptr;
   uint64_t begin = 0;
@@ -36,7 +47,7 @@ struct View {
   // The check before the copy keeps zeros out of the buffer; the one after it catches a race.
   [[gnu::always_inline]] bool copy(void* buffer, size_t length, uint64_t offset) const {
     if (!intact()) return false;
-    std::memcpy(buffer, base + (offset - begin), length);
+    copy_bytes(static_cast<char*>(buffer), base + (offset - begin), length);
     return intact();
   }
 };

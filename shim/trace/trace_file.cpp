@@ -85,7 +85,10 @@ std::string_view prepare_trace_folder() {
     return make_folders() ? "" : "cannot create the folder";
   }
   if (S_ISLNK(status.st_mode)) return "name the folder itself, not the symbolic link";
-  return S_ISDIR(status.st_mode) ? "" : "not a folder:";
+  if (!S_ISDIR(status.st_mode)) return "not a folder:";
+  return sys::call(SYS_faccessat, AT_FDCWD, settings.trace_folder, W_OK | X_OK) == 0
+             ? ""
+             : "cannot write to the folder";
 }
 
 abi::Chunk* create_trace_file(abi::Origin origin) {

@@ -115,6 +115,11 @@ TEST_F(Compare, SetsTheCacheBeforeEveryRun) {
       compared("--runs 3 --prepare 'dd if=data iflag=nocache count=0' --io mmap cksum data")["arms"][0]
                                                                                             ["device_bytes"],
       1 << 19);
+  compared(
+      "--runs 1 --cache cold --io mmap sh -c 'test \"$READSHIM_IO\" = native && readshim doctor data > "
+      "cached; cksum data'");
+  EXPECT_CONTAINS(read_file("cached"), " 0 B of 1 MiB")
+      << "the baseline's latency must come from a cold profile";
   const Json in_memory = compared(
       "--runs 1 --cache cold --io mmap cksum $(f=/dev/shm/readshim-test-$$; cp data $f; echo $f | tee name)");
   ok("rm \"$(cat name)\"");

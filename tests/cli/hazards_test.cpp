@@ -110,6 +110,17 @@ TEST_F(Hazards, ARefusingKernelMeansAFallbackWithItsReason) {
   }
 }
 
+TEST_F(Hazards, ADeviceWith16KiBBlocksAndAKernelWithoutDontcache) {
+  REQUIRE_FEATURE("direct I/O");
+  if (run("refused mmap true").status == 77) GTEST_SKIP() << "seccomp filters are not available";
+  for (const std::string start :
+       {"under-16k readshim run -q --io direct", "under-16k readshim run -q --io direct:chunk=64K",
+        "dontcache readshim run -q --io buffered:nocache"}) {
+    EXPECT_EQ(ok("refused " + start + " shared_by_dup"), ok("shared_by_dup")) << start;
+    EXPECT_EQ(file_in(report(), "data")["rewritten_bytes"], 12'000) << start;
+  }
+}
+
 TEST_F(Hazards, AllocatorsInEitherOrder) {
   const std::string alone = ok("fork_while_reading");
   for (const std::string allocator : {"libjemalloc.so.2", "libtcmalloc_minimal.so.4"}) {

@@ -107,6 +107,10 @@ TEST_F(Run, TheLossIsCountedWhenTheTraceCannotGrow) {
   const Json full = Json::parse(ok(
       "mkdir small; unshare -rm sh -c 'mount -t tmpfs -o size=64k none small && "
       "readshim run -q -o small/t dd if=data of=/dev/null bs=10 && readshim report --format json small/t'"));
+  expect_refusal(
+      "unshare -rm sh -c 'mount -t tmpfs -o ro none small && LD_PRELOAD=$SHIM READSHIM_TRACE=small cksum "
+      "data'",
+      "cannot write to the folder", 0);
   EXPECT_EQ(full["complete"], false);
   EXPECT_EQ(file_in(full, "data")["read_bytes"], (1 << 20) + 123);
 }

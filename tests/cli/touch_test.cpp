@@ -71,6 +71,8 @@ TEST_F(Touch, TheDefaultIsAnUpperBoundAndSaysSo) {
     GTEST_SKIP() << "no seccomp filters";
   EXPECT_EQ(file_in(report(), "data")["touched_accuracy"], "upper");
   EXPECT_TRUE(finding_ids(report()["findings"]).contains("exact-unavailable"));
+  ok("refused pagemap-scan readshim run -q touches data 1 exit");
+  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize);
 }
 
 TEST_F(Touch, AKilledProcessHasItsSamplesOrNull) {

@@ -1,38 +1,58 @@
-// Runs a command under a kernel that refuses something: refused
-// mmap|direct-open|direct-read|userfaultfd|io_uring COMMAND...
+// refused WHAT COMMAND...: runs a command under a kernel that refuses something. Exits 77 if it cannot.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+
 #include <cstddef>
 #include <iterator>
 #include <string_view>
 
 #include "tests/programs/observe.h"
 
+// An argument has any of these bits; or, with BPF_JEQ, exactly these.
+struct Condition {
+  unsigned argument;
+  unsigned bits;
+  unsigned test = BPF_JSET;
+
+  sock_filter load() const {
+    return BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                    static_cast<unsigned>(offsetof(seccomp_data, args)) + 8 * argument);
+  }
+  sock_filter or_skip(uint8_t steps) const { return BPF_JUMP(BPF_JMP | test | BPF_K, bits, 0, steps); }
+};
+
+static void refuse(unsigned number, unsigned error, Condition first, Condition second = {0, 0, BPF_JGE}) {
+  sock_filter steps[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 5),
+      first.load(),
+      first.or_skip(3),
+      second.load(),
+      second.or_skip(1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const sock_fprog filter{std::size(steps), steps};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+    _exit(77);
+}
+
 int main(int argc, char** argv) {
   const std::string_view what = argc > 2 ? argv[1] : "";
-  // The call fails with `error` if its argument has any of these bits; or, with BPF_JEQ, exactly these.
-  const auto refuse = [](unsigned number, unsigned argument, unsigned bits, unsigned error,
-                         unsigned test = BPF_JSET) {
-    sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
-                 static_cast<unsigned>(offsetof(seccomp_data, args)) + 8 * argument),
-        BPF_JUMP(BPF_JMP | test | BPF_K, bits, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const sock_fprog filter{std::size(steps), steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-      _exit(77);
-  };
-  if (what == "mmap") refuse(SYS_mmap, 3, MAP_PRIVATE | MAP_FIXED, ENODEV, BPF_JEQ);  // as only the shim maps
-  if (what == "direct-open") refuse(SYS_openat, 2, O_DIRECT, EINVAL);
-  if (what == "direct-read") refuse(SYS_pread64, 0, 512, EINVAL);  // on the shim's high descriptors
-  if (what == "userfaultfd") refuse(SYS_userfaultfd, 0, ~0U, ENOSYS);
-  if (what == "io_uring") refuse(SYS_io_uring_setup, 0, ~0U, EPERM);
+  constexpr Condition kOnShimsDescriptor{0, 512};
+  if (what == "mmap")
+    refuse(SYS_mmap, ENODEV, {3, MAP_PRIVATE | MAP_FIXED, BPF_JEQ});  // as only the shim maps
+  if (what == "direct-open") refuse(SYS_openat, EINVAL, {2, O_DIRECT});
+  if (what == "direct-read") refuse(SYS_pread64, EINVAL, kOnShimsDescriptor);
+  if (what == "under-16k") {
+    for (const unsigned argument : {1, 2, 3})
+      refuse(SYS_pread64, EINVAL, kOnShimsDescriptor, {argument, 0x3fff});
+  }
+  if (what == "userfaultfd") refuse(SYS_userfaultfd, ENOSYS, {0, ~0U});
+  if (what == "pagemap-scan") refuse(SYS_ioctl, ENOTTY, {1, 0xc0606610, BPF_JEQ});
+  if (what == "dontcache") refuse(SYS_preadv2, EOPNOTSUPP, {5, 0x80});
+  if (what == "io_uring") refuse(SYS_io_uring_setup, EPERM, {0, ~0U});
   execvp(argv[2], argv + 2);
   return 127;
 }
