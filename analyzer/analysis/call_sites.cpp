@@ -42,13 +42,16 @@ void CallSites::finish(Summary& summary) {
   summary.changed_modules = symbolizer.changed_modules();
 }
 
-const SourceFrame& calling_frame(const CallSite& site) {
-  const auto found = std::ranges::find_if(site.frames, [](const SourceFrame& frame) {
+std::vector<SourceFrame> telling_frames(const CallSite& site) {
+  std::vector<SourceFrame> frames;
+  for (const SourceFrame& frame : site.frames) {
     const std::string module = frame.module.value_or("");
-    return !abi::glob_matches("libc.so*", module) && !abi::glob_matches("libstdc++*", module) &&
-           !frame.file.value_or("").starts_with("/usr/include/");
-  });
-  return found != site.frames.end() ? *found : site.frames.front();
+    const bool is_runtime = abi::glob_matches("libc.so*", module) ||
+                            abi::glob_matches("libstdc++*", module) ||
+                            frame.file.value_or("").starts_with("/usr/include/");
+    if (!is_runtime && (frames.empty() || frame.function)) frames.push_back(frame);
+  }
+  return frames.empty() ? site.frames : frames;
 }
 
 }  // namespace readshim

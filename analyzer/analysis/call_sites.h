@@ -36,7 +36,7 @@ class CallSites {
   std::unordered_map<uint32_t, CallSite*> sites_of_image_;
 };
 
-// The innermost frame that is not libc's or the C++ library's. The site must have frames.
-const SourceFrame& calling_frame(const CallSite& site);
+// The frames worth showing: outside libc and the C++ library, the innermost and then those that have names.
+std::vector<SourceFrame> telling_frames(const CallSite& site);
 
 }  // namespace readshim

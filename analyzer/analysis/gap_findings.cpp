@@ -56,7 +56,7 @@ void untraced_programs(const Summary& summary, Findings& findings) {
 void unseen_bytes(const Summary& summary, Findings& findings) {
   const uint64_t unseen = summary.unseen_bytes.value_or(0);
   const double share = units::ratio(unseen, unseen + summary.all_read_bytes);
-  if (unseen < 256 * units::kKiB || share < 0.05) return;
+  if (!summary.has_material_unseen_bytes()) return;
   findings.push_back(
       {"unseen-bytes", warning,
        format("The kernel counted {} of reads that the shim did not see, {} of all. They came from "

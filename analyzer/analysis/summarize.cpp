@@ -41,6 +41,7 @@ class Summarizer {
     summary_.untraced = tree.untraced_programs();
     summary_.unfinished_processes = tree.unfinished();
     add_run_figures(trace_, last_call_ns_, summary_);
+    if (summary_.missed_reads()) summary_.totals.touched_accuracy |= Accuracy::lower;
     find_unmatched_globs();
     summary_.findings = find_findings(summary_);
     return std::move(summary_);

@@ -51,6 +51,18 @@ bool Summary::complete() const {
          problems.empty() && untraced.empty() && (gaps & kCutShort) == 0;
 }
 
+bool Summary::has_material_unseen_bytes() const {
+  const uint64_t unseen = unseen_bytes.value_or(0);
+  return unseen >= 256 * units::kKiB && units::ratio(unseen, unseen + all_read_bytes) >= 0.05;
+}
+
+bool Summary::missed_reads() const {
+  constexpr uint32_t kBlind =
+      abi::kGapSeccomp | abi::kGapSharedClone | abi::kGapIoUring | abi::kGapAio | abi::kGapStdio;
+  return has_material_unseen_bytes() || lost_calls > 0 || lost_children > 0 || !problems.empty() ||
+         !untraced.empty() || (gaps & kBlind) != 0;
+}
+
 std::optional<double> Summary::read_amplification() const {
   if (!traced || filtered || !device_bytes || totals.touched_bytes.value_or(0) == 0) return std::nullopt;
   return units::ratio(*device_bytes, *totals.touched_bytes);

@@ -173,6 +173,9 @@ struct Summary {
   std::vector<Finding> findings;
 
   bool complete() const;
+  bool has_material_unseen_bytes() const;
+  // Whether the program may have read what no total holds.
+  bool missed_reads() const;
   std::optional<double> read_amplification() const;
 };
 

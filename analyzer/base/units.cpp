@@ -18,7 +18,7 @@ std::string scaled(double value, double step, std::initializer_list<const char*>
 
 std::string number(double value) {
   if (std::abs(value) >= 99.95 || value == std::floor(value)) return fmt::format("{:.0f}", value);
-  return fmt::format("{:#.3g}", value);
+  return fmt::format(fmt::runtime(std::abs(value) < 0.9995 ? "{:.3g}" : "{:#.3g}"), value);
 }
 
 std::string bytes(double value) { return scaled(value, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"}); }

@@ -49,8 +49,7 @@ std::string headline(const Summary& summary) {
              units::count(hot.read_calls, (hot.pattern.reads() > 0 ? hot.pattern.name() + " " : "") + "read"),
              bytes(mean_read(hot)));
   if (!summary.call_sites.empty()) {
-    const CallSite& site = summary.call_sites[0];
-    const auto frames = std::span(&calling_frame(site), site.frames.data() + site.frames.size());
+    const std::vector<SourceFrame> frames = telling_frames(summary.call_sites[0]);
     const auto named =
         std::ranges::find_if(frames, [](const SourceFrame& frame) { return frame.function.has_value(); });
     text += format(" The busiest caller is {}.",
@@ -61,12 +60,13 @@ std::string headline(const Summary& summary) {
 
 BarChart throughput_chart(const Summary& summary, const Timeline& timeline) {
   const double step = summary.wall_seconds / static_cast<double>(timeline.bytes.size());
-  BarChart chart{"Throughput of reads (use of mappings has no time)",
-                 "time",
-                 "bytes read a second",
-                 units::rate,
-                 {},
-                 {"0 s"}};
+  BarChart chart{
+      summary.totals.mapped_bytes > 0 ? "Throughput of read calls, without mappings" : "Throughput",
+      "time",
+      "bytes read a second",
+      units::rate,
+      {},
+      {"0 s"}};
   for (const double read : timeline.bytes) {
     chart.values.push_back(ratio(read, step));
     chart.edges.push_back(units::seconds(step * static_cast<double>(chart.values.size())));

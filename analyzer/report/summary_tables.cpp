@@ -278,12 +278,8 @@ Table site_table(const Summary& summary, size_t rows) {
   for (const CallSite& site :
        std::span(summary.call_sites).first(std::min(rows, summary.call_sites.size()))) {
     std::vector<std::string> names;
-    const auto frames = std::span(&calling_frame(site), site.frames.data() + site.frames.size());
-    for (const SourceFrame& frame : frames) {
-      // Nameless frames say little, so carry on to the first that has a name.
-      const bool is_first = &frame == frames.data();
-      if (names.size() <= kCallersShown && (is_first || frame.function))
-        names.push_back(shorten(describe_frame(frame), 120));
+    for (const SourceFrame& frame : telling_frames(site)) {
+      if (names.size() <= kCallersShown) names.push_back(shorten(describe_frame(frame), 120));
     }
     table.rows.push_back({counted(site.read_calls),
                           figure(site.read_bytes, bytes),

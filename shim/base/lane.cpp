@@ -40,7 +40,7 @@ void register_for_barriers() {
 
 // A long jump or a cancellation skips the destructor. The stack tells: a live Entry still names its lane,
 // and cannot be where this one is.
-[[gnu::no_sanitize("address", "thread")]] bool Entry::is_abandoned(const Lane& lane) const {
+__attribute__((no_sanitize("address", "thread"))) bool Entry::is_abandoned(const Lane& lane) const {
   const Entry* holder = lane.holder.load(kRelaxed);
   return holder == nullptr || holder == this || !sys::is_readable(holder) || holder->lane_ != &lane;
 }

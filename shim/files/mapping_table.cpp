@@ -27,7 +27,7 @@ class Change {
 };
 
 // The index of the highest mapping that begins below `end`.
-[[gnu::no_sanitize("thread")]] size_t first_below(const Mapping* all, size_t size, uint64_t end) {
+__attribute__((no_sanitize("thread"))) size_t first_below(const Mapping* all, size_t size, uint64_t end) {
   size_t low = 0;
   while (low < size) {
     const size_t middle = (low + size) / 2;
@@ -85,7 +85,7 @@ Mapping Mapping::clipped(Range other) const {
   return part;
 }
 
-[[gnu::no_sanitize("thread")]] bool may_overlap_mapping(Range range) {
+__attribute__((no_sanitize("thread"))) bool may_overlap_mapping(Range range) {
   const uint64_t before = version;
   const size_t size = count;
   const Mapping* all = mappings;

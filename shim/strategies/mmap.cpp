@@ -30,7 +30,8 @@ std::atomic<View*>* window_home(const Access& access, uint64_t offset) {
   if (state.windows.load(kAcquire) == nullptr) {
     const Lock lock;
     if (state.windows == nullptr && begin_attaching(access)) {
-      state.windows = reinterpret_cast<std::atomic<View*>*>(sys::allocate(kWindowsPerFile * sizeof(View*)));
+      state.windows =
+          reinterpret_cast<std::atomic<View*>*>(sys::allocate(kWindowsPerFile * sizeof(std::atomic<View*>)));
     }
   }
   std::atomic<View*>* windows = state.windows.load(kAcquire);

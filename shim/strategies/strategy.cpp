@@ -33,7 +33,7 @@ void release_file(OpenFile& file) {
 }
 
 void dispose_file(OpenFile& file) {
-  if (void* windows = file.state.windows) sys::unmap(windows, kWindowsPerFile * sizeof(View*));
+  if (void* windows = file.state.windows) sys::unmap(windows, kWindowsPerFile * sizeof(std::atomic<View*>));
   if (file.state.ahead.data != nullptr) sys::unmap(file.state.ahead.data, file.state.ahead.capacity);
 }
 

@@ -214,6 +214,7 @@ TEST_F(Unseen, GoAnd32BitAndSetuidPrograms) {
 TEST_F(Unseen, InlineCallsAreUnseenAndPipesAreNot) {
   EXPECT_TRUE(findings("inline_calls").contains("unseen-bytes"));
   EXPECT_NEAR(report()["totals"]["unseen_bytes"].get<double>(), (1 << 20) + 123, 5000);
+  EXPECT_EQ(report()["totals"]["touched_accuracy"], "lower");
   ok("LD_PRELOAD=$SHIM READSHIM_TRACE=t inline_calls");
   EXPECT_TRUE(finding_ids(report("t")["findings"]).contains("unseen-bytes"));
   EXPECT_EQ(
