@@ -49,7 +49,7 @@ Cell latency(const Figures& figures, double q) {
 }
 
 std::string latency_in_words(const Figures& figures) {
-  const std::string longest = "max " + nanoseconds(static_cast<double>(figures.longest_read_ns));
+  std::string longest = "max " + nanoseconds(static_cast<double>(figures.longest_read_ns));
   if (figures.latency_ns.count() == 0) return longest;
   return format("p50 {}, p95 {}, p99 {}, {}{}", latency(figures, 0.5).text, latency(figures, 0.95).text,
                 latency(figures, 0.99).text, longest,

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace readshim {
@@ -28,7 +29,9 @@ std::string fold_stack(const std::vector<SourceFrame>& frames);
 struct ModuleName {
   std::string path;
   std::string build_id;  // raw bytes
-  auto operator<=>(const ModuleName&) const = default;
+  bool operator<(const ModuleName& other) const {
+    return std::tie(path, build_id) < std::tie(other.path, other.build_id);
+  }
 };
 
 class Symbolizer {

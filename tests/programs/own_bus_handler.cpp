@@ -23,10 +23,10 @@ int main() {
     truncate("data", 100'000);
     show_pread(fd, 4096, 500'000);
     SHOW(faults);
-    SHOW(map[500'000]);
+    SHOW(map[500'000] != 0);
   }
   SHOW(faults);
   show_pread(fd, 4096, 0);
   signal(SIGBUS, SIG_DFL);
-  SHOW(map[500'000]);
+  SHOW(map[500'000] != 0);
 }

@@ -25,8 +25,9 @@ int main(int argc, char** argv) {
   }
   if (ending == "munmap") munmap(map, size);
   if (ending == "part") munmap(map + page, size / 2);
-  if (ending == "mremap") mremap(map, size, page, 0);
-  if (ending == "fixed") mmap(map, size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (ending == "mremap" && mremap(map, size, page, 0) == MAP_FAILED) return 1;
+  if (ending == "fixed" && mmap(map, size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != map)
+    return 1;
   if (ending == "dontneed") madvise(map, size, MADV_DONTNEED);
   if (ending == "mlock") SHOW(mlock(map, 64 * page));
   if (ending == "protect") SHOW(mprotect(map, page, PROT_READ | PROT_WRITE));

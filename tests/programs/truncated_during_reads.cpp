@@ -1,14 +1,18 @@
 // Another process keeps cutting and regrowing the file. No byte of it is ever zero.
 #include "tests/programs/observe.h"
 
-int main() {
-  const int fd = open_data();
-  const pid_t cutter = fork();
-  for (unsigned round = 1; cutter == 0; ++round) {
+[[noreturn]] static void cut_for_ever() {
+  for (long round = 1;; ++round) {
     truncate("data", round % 7 == 0 ? 0 : round * 4099 % kSize);
     append("data", kSize / 2);
     usleep(100);
   }
+}
+
+int main() {
+  const int fd = open_data();
+  const pid_t cutter = fork();
+  if (cutter == 0) cut_for_ever();
   static char buffer[60'000];
   long zeros = 0;
   long errors = 0;
