@@ -12,9 +12,12 @@ MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# One short line for each file, or with V=1 the whole command.
+SAY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo "  $@";)
+
 PROJECT_FLAGS := -std=c++20 -I. -Wall -Wextra $(WERROR) -DREADSHIM_VERSION='"$(VERSION)"'
 # GCC 12 sees an overlapping copy in ordinary std::string code (its bug 105329).
-PROJECT_FLAGS += $(if $(filter 12,$(shell echo __GNUC__ | $(CXX) -E -P -x c++ -)),-Wno-restrict)
+PROJECT_FLAGS += $(if $(filter 12,$(shell echo __GNUC__ | $(CXX) -E -P -x c++ - 2>/dev/null)),-Wno-restrict)
 COMPILE = $(CXX) $(CPPFLAGS) $(PROJECT_FLAGS) $(CXXFLAGS) -MMD -MP
 # Last, so that they hold under a distribution's flags: the library may need nothing of libstdc++.
 SHIM_FLAGS := -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-plt \
@@ -34,25 +37,25 @@ all: $(BUILD)/readshim shim
 shim: $(BUILD)/libreadshim.so
 
 $(BUILD)/libreadshim.so: $(SHIM_OBJECTS) shim/exports.map
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -nodefaultlibs -o $@ $(SHIM_OBJECTS) $(SHIM_LIBS) \
+	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -nodefaultlibs -o $@ $(SHIM_OBJECTS) $(SHIM_LIBS) \
 	  -Wl,-z,defs,-z,now,-z,nodelete,--version-script=shim/exports.map
 
 $(BUILD)/readshim: $(BUILD)/analyzer/cli/main.o $(ANALYZER_OBJECTS)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
+	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
 
 $(BUILD)/shim/%.o: shim/%.cpp
 	@mkdir -p $(@D)
-	$(COMPILE) $(SHIM_FLAGS) -c -o $@ $<
+	$(SAY) $(COMPILE) $(SHIM_FLAGS) -c -o $@ $<
 
 $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(SAY) $(COMPILE) -c -o $@ $<
 
 # The programs that the benchmarks and labs measure.
 tools: $(patsubst %.cpp,$(BUILD)/%,$(wildcard scripts/programs/*.cpp))
 $(BUILD)/scripts/programs/%: scripts/programs/%.cpp
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $<
+	$(SAY) $(COMPILE) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $<
 
 demo:
 	@scripts/deps build demo

@@ -2,11 +2,11 @@
 PROGRAMS := $(BUILD)/tests/programs
 TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
 SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so static_program with_asan) \
-  $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine)),$(PROGRAMS)/program32)
+  $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(PROGRAMS)/program32)
 TEST_SOURCES := $(wildcard tests/unit/*.cpp tests/cli/*.cpp tests/support/*.cpp) tests/fuzz/targets.cpp
 TEST_OBJECTS := $(TEST_SOURCES:%.cpp=$(BUILD)/%.o)
 # These programs' frames and calls are what is tested, so they do not take the user's flags.
-BUILD_PROGRAM = mkdir -p $(@D) && $(CXX) $(PROJECT_FLAGS) -O1 -g -U_FORTIFY_SOURCE -MMD -MP -pthread -Wl,--as-needed -o $@ $<
+BUILD_PROGRAM = $(SAY) mkdir -p $(@D) && $(CXX) $(PROJECT_FLAGS) -O1 -g -U_FORTIFY_SOURCE -MMD -MP -pthread -Wl,--as-needed -o $@ $<
 
 .PHONY: test test-build test-programs sanitized fuzz
 test:
@@ -19,7 +19,7 @@ test-programs: $(TEST_PROGRAMS)
 
 $(TEST_OBJECTS): COMPILE += -O0 -g0 -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'
 $(BUILD)/tests/tests: $(TEST_OBJECTS) $(ANALYZER_OBJECTS)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest $(ANALYZER_LIBS)
+	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest $(ANALYZER_LIBS)
 
 $(PROGRAMS)/%: tests/programs/%.cpp
 	$(BUILD_PROGRAM)
@@ -42,7 +42,7 @@ sanitized:
 	  SHIM_LIBS='-lasan -lubsan -lc -lgcc' shim
 	@$(MAKE) BUILD=$(BUILD)/tsan CXX=g++ CXXFLAGS='-O1 -g1 -fsanitize=thread -Wno-tsan' $(BUILD)/tsan/threads
 $(BUILD)/threads: $(BUILD)/tests/programs/parts/threads_under_sanitizer.o $(filter-out $(BUILD)/shim/intercept/%,$(SHIM_OBJECTS))
-	$(CXX) $(CXXFLAGS) -pthread -o $@ $^
+	$(SAY) $(CXX) $(CXXFLAGS) -pthread -o $@ $^
 
 FUZZ_SECONDS ?= 600
 fuzz:
@@ -51,4 +51,4 @@ fuzz:
 	  CXXFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all' $(BUILD)/fuzz/fuzzer
 	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS)
 $(BUILD)/fuzzer: $(BUILD)/tests/fuzz/main.o $(BUILD)/tests/fuzz/targets.o $(ANALYZER_OBJECTS)
-	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZER_LIBS)
+	$(SAY) $(CXX) $(CXXFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZER_LIBS)

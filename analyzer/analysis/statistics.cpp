@@ -11,8 +11,10 @@ namespace readshim {
 namespace {
 
 constexpr std::array<size_t, 8> kEarlyLooks{3, 5, 8, 15, 30, 60, 120, 300};
-constexpr double kEarlyError = 0.01;
-constexpr double kLastError = 0.04;
+// The first look gets the most: it is where an arm many times slower must go, before it eats the budget.
+constexpr double kFirstError = 0.015;
+constexpr double kEachOtherError = 0.005 / (kEarlyLooks.size() - 1);
+constexpr double kLastError = 0.03;
 constexpr double kSameWithin = 0.02;
 
 double mean_of(std::span<const double> values) {
@@ -58,8 +60,8 @@ std::optional<Speedup> estimate_speedup(const std::vector<double>& ratios, size_
   for (const double value : logs) squares += (value - winsorized_mean) * (value - winsorized_mean);
   const auto count = static_cast<double>(kept.size());
   const double standard_error = std::sqrt(squares / (count * (count - 1)));
-  const double error =
-      (look == Look::last ? kLastError : kEarlyError / kEarlyLooks.size()) / static_cast<double>(arms);
+  const double early_error = logs.size() == kEarlyLooks[0] ? kFirstError : kEachOtherError;
+  const double error = (look == Look::last ? kLastError : early_error) / static_cast<double>(arms);
   const double half_width =
       quantile(complement(boost::math::students_t(count - 1), error / 2)) * standard_error;
   constexpr double kWidest = 20;  // keeps the ends finite

@@ -2,7 +2,7 @@
 //
 // Each round gives one ratio for each arm against the baseline run of that round, which cancels drift. The
 // estimate is the trimmed mean of the ratios' logarithms, with Tukey and McLaughlin's t interval. The 5%
-// chance of error is split evenly among the arms; within an arm, 1% goes to the early looks and 4% to the
+// chance of error is split evenly among the arms; within an arm, 2% goes to the early looks and 3% to the
 // end.
 #pragma once
 
