@@ -85,8 +85,7 @@ long handle_fcntl(int fd, int command, long argument, RealCall real) {
   switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
-      OwnFds::vacate(static_cast<int>(argument));
-      return handle_dup(fd, -1, real);
+      return handle_dup_from(fd, static_cast<int>(argument), real);
     case F_SETFL:
       return set_flags(fd, argument, real);
     case F_GETFL:
@@ -168,7 +167,9 @@ void before_asynchronous_io(abi::Gap kind) {
   note_gap(kind);
   any_file_written_unseen = true;
   if (kind != abi::kGapIoUring || closes_may_be_unseen.exchange(true)) return;
-  Sharing::begin();  // never ended: a ring can read at any file's position
+  Sharing::sees_all_reads = false;  // a ring can read at any file's position
+  Sharing::begin();
+  Sharing::end();
   drop_all_views(abi::Reason::none);
 }
 

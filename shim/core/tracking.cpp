@@ -200,6 +200,12 @@ long handle_close_range(unsigned first, unsigned last, int flags,
   return OwnFds::close_around(first, last, real);
 }
 
+long handle_dup_from(int fd, int least, RealCall real) {
+  OwnFds::vacate(least);
+  // A number far above the others does not mean that the program is running out.
+  return duplicate(fd, real, least <= OwnFds::highest_of_program + OwnFds::kMargin);
+}
+
 long handle_dup(int fd, int target, RealCall real) {
   if (!active()) return real();
   if (OwnFds::holds(fd)) return sys::to_libc(-EBADF);

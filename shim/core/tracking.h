@@ -40,5 +40,7 @@ long handle_unseen_close(int fd, RealCall real);
 long handle_close_range(unsigned first, unsigned last, int flags, FunctionRef<long(unsigned, unsigned)> real);
 // `target` is the number that the program asked for, or -1.
 long handle_dup(int fd, int target, RealCall real);
+// F_DUPFD.
+long handle_dup_from(int fd, int least, RealCall real);
 
 }  // namespace readshim::shim

@@ -10,7 +10,7 @@ namespace readshim::shim {
 struct Sharing {
   // Low 20 bits: forks and spawns under way. The rest counts their starts and ends.
   static inline constinit std::atomic<uint64_t> epoch{uint64_t{1} << 20};
-  // Until stdio's own reads are seen, no description is private.
+  // No description is private until stdio's own reads are seen, or once there is an io_uring.
   static inline constinit std::atomic<bool> sees_all_reads{false};
 
   // Read before the open, to go in Position::epoch.
