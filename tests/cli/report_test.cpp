@@ -12,7 +12,7 @@ class Report : public Sandbox {
   // The page as a browser has it after running `script`.
   Result in_browser(const std::string& page, const std::string& script) const {
     write_file("test.html", page + "<script>" + script + "</script>");
-    return ok(
+    return run(
         std::string(
             "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
             "--disable-component-update --disable-sync --user-data-dir=$PWD/profile ") +
