@@ -17,6 +17,7 @@
 #include <type_traits>
 
 #include "shim/base/arch.h"
+#include "shim/base/lock.h"
 
 namespace readshim::shim::sys {
 
@@ -37,7 +38,8 @@ long call(long number, A a = 0, B b = 0, C c = 0, D d = 0, E e = 0, F f = 0) {
 }
 inline constexpr auto kCall = [](auto... arguments) { return call(arguments...); };
 
-inline int open(const char* path, int flags, mode_t mode = 0) {
+// Keep the Lock until the descriptor is closed or adopted: the program's dup2 onto its number waits for that.
+inline int open(const Lock& /*lock*/, const char* path, int flags, mode_t mode = 0) {
   return static_cast<int>(call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode));
 }
 inline void close(int fd) { call(SYS_close, fd); }

@@ -52,7 +52,8 @@ class PagesWriter {
 // Runs count(fd) with /proc/self/pagemap: kept open when there is room, since opening it is slow.
 bool with_pagemap(FunctionRef<bool(int)> count) {
   if (pagemap.verified_number() >= 0) return count(pagemap.number());
-  const int fd = sys::open("/proc/self/pagemap", O_RDONLY);
+  const Lock lock;
+  const int fd = sys::open(lock, "/proc/self/pagemap", O_RDONLY);
   if (fd < 0) return false;
   const bool counted = count(fd);
   pagemap.adopt(fd);

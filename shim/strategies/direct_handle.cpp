@@ -28,7 +28,7 @@ Reason open_handle(const Access& access) {
     state.ring_tag = new_ring_tag();
     return Reason::none;
   }
-  const int fd = sys::open(DescriptorLink(access.fd).c_str(), direct_flags(access.fd));
+  const int fd = sys::open(lock, DescriptorLink(access.fd).c_str(), direct_flags(access.fd));
   if (fd == -EINVAL) return give_up(access.file, Reason::direct_unsupported).reason;
   if (fd < 0)
     return give_up(access.file, fd == -EMFILE ? Reason::descriptor_limit : Reason::direct_failed).reason;

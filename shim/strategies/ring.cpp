@@ -23,7 +23,7 @@ class Ring {
  public:
   bool usable() const { return fd_.number() >= 0; }
 
-  bool open() {
+  bool open(const Lock& /*lock*/) {
     io_uring_params layout{};
     const auto fd = static_cast<int>(sys::call(SYS_io_uring_setup, 1, &layout));
     if (fd < 0) return false;
@@ -138,7 +138,7 @@ constinit std::atomic<uint32_t> rings_in_use{0};
 bool make_usable(Ring& ring) {
   if (ring.usable()) return true;
   const Lock lock;
-  return !sys::is_filtered() && ring.open();
+  return !sys::is_filtered() && ring.open(lock);
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ void record_command() {
     return;
   }
   std::array<char, kLongestText> text{};
-  const int fd = sys::open("/proc/self/cmdline", O_RDONLY);
+  const Lock lock;
+  const int fd = sys::open(lock, "/proc/self/cmdline", O_RDONLY);
   const long length = explain_read(sys::call(SYS_read, fd, text.data(), text.size()));
   if (fd >= 0) sys::close(fd);
   const std::string_view arguments =

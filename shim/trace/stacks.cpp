@@ -68,7 +68,8 @@ uint64_t key_of(const dl_phdr_info& module) {
 }
 
 std::string_view absolute_path(const char* name, std::span<char> buffer) {
-  const int fd = sys::open(*name != '\0' ? name : "/proc/self/exe", O_PATH);
+  const Lock lock;
+  const int fd = sys::open(lock, *name != '\0' ? name : "/proc/self/exe", O_PATH);
   if (fd < 0) return name;
   const std::string_view path = sys::path_of(fd, buffer);
   sys::close(fd);  // closing an O_PATH descriptor drops no lock

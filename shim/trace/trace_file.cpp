@@ -52,7 +52,8 @@ char* extend(int fd, uint64_t offset, uint64_t size) {
 // The count after this read of it.
 uint64_t read_chars() {
   std::array<char, 32> text{};
-  const int fd = sys::open("/proc/self/io", O_RDONLY);
+  const Lock lock;
+  const int fd = sys::open(lock, "/proc/self/io", O_RDONLY);
   if (fd < 0) return abi::Usage::kUnknown;
   const long length = sys::call(SYS_read, fd, text.data(), text.size() - 1);
   sys::close(fd);
@@ -104,7 +105,8 @@ abi::Chunk* create_trace_file(abi::Origin origin) {
   name_file(header);
 
   const uint64_t size = sys::page_size();
-  const int fd = sys::open(path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
+  const Lock lock;
+  const int fd = sys::open(lock, path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
   char* memory = extend(fd, 0, size);
   if (memory == nullptr) {
     if (fd >= 0) sys::close(fd);
@@ -137,7 +139,7 @@ abi::Chunk* append_chunk(abi::ChunkKind kind, uint64_t size) {
   if (trace_header == nullptr) return nullptr;
   const Lock lock;
   const int held_fd = held.verified_number();
-  const int fd = held_fd >= 0 ? held_fd : sys::open(path.data(), O_RDWR | O_NOFOLLOW);
+  const int fd = held_fd >= 0 ? held_fd : sys::open(lock, path.data(), O_RDWR | O_NOFOLLOW);
   size = round_up(size, trace_header->page_size);
   auto* chunk = reinterpret_cast<abi::Chunk*>(extend(fd, trace_header->file_size, size));
   if (fd >= 0 && fd != held_fd) sys::close(fd);

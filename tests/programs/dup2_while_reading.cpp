@@ -14,6 +14,7 @@ int main() {
   in_threads(2, [&] {
     char byte = 0;
     if (started++ == 0) {
+      while (started < 2) sched_yield();
       for (const int fd : files) wrong += pread(fd, &byte, 1, 99) == 1 && byte == byte_at(99) ? 0 : 1;
       done = true;
     }
