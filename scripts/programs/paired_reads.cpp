@@ -1,6 +1,6 @@
 // paired_reads FILE SIZE random|sequential CALLS BASELINE [DEPTH]
 // Times reads through whatever is preloaded against a baseline that goes past it, in alternating bursts.
-// Prints the median ratio, and the median nanoseconds that a call adds. BASELINE is one of:
+// Prints the median ratio of the rounds, and the median nanoseconds that a call adds. BASELINE is one of:
 //   plain    libc's own call            direct   libc's own call, with O_DIRECT
 //   copy     a copy from a mapping      thread   one thread's calls, against those of two on one descriptor
 //   none     no baseline: make the calls once, and print the process's private memory in KiB
@@ -22,7 +22,9 @@
 
 namespace {
 
-constexpr int kRounds = 201;
+// A round sums many bursts, so that a cost which is paid only now and then, such as growing a trace, counts.
+constexpr int kRounds = 21;
+constexpr int kBurstsInARound = 30;
 
 struct Workload {
   long file_size;
@@ -113,12 +115,17 @@ int main(int argc, char** argv) {
   }
   std::vector<double> ratios;
   std::vector<double> added;
-  for (uint64_t round = 0; round < kRounds; ++round) {
-    const double before = round % 2 == 0 ? other(2 * round) : 0;
-    const double ours = subject(2 * round + 1);
-    const double theirs = round % 2 == 0 ? before : other(2 * round);
+  uint64_t seed = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    double ours = 0;
+    double theirs = 0;
+    for (int burst = 0; burst < kBurstsInARound; ++burst) {
+      if (burst % 2 == 0) theirs += other(++seed);
+      ours += subject(++seed);
+      if (burst % 2 != 0) theirs += other(++seed);
+    }
     ratios.push_back(ours / theirs);
-    added.push_back(ours - theirs);
+    added.push_back((ours - theirs) / kBurstsInARound);
   }
   printf("%.3f %.0f\n", median(ratios), median(added));
 }

@@ -78,7 +78,11 @@ struct CallKind {
   // Reads and opens: 1 if the program asked for O_DIRECT. Hints: the MADV_, POSIX_FADV_ or Advice number.
   uint8_t argument = 0;
 
-  constexpr uint32_t bits() const { return std::bit_cast<uint32_t>(*this); }
+  // As it lies in memory. Shifts keep it in a register, where a cast would load four bytes just stored apart.
+  constexpr uint32_t bits() const {
+    return static_cast<uint32_t>(op) | static_cast<uint32_t>(strategy) << 8 |
+           static_cast<uint32_t>(reason) << 16 | static_cast<uint32_t>(argument) << 24;
+  }
   constexpr bool served() const {
     return is_read(op) && strategy != StrategyId::native && reason <= Reason::direct_removed;
   }

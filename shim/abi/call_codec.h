@@ -18,7 +18,9 @@ class CallCodec {
  public:
   // Writes at most kMaxCallSize bytes and returns their end. With `restart`, depends on no earlier record.
   [[gnu::always_inline]] uint8_t* encode(const Call& call, uint8_t* out, bool restart = false) {
-    if (restart) *this = {};
+    if (restart) [[unlikely]] {
+      *this = {};
+    }
     const unsigned extras = (restart ? kRestart : 0U) | (call.detail != 0 ? kDetail : 0U) |
                             (call.rewritten != usual_rewritten(call) ? kRewritten : 0U);
     uint8_t* const head_byte = out++;
@@ -31,20 +33,26 @@ class CallCodec {
     field(extras != 0, kExtras, extras);
     out = put(out, zigzag(call.start - end_));
     out = put(out, call.duration);
-    if (call.kind.bits() != kind_.bits()) {
-      head |= kKind;
-      std::memcpy(out, &call.kind, sizeof call.kind);
-      out += sizeof call.kind;
+    const uint32_t kind = call.kind.bits();
+    if (((kind ^ kind_) | (call.file ^ file_) | (call.thread ^ thread_) | (call.stack ^ stack_)) != 0)
+        [[unlikely]] {
+      if (kind != kind_) {
+        head |= kKind;
+        std::memcpy(out, &kind, sizeof kind);
+        out += sizeof kind;
+      }
+      field(call.file != file_, kFile, call.file);
+      field(call.thread != thread_, kThread, call.thread);
+      field(call.stack != stack_, kStack, call.stack);
     }
-    field(call.file != file_, kFile, call.file);
-    field(call.thread != thread_, kThread, call.thread);
-    field(call.stack != stack_, kStack, call.stack);
     field(call.offset != next_offset_, kOffset, pack_offset(call.offset));
     field(call.length != length_, kLength, call.length);
     field(static_cast<uint64_t>(call.result) != call.length, kResult,
           zigzag(static_cast<uint64_t>(call.result)));
-    if ((extras & kDetail) != 0) out = put(out, call.detail);
-    if ((extras & kRewritten) != 0) out = put(out, call.rewritten);
+    if (extras != 0) [[unlikely]] {
+      if ((extras & kDetail) != 0) out = put(out, call.detail);
+      if ((extras & kRewritten) != 0) out = put(out, call.rewritten);
+    }
     *head_byte = static_cast<uint8_t>(head);
     remember(call);
     return out;
@@ -57,7 +65,7 @@ class CallCodec {
     if ((extras & kRestart) != 0) *this = {};
     call.start = end_ + unzigzag(get(in));
     call.duration = get(in);
-    call.kind = kind_;
+    call.kind = std::bit_cast<CallKind>(kind_);
     if ((head & kKind) != 0) {
       std::memcpy(&call.kind, in, sizeof call.kind);
       in += sizeof call.kind;
@@ -112,7 +120,7 @@ class CallCodec {
   }
 
   void remember(const Call& call) {
-    kind_ = call.kind;
+    kind_ = call.kind.bits();
     file_ = call.file;
     thread_ = call.thread;
     stack_ = call.stack;
@@ -122,7 +130,7 @@ class CallCodec {
     next_offset_ = advances ? static_cast<int64_t>(static_cast<uint64_t>(call.offset) + call.bytes()) : 0;
   }
 
-  CallKind kind_;
+  uint32_t kind_ = 0;
   uint32_t file_ = 0;
   uint32_t thread_ = 0;
   uint32_t stack_ = 0;

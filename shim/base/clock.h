@@ -5,6 +5,7 @@
 
 #include "shim/abi/trace_format.h"
 #include "shim/base/arch.h"
+#include "shim/base/atomics.h"
 
 namespace readshim::shim {
 
@@ -16,7 +17,9 @@ inline uint64_t nanoseconds(clockid_t clock) {
 
 inline constinit bool ticks_are_cycles = false;
 
-inline uint64_t ticks() { return ticks_are_cycles ? arch::cycle_counter() : nanoseconds(CLOCK_MONOTONIC); }
+inline uint64_t ticks() {
+  return usually(ticks_are_cycles) ? arch::cycle_counter() : nanoseconds(CLOCK_MONOTONIC);
+}
 
 // Both clocks at one moment: the closest of three tries, since the thread may be preempted between them.
 inline abi::ClockReading read_clocks() {

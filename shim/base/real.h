@@ -13,7 +13,7 @@ struct Symbol {
 
   void* address() {
     void* known = cached.load(kRelaxed);
-    return known != nullptr ? known : resolve();
+    return usually(known != nullptr) ? known : resolve();
   }
   void* resolve();
 };

@@ -14,20 +14,20 @@
 
 namespace readshim::shim {
 
-// Returns whether it read all `length` bytes. If not, nothing has changed, and handle_read() takes over.
+// Returns whether it read all `length` bytes. If not, nothing has changed.
 template <bool kHasOffset>
 [[gnu::always_inline]] inline bool quick_copy(int fd, void* buffer, size_t length, uint64_t offset) {
   Lane* const lane = thread_lane;
-  if (settings.logging() || lane == nullptr || !still_active() || bus_mask.load(kRelaxed) != BusMask::open)
-    return false;
+  if (rarely(lane == nullptr || !still_active() || bus_mask.load(kRelaxed) != BusMask::open)) return false;
   // A pin that is set belongs to a copy that a signal handler has interrupted.
-  if (buffer == nullptr || length - 1 >= kLongestRead || lane->pin(Pin::quick_view).load(kRelaxed) != nullptr)
+  if (rarely(buffer == nullptr || length - 1 >= kLongestRead ||
+             lane->pin(Pin::quick_view).load(kRelaxed) != nullptr))
     return false;
   // Pools are never unmapped, so both pointers can be followed first and checked together afterwards.
   OpenFile* const file = Descriptors::get_low(fd).file();
   View* const view = file != nullptr ? file->state.view.load(kAcquire) : nullptr;
   if (view == nullptr) return false;
-  if (!is_only_thread()) pthread_testcancel();
+
   lane->pin(Pin::quick_view).store(view, kRelease);
   compiler_fence();
   if (!kHasOffset) lane->pin(Pin::quick_file).store(file, kRelease);
@@ -42,5 +42,28 @@ template <bool kHasOffset>
   lane->pin(Pin::quick_view).store(nullptr, kRelease);
   return done;
 }
+
+// read or pread: by the short cut if it applies, and otherwise by kFullRead.
+template <bool kHasOffset, ssize_t kFullRead(int, void*, size_t, off_t)>
+class QuickRead {
+ public:
+  [[gnu::always_inline]] static ssize_t read(int fd, void* buffer, size_t length, off_t offset) {
+    if (settings.logging()) return kFullRead(fd, buffer, length, offset);
+    // Here the short cut calls nothing, so it needs no stack frame.
+    if (usually(is_short_copy(length) && is_only_thread())) return copy_or_read(fd, buffer, length, offset);
+    return with_frame(fd, buffer, length, offset);
+  }
+
+ private:
+  [[gnu::always_inline]] static ssize_t copy_or_read(int fd, void* buffer, size_t length, off_t offset) {
+    if (usually(quick_copy<kHasOffset>(fd, buffer, length, offset))) return static_cast<ssize_t>(length);
+    return kFullRead(fd, buffer, length, offset);
+  }
+
+  [[gnu::noinline]] static ssize_t with_frame(int fd, void* buffer, size_t length, off_t offset) {
+    if (!is_only_thread()) pthread_testcancel();
+    return copy_or_read(fd, buffer, length, offset);
+  }
+};
 
 }  // namespace readshim::shim

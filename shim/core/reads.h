@@ -23,12 +23,12 @@ void note_growth(const Access& access);
 
 [[gnu::always_inline]] inline void begin_read(const Entry& entry, abi::Op op, abi::Call& call) {
   call.kind.op = op;
-  if (settings.stacks) call.stack = capture_stack(entry);
-  if (settings.logging()) call.start = ticks();
+  if (rarely(settings.stacks)) call.stack = capture_stack(entry);
+  if (usually(settings.logging())) call.start = ticks();
 }
 
 [[gnu::always_inline]] inline void stop_clock(abi::Call& call) {
-  if (settings.logging()) call.duration = ticks() - call.start;
+  if (usually(settings.logging())) call.duration = ticks() - call.start;
 }
 
 [[gnu::always_inline]] inline void finish_read(const Access& access, abi::Call& call) {
@@ -37,12 +37,12 @@ void note_growth(const Access& access);
       static_cast<uint64_t>(call.offset) + call.bytes() > file.size.load(kRelaxed)) [[unlikely]] {
     note_growth(access);
   }
-  if (!settings.logging()) return;
+  if (rarely(!settings.logging())) return;
   call.kind.strategy = file.strategy;
   call.kind.argument = file.direct.load(kRelaxed) ? 1 : 0;
   call.file = file.id;
   // Not in the child of a signal handler that forked during the call: the lane is the parent's.
-  if (still_active() || (active() && thread_lane != nullptr)) log_call(access.entry, call);
+  if (usually(still_active()) || (active() && thread_lane != nullptr)) log_call(access.entry, call);
 }
 
 // A read of anything but a file, which may block for ever, and so holds no lane.
@@ -53,7 +53,7 @@ template <class Real>
   if (!active()) return real();
   Entry entry;
   OpenFile* file = find_file(entry, request.fd);
-  if (file == nullptr) {
+  if (rarely(file == nullptr)) {
     entry.leave();
     return read_stream(request.fd, real);
   }

@@ -19,7 +19,7 @@ inline bool still_active() { return thread_generation == live_generation.load(kR
 bool activate();
 
 // Whether this call may use the shim's state. Starts the shim, or restarts it after a fork, as needed.
-inline bool active() { return still_active() || activate(); }
+inline bool active() { return usually(still_active()) || activate(); }
 
 // What needs a working loader and malloc. For the library's constructor.
 void finish_starting();

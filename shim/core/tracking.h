@@ -11,10 +11,11 @@ namespace readshim::shim {
 OpenFile* learn_file(const Entry& entry, int fd);
 
 // The file behind `fd`, pinned, whoever opened it. Null for a stream or a closed number.
-inline OpenFile* find_file(const Entry& entry, int fd) {
+[[gnu::always_inline]] inline OpenFile* find_file(const Entry& entry, int fd) {
   if (!entry) return nullptr;
   const Slot slot = Descriptors::pin(entry, fd);
-  return slot.is_unknown() || closes_may_be_unseen.load(kRelaxed) ? learn_file(entry, fd) : slot.file();
+  return rarely(slot.is_unknown() || closes_may_be_unseen.load(kRelaxed)) ? learn_file(entry, fd)
+                                                                          : slot.file();
 }
 
 // Runs visit(file) if the table already has a file for `fd`.

@@ -25,7 +25,9 @@ class Slot {
   static Slot closing() { return fresh(kClosing); }
   static Slot unknown() { return fresh(kUnknown); }
 
-  OpenFile* file() const { return (bits_ & kTag) == 0 ? reinterpret_cast<OpenFile*>(bits_) : nullptr; }
+  OpenFile* file() const {
+    return usually((bits_ & kTag) == 0) ? reinterpret_cast<OpenFile*>(bits_) : nullptr;
+  }
   bool is_unknown() const { return bits_ == 0 || (bits_ & kTag) == kUnknown; }
   bool is_closing() const { return (bits_ & kTag) == kClosing; }
   uintptr_t bits() const { return bits_; }
@@ -53,7 +55,7 @@ class Descriptors {
     for (Slot slot = get(fd);;) {
       entry.pin(Pin::file, slot.file());
       const Slot again = get(fd);
-      if (again.bits() == slot.bits()) return slot;
+      if (usually(again.bits() == slot.bits())) return slot;
       slot = again;
     }
   }

@@ -15,7 +15,7 @@ READSHIM_REAL(ssize_t, read, (int, void*, size_t))
 READSHIM_REAL(ssize_t, pread, (int, void*, size_t, off_t))
 
 // Apart, so that the short cut saves no registers for them.
-[[gnu::noinline]] static ssize_t full_read(int fd, void* buffer, size_t length) {
+[[gnu::noinline]] static ssize_t full_read(int fd, void* buffer, size_t length, off_t /*offset*/) {
   if (fd == kUnwinderPipe) return sys::to_libc(-EAGAIN);
   const iovec piece{buffer, length};
   return handle_read({Op::read, fd, &piece, 1}, [=] { return real_read()(fd, buffer, length); });
@@ -27,15 +27,14 @@ READSHIM_REAL(ssize_t, pread, (int, void*, size_t, off_t))
                      [=] { return real_pread()(fd, buffer, length, offset); });
 }
 
-WRAPPER(ssize_t, read, (int fd, void* buffer, size_t length)) {
-  return quick_copy<false>(fd, buffer, length, 0) ? static_cast<ssize_t>(length)
-                                                  : full_read(fd, buffer, length);
-}
+using Read = QuickRead<false, full_read>;
+using Pread = QuickRead<true, full_pread>;
+
+WRAPPER(ssize_t, read, (int fd, void* buffer, size_t length)) { return Read::read(fd, buffer, length, 0); }
 INTERCEPT_ALIAS(read, __read)
 
 WRAPPER(ssize_t, pread, (int fd, void* buffer, size_t length, off_t offset)) {
-  return quick_copy<true>(fd, buffer, length, offset) ? static_cast<ssize_t>(length)
-                                                      : full_pread(fd, buffer, length, offset);
+  return Pread::read(fd, buffer, length, offset);
 }
 INTERCEPT_ALIAS(pread, pread64)
 INTERCEPT_ALIAS(pread, __pread64)
@@ -43,14 +42,12 @@ INTERCEPT_ALIAS(pread, __pread64)
 // On an overflow, libc's own check aborts.
 INTERCEPT(ssize_t, __read_chk, (int fd, void* buffer, size_t length, size_t room)) {
   if (length > room) return real___read_chk()(fd, buffer, length, room);
-  return quick_copy<false>(fd, buffer, length, 0) ? static_cast<ssize_t>(length)
-                                                  : full_read(fd, buffer, length);
+  return Read::read(fd, buffer, length, 0);
 }
 
 INTERCEPT(ssize_t, __pread_chk, (int fd, void* buffer, size_t length, off_t offset, size_t room)) {
   if (length > room) return real___pread_chk()(fd, buffer, length, offset, room);
-  return quick_copy<true>(fd, buffer, length, offset) ? static_cast<ssize_t>(length)
-                                                      : full_pread(fd, buffer, length, offset);
+  return Pread::read(fd, buffer, length, offset);
 }
 INTERCEPT_ALIAS(__pread_chk, __pread64_chk)
 

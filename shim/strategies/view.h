@@ -16,15 +16,26 @@ namespace readshim::shim {
 
 inline constexpr size_t kWindowsPerFile = 1024;
 
-// For a short copy, calling memcpy costs more than the copy. Two moves that may overlap cover each range.
+// Copies from kMove to twice kMove bytes, with two moves that may overlap.
+template <size_t kMove>
+[[gnu::always_inline]] inline void copy_both_ends(char* to, const char* from, size_t length) {
+  std::memcpy(to, from, kMove);
+  std::memcpy(to + length - kMove, from + length - kMove, kMove);
+}
+
+// For these, calling memcpy costs more than the copy.
+constexpr bool is_short_copy(size_t length) { return length >= 8 && length <= 64; }
+
 [[gnu::always_inline]] inline void copy_bytes(char* to, const char* from, size_t length) {
-  const auto both_ends = [&]<size_t kMove>() {
-    std::memcpy(to, from, kMove);
-    std::memcpy(to + length - kMove, from + length - kMove, kMove);
-  };
-  if (length >= 32 && length <= 64) return both_ends.template operator()<32>();
-  if (length >= 8 && length <= 16) return both_ends.template operator()<8>();
-  std::memcpy(to, from, length);
+  if (!is_short_copy(length)) {
+    std::memcpy(to, from, length);
+  } else if (usually(length >= 32)) {
+    copy_both_ends<32>(to, from, length);
+  } else if (length >= 16) {
+    copy_both_ends<16>(to, from, length);
+  } else {
+    copy_both_ends<8>(to, from, length);
+  }
 }
 
 struct View {

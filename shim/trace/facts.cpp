@@ -69,6 +69,7 @@ void record_command() {
 }  // namespace
 
 void start_facts(abi::Origin origin) {
+  const Lock lock;
   full = false;
   current = create_trace_file(origin);
   if (current == nullptr) return;

@@ -40,7 +40,7 @@ inline unsigned stripe() {
 
 // Accounts for a read that the kernel counted too. Whatever the kernel counts beyond these is unseen.
 inline long explain_read(long result) {
-  if (result <= 0 || trace_header == nullptr) return result;
+  if (rarely(result <= 0 || trace_header == nullptr)) return result;
   if (is_only_thread()) {
     arch::add_locally(trace_header->explained_chars[0].value, static_cast<uint64_t>(result));
   } else {
