@@ -95,7 +95,7 @@ void flagged_gaps(const Summary& summary, Findings& findings) {
        "cannot follow. The rest of that process was not traced or rewritten."});
   add(abi::kGapNoUnwinder,
       {"no-libunwind", warning,
-       "No call sites were recorded: libunwind.so.8 could not be loaded. Install libunwind8."});
+       "No call sites were recorded: that needs glibc 2.35 and libunwind.so.8. Install libunwind8."});
   add(abi::kGapNoExactCount, {"exact-unavailable", warning,
                               "Touched bytes are an upper bound, not exact: the kernel refused an "
                               "asynchronous userfaultfd, which needs "

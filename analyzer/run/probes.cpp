@@ -46,6 +46,7 @@ Probe probe_cachestat() {
 }
 
 Probe probe_libunwind() {
+  if (dlsym(RTLD_DEFAULT, "_dl_find_object") == nullptr) return {false, "it needs glibc 2.35"};
   return dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL) != nullptr ? Probe{true, ""}
                                                                      : Probe{false, "install libunwind8"};
 }

@@ -28,7 +28,7 @@ import org.apache.lucene.store.SimpleFSDirectory;
 public final class LuceneLab {
   private static final int VOCABULARY = 200_000;
   private static final int WORDS_IN_A_DOCUMENT = 120;
-  private static final int INDEX_BYTES_FOR_A_DOCUMENT = 1150;
+  private static final int INDEX_BYTES_FOR_A_DOCUMENT = 940;
 
   public static void main(String[] arguments) throws IOException {
     try (Directory directory = open(arguments[1], Path.of(arguments[2]))) {

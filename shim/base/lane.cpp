@@ -3,6 +3,9 @@
 #include <linux/membarrier.h>
 #include <pthread.h>
 
+#include <algorithm>
+
+#include "shim/base/clock.h"
 #include "shim/base/pool.h"
 
 namespace readshim::shim {
@@ -15,6 +18,10 @@ constinit bool has_exit_key = false;
 void clear(Lane& lane) {
   for (const Pin pin : {Pin::file, Pin::view}) lane.pin(pin).store(nullptr, kRelease);
   lane.holder.store(nullptr, kRelaxed);
+}
+
+bool holds(const Lane& lane, const void* object) {
+  return std::ranges::any_of(lane.pins, [&](const auto& pin) { return pin.load(kAcquire) == object; });
 }
 
 // The next thread carries on in the same chunk, so short threads cost neither memory nor trace.
@@ -83,10 +90,20 @@ void flush_pins() {
 
 bool is_pinned(const void* object) {
   bool pinned = false;
-  lanes.for_each([&](Lane& lane) {
-    for (const auto& pin : lane.pins) pinned = pinned || pin.load(kAcquire) == object;
-  });
+  lanes.for_each([&](const Lane& lane) { pinned = pinned || holds(lane, object); });
   return pinned;
+}
+
+void wait_for_other_users(const void* object) {
+  constexpr timespec kPause{0, 20'000};
+  const uint64_t deadline = nanoseconds(CLOCK_MONOTONIC) + 1'000'000'000;
+  flush_pins();
+  lanes.for_each([&](const Lane& lane) {
+    for (const Lane* own = thread_lane; own != nullptr; own = own->nested) {
+      if (own == &lane) return;
+    }
+    while (holds(lane, object) && nanoseconds(CLOCK_MONOTONIC) < deadline) sys::call(SYS_nanosleep, &kPause);
+  });
 }
 
 }  // namespace readshim::shim

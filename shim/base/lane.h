@@ -88,5 +88,8 @@ void reset_lanes_in_child();
 // Makes every thread's pins visible. Call it between unpublishing an object and is_pinned().
 void flush_pins();
 bool is_pinned(const void* object);
+// Waits until each other thread has once let go of an unpublished object, or for a second: a long jump may
+// have left a pin behind.
+void wait_for_other_users(const void* object);
 
 }  // namespace readshim::shim

@@ -8,6 +8,23 @@
 
 namespace readshim::shim::sys {
 
+char* map_apart(size_t length, int protection, int flags, int fd, uint64_t offset) {
+  static constinit std::atomic<uint64_t> used{0};
+  // The kernel starts near the libraries. Our region begins 1/64 of the address space below them, and spans
+  // 1/8.
+  constexpr uint64_t kHugePage = 2 << 20;
+  const auto library = reinterpret_cast<uint64_t>(&used);
+  const uint64_t top = round_down(library - library / 64, kHugePage);
+  const uint64_t room = round_down(library / 8, kHugePage);
+  if (length >= room / 2) return map(nullptr, length, protection, flags, fd, offset);
+  // A large folio is mapped whole only where address and offset agree, and the kernel wants slack after it.
+  const bool is_large = length >= kHugePage;
+  const uint64_t span = round_up(length, page_size()) + (is_large ? 3 * kHugePage : 0);
+  uint64_t hint = top - used.fetch_add(span, std::memory_order_relaxed) % room - span;
+  if (is_large) hint = round_up(hint, kHugePage) + offset % kHugePage;
+  return map(reinterpret_cast<void*>(hint), length, protection, flags, fd, offset);
+}
+
 std::string_view current_folder(std::span<char> buffer) {
   const long length = call(SYS_getcwd, buffer.data(), buffer.size());
   return {buffer.data(), length > 0 && buffer[0] == '/' ? static_cast<size_t>(length - 1) : 0};

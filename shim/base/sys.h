@@ -51,8 +51,11 @@ inline char* map(void* address, size_t length, int protection, int flags, int fd
   const long result = call(SYS_mmap, address, length, protection, flags, fd, offset);
   return result < 0 ? nullptr : reinterpret_cast<char*>(result);
 }
+// Far from where the kernel puts the program's mappings, so that it fills no hole that the program has just
+// made and is about to map over.
+char* map_apart(size_t length, int protection, int flags, int fd = -1, uint64_t offset = 0);
 inline char* allocate(size_t length) {
-  return map(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+  return map_apart(length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
 }
 inline void unmap(void* address, size_t length) { call(SYS_munmap, address, length); }
 

@@ -146,7 +146,10 @@ long handle_clone(uint64_t flags, RealCall real) {
   }
   // Neither a process nor a thread of libc's: our tables cannot follow it.
   if ((flags & (CLONE_VM | CLONE_FILES)) != 0) stand_down(abi::kGapSharedClone);
-  return around_new_process(real);
+  before_fork();
+  const long result = real();
+  after_fork();
+  return result;
 }
 
 void before_unsharing_descriptors() {

@@ -19,8 +19,10 @@ void note_growth(const Access& access) {
 
 long read_stream(int fd, RealCall real) {
   if (OwnFds::holds(fd)) return sys::to_libc(-EBADF);
+  // While another thread's slow close is under way, the number may already be a file's.
+  const bool may_be_a_file = Descriptors::get(fd).is_closing();
   const long result = real();
-  return active() ? explain_read(result) : result;
+  return active() && !may_be_a_file ? explain_read(result) : result;
 }
 
 long handle_kernel_copy(abi::Op op, int source, const int64_t* offset, int destination, size_t length,

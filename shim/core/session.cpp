@@ -52,6 +52,7 @@ void restart_in_child() {
   reset_lanes_in_child();
   Descriptors::reset_in_child();
   Sharing::reset_in_child();
+  forks_under_way = 0;
   reset_names_in_child();
   reset_call_log_in_child();
   if (settings.stacks) reset_stacks_in_child();
@@ -82,7 +83,7 @@ bool start() {
   ticks_are_cycles = arch::cycle_counter_is_steady();
   start_lanes();
   if (settings.logging()) start_facts(abi::Origin::exec);
-  pthread_atfork(before_new_process, after_new_process, after_fork_in_child);
+  pthread_atfork(before_fork, after_fork, after_fork_in_child);
   live_generation = new (page) std::atomic<uint64_t>(++last_generation);
   return true;
 }
@@ -145,6 +146,19 @@ void before_new_process() {
 
 void after_new_process() {
   if (phase == Phase::running && sys::pid() == own_pid) Sharing::end();
+}
+
+void before_fork() {
+  if (!active()) return;
+  ++forks_under_way;
+  if (settings.rewrites && !is_only_thread()) const Lock wait_for_attaching;
+  Sharing::begin();
+}
+
+void after_fork() {
+  if (phase != Phase::running || sys::pid() != own_pid) return;
+  if (forks_under_way > 0) --forks_under_way;
+  Sharing::end();
 }
 
 void before_vfork() {

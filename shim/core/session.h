@@ -24,9 +24,12 @@ inline bool active() { return usually(still_active()) || activate(); }
 // What needs a working loader and malloc. For the library's constructor.
 void finish_starting();
 
-// Around fork, spawn and the like. The child of a fork notices by itself.
+// Around spawn and the like.
 void before_new_process();
 void after_new_process();
+// The child notices by itself.
+void before_fork();
+void after_fork();
 // The child will run on this thread's memory, and must leave it alone.
 void before_vfork();
 bool in_vfork_child();

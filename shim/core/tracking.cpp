@@ -214,8 +214,17 @@ long handle_dup(int fd, int target, RealCall real) {
   // The kernel may give a free number to a descriptor of ours for a moment, but only under the Lock.
   std::optional<Lock> lock(std::in_place);
   OwnFds::vacate(target);
-  if (sys::call(SYS_fcntl, target, F_GETFD) >= 0) lock.reset();  // closing it may block
+  const bool replaces = sys::call(SYS_fcntl, target, F_GETFD) >= 0;
+  if (replaces) lock.reset();  // closing it may block
+  const OpenFile* old = Descriptors::get(target).file();
+  const bool was_rewritten = old != nullptr && old->strategy != abi::StrategyId::native;
   const Closing closing(target);
+  if (replaces && !is_only_thread()) {
+    // Other threads may be reading the number. A rewritten read uses it more than once, and must finish on
+    // one file; and until the table has the new one, reads are real, at the kernel's position.
+    if (was_rewritten) wait_for_other_users(old);
+    with_known_file(fd, [&](OpenFile& file) { expose_position(file, fd); });
+  }
   return duplicate(fd, real, false);
 }
 

@@ -57,7 +57,7 @@ struct alignas(64) OpenFile {
   bool readable = false;
   bool writable = false;
   bool in_memory = false;  // tmpfs
-  bool sparse = false;
+
   bool may_be_copied_up = false;    // overlayfs: a write would go to a copy, which a mapping does not follow
   std::atomic<bool> direct{false};  // the program asked for O_DIRECT
   std::atomic<bool> may_set_flags{false};

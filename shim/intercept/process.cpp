@@ -14,13 +14,15 @@
 #include "shim/core/session.h"
 #include "shim/intercept/intercept.h"
 #include "shim/intercept/stdio_table.h"
+#include "shim/trace/facts.h"
 #include "shim/trace/stacks.h"
 
 namespace readshim::shim {
 
 using Strings = char* const*;
 
-[[gnu::constructor]] static void start_library() {
+[[gnu::constructor]] static void start_library(int /*count*/, Strings arguments) {
+  arguments_at_start = arguments;
   finish_starting();
   hook_stdio();
   if (active()) remember_library_path();

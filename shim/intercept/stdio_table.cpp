@@ -1,11 +1,9 @@
 #include "shim/intercept/stdio_table.h"
 
-#include <link.h>
-
 #include <algorithm>
 #include <cstdio>
 
-#include "shim/base/lock.h"
+#include "shim/base/modules.h"
 #include "shim/base/sys.h"
 #include "shim/core/file_control.h"
 #include "shim/core/reads.h"
@@ -57,21 +55,6 @@ struct Patch {
   void* original;
   void* replacement;
 };
-
-// Whether the loader made the page read-only, as it must be left.
-bool is_protected(uint64_t page) {
-  return dl_iterate_phdr(
-             [](dl_phdr_info* module, size_t, void* data) {
-               const uint64_t wanted = *static_cast<uint64_t*>(data);
-               return static_cast<int>(
-                   std::ranges::any_of(std::span(module->dlpi_phdr, module->dlpi_phnum), [&](auto& part) {
-                     const uint64_t begin = module->dlpi_addr + part.p_vaddr;
-                     return part.p_type == PT_GNU_RELRO && wanted >= round_down(begin, sys::page_size()) &&
-                            wanted < round_down(begin + part.p_memsz, sys::page_size());
-                   }));
-             },
-             &page) != 0;
-}
 
 bool patch_tables() {
   const std::array<Patch, 4> patches{{

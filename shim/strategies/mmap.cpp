@@ -16,10 +16,13 @@ using abi::Reason;
 constexpr uint64_t kRemapShare = 64;
 
 Reason attach(OpenFile& file, int /*fd*/) {
-  // A fault on a hole of such a file allocates memory, which read does not.
-  if (file.in_memory && file.sparse) return Reason::sparse_in_memory;
   // The rest of a split read starts at a page, and must still be aligned for O_DIRECT.
   return file.direct && file.alignment > sys::page_size() ? Reason::already_direct : Reason::none;
+}
+
+bool has_holes(int fd) {
+  struct stat status {};
+  return sys::call(SYS_fstat, fd, &status) != 0 || status.st_blocks * 512 < status.st_size;
 }
 
 uint64_t window_size(const OpenFile& file) { return round_up(file.rule->window, sys::page_size()); }
@@ -53,6 +56,8 @@ std::atomic<View*>* window_home(const Access& access, uint64_t offset) {
     if (missed * sys::page_size() < (view->end - begin) / kRemapShare) return Reason::file_grew;
     file.state.pages_missed = 0;
   }
+  // A fault on a hole of such a file allocates memory, which read does not.
+  if (file.in_memory && has_holes(access.fd)) return give_up(file, Reason::sparse_in_memory).reason;
   const Reason refusal = view.remap(access, home, begin, end);
   if (refusal != Reason::none) return refusal;
   advise_memory(view->base, end - begin, file.rule->advice);

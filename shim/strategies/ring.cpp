@@ -84,6 +84,7 @@ class Ring {
 
  private:
   static char* map(int fd, size_t size, uint64_t offset) {
+    // Not apart: the kernel takes no address for a ring.
     char* memory = sys::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
     if (memory != nullptr) sys::call(SYS_madvise, memory, size, MADV_DONTFORK);
     return memory;

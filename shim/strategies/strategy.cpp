@@ -19,7 +19,7 @@ constinit const Strategy kNativeStrategy{
 bool begin_attaching(const Access& access) {
   // Close empties the slot and then reads the flag; we do the reverse, so one of us notices.
   access.file.state.attached = true;
-  return Descriptors::names(access.fd, access.file);
+  return forks_under_way == 0 && Descriptors::names(access.fd, access.file);
 }
 
 void release_file(OpenFile& file) {

@@ -46,7 +46,11 @@ inline Served give_up(OpenFile& file, abi::Reason reason) {
   return {0, reason};
 }
 
-// Call with the Lock before a strategy acquires anything for the file. False if it has been closed.
+// A fork would copy a mapping or handle that is half made, and the child would never let go of it.
+inline constinit std::atomic<int> forks_under_way{0};
+
+// Call with the Lock before a strategy acquires anything for the file. False if it has been closed, or
+// during a fork.
 bool begin_attaching(const Access& access);
 // Lets go of all that refers to the file itself, at once. Other threads may still be reading.
 void release_file(OpenFile& file);

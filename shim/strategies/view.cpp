@@ -88,7 +88,7 @@ char* map_with_marker_page(const Access& access, uint64_t begin, uint64_t end) {
   // sealed.
   const int type = access.file.in_memory ? MAP_PRIVATE : MAP_SHARED;
   const uint64_t length = end - begin + page();
-  char* base = sys::map(nullptr, length, PROT_READ, type, access.fd, begin);
+  char* base = sys::map_apart(length, PROT_READ, type, access.fd, begin);
   if (base == nullptr) return nullptr;
   char* last =
       sys::map(base + (end - begin), page(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, access.fd, end);

@@ -5,6 +5,7 @@
 #include "shim/base/lock.h"
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
+#include "shim/base/text.h"
 #include "shim/trace/trace_file.h"
 
 namespace readshim::shim {
@@ -57,6 +58,13 @@ void record_command() {
     return;
   }
   std::array<char, kLongestText> text{};
+  if (arguments_at_start != nullptr) {
+    Text joined(text);
+    for (char* const* argument = arguments_at_start; *argument != nullptr && !joined.overflowed(); ++argument)
+      joined << *argument << '\0';
+    command = append_fact(abi::CommandFact{}, joined.view());
+    return;
+  }
   const Lock lock;
   const int fd = sys::open(lock, "/proc/self/cmdline", O_RDONLY);
   const long length = explain_read(sys::call(SYS_read, fd, text.data(), text.size()));

@@ -10,6 +10,9 @@
 
 namespace readshim::shim {
 
+// The loader's argv, if it came before the first call. Asking /proc for it slows a short process by 2%.
+inline constinit char* const* arguments_at_start = nullptr;
+
 // Creates the trace file and records the command and the policy.
 void start_facts(abi::Origin origin);
 

@@ -1,12 +1,10 @@
 #include "shim/trace/stacks.h"
 
-#include <link.h>
-
 #include <algorithm>
 
-#include "shim/base/function_ref.h"
 #include "shim/base/hash.h"
 #include "shim/base/lock.h"
+#include "shim/base/modules.h"
 #include "shim/trace/facts.h"
 #include "shim/trace/unwinder.h"
 
@@ -27,48 +25,17 @@ constinit HashCache<65536> stack_ids;
 constinit HashCache<1024> module_ids;
 constinit std::atomic<uint32_t> last_id{0};
 constinit std::atomic<uint64_t> unloads{0};
-constinit std::atomic<bool> loader_may_be_locked{false};
-// The modules that stacks have passed through.
-constinit HashCache<1024> walked;
-constinit std::atomic<uint32_t> walked_count{0};
+constinit std::atomic<bool> unwinder_may_be_locked{false};
 
-void for_each_module(FunctionRef<void(const dl_phdr_info&)> visit) {
-  const SignalsHeld held;  // a jump out of here would leave the loader's lock taken
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t, void* data) {
-        (*static_cast<decltype(visit)*>(data))(*module);
-        return 0;
-      },
-      &visit);
-}
+// The modules that stacks have passed through. Under the Lock.
+struct Walked {
+  const void* address;
+  uint64_t fingerprint;
+};
+constinit std::array<Walked, 1024> walked{};
+constinit size_t walked_count = 0;  // may exceed the room
 
-bool contains(const dl_phdr_info& module, uint64_t address) {
-  return std::ranges::any_of(std::span(module.dlpi_phdr, module.dlpi_phnum), [&](const ElfW(Phdr) & segment) {
-    return segment.p_type == PT_LOAD && address - module.dlpi_addr - segment.p_vaddr < segment.p_memsz;
-  });
-}
-
-std::string_view build_id(const dl_phdr_info& module) {
-  for (const auto& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
-    if (segment.p_type != PT_NOTE) continue;
-    const uint64_t alignment = std::max<uint64_t>(segment.p_align, 4);
-    const auto* notes = reinterpret_cast<const char*>(module.dlpi_addr + segment.p_vaddr);
-    for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
-      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
-      const uint64_t body = round_up(at + sizeof *note + note->n_namesz, alignment);
-      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4) return {notes + body, note->n_descsz};
-      at = round_up(body + note->n_descsz, alignment);
-    }
-  }
-  return {};
-}
-
-uint64_t key_of(const dl_phdr_info& module) {
-  return mix(mix(module.dlpi_addr, module.dlpi_name), build_id(module));
-}
-
-std::string_view absolute_path(const char* name, std::span<char> buffer) {
-  const Lock lock;
+std::string_view absolute_path(const Lock& lock, const char* name, std::span<char> buffer) {
   const int fd = sys::open(lock, *name != '\0' ? name : "/proc/self/exe", O_PATH);
   if (fd < 0) return name;
   const std::string_view path = sys::path_of(fd, buffer);
@@ -76,37 +43,33 @@ std::string_view absolute_path(const char* name, std::span<char> buffer) {
   return path;
 }
 
-uint32_t module_id(const dl_phdr_info& module, std::span<char> buffer) {
-  const uint64_t key = key_of(module);
+uint32_t module_id(const dl_phdr_info& module, const void* address, std::span<char> buffer) {
+  const std::string_view id = build_id(module);
+  const uint64_t key = mix(mix(module.dlpi_addr, module.dlpi_name), id);
   if (const auto known = module_ids.find(key)) return static_cast<uint32_t>(*known);
-  if (!walked.find(key)) {
-    walked.insert(key, 1);
-    ++walked_count;
-  }
+  const Lock lock;
+  if (walked_count < walked.size()) walked[walked_count] = {address, module_fingerprint(address)};
+  ++walked_count;
   abi::ModuleFact fact{};
   fact.id = ++last_id;
-  const std::string_view id = build_id(module);
   fact.build_id_length = static_cast<uint16_t>(id.size() <= fact.build_id.size() ? id.size() : 0);
   std::copy_n(id.begin(), fact.build_id_length, fact.build_id.begin());
-  append_fact(fact, absolute_path(module.dlpi_name, buffer));
+  append_fact(fact, absolute_path(lock, module.dlpi_name, buffer));
   module_ids.insert(key, fact.id);
   return fact.id;
 }
 
 uint32_t record_stack(Workspace& work, size_t depth) {
-  constexpr uint64_t kOurs = UINT64_MAX;
-  const auto frames = std::span(work.frames).first(depth);
-  for (size_t i = 0; i < depth; ++i) frames[i] = {0, reinterpret_cast<uint64_t>(work.addresses[i])};
-  for_each_module([&](const dl_phdr_info& module) {
-    const bool ours = contains(module, reinterpret_cast<uint64_t>(&record_stack));
-    for (abi::Frame& frame : frames) {
-      if (frame.module != 0 || !contains(module, frame.address)) continue;
-      frame = {ours ? kOurs : module_id(module, work.path), frame.address - module.dlpi_addr};
-    }
-  });
-  const auto kept =
-      std::remove_if(frames.begin(), frames.end(), [](auto frame) { return frame.module == kOurs; });
-  const std::span<const abi::Frame> stack(frames.begin(), kept);
+  const uint64_t ours = module_fingerprint(reinterpret_cast<const void*>(&record_stack));
+  size_t kept = 0;
+  for (const void* address : std::span(work.addresses).first(depth)) {
+    if (module_fingerprint(address) == ours) continue;
+    abi::Frame frame{0, reinterpret_cast<uint64_t>(address)};
+    if (const auto module = find_module(address))
+      frame = {module_id(*module, address, work.path), frame.address - module->dlpi_addr};
+    work.frames[kept++] = frame;
+  }
+  const std::span<const abi::Frame> stack(work.frames.data(), kept);
   const auto* fact = append_fact(abi::StackFact{{}, ++last_id, stack.size()}, stack);
   return fact != nullptr ? fact->id : 0;
 }
@@ -114,7 +77,7 @@ uint32_t record_stack(Workspace& work, size_t depth) {
 }  // namespace
 
 uint32_t capture_stack(const Entry& entry) {
-  if (loader_may_be_locked.load(kRelaxed)) return 0;
+  if (unwinder_may_be_locked.load(kRelaxed)) return 0;
   auto& work = *reinterpret_cast<Workspace*>(entry.lane().scratch.data());
   const size_t depth = unwind(work.addresses);
   if (depth == 0) return 0;
@@ -127,9 +90,15 @@ uint32_t capture_stack(const Entry& entry) {
 }
 
 void check_for_unloaded_code() {
-  uint32_t still_loaded = 0;
-  for_each_module([&](const dl_phdr_info& module) { still_loaded += walked.find(key_of(module)) ? 1 : 0; });
-  if (still_loaded >= walked_count) return;
+  const Lock lock;
+  const auto is_still_loaded = [](const Walked& module) {
+    return module_fingerprint(module.address) == module.fingerprint;
+  };
+  if (walked_count <= walked.size() &&
+      std::all_of(walked.begin(), walked.begin() + walked_count, is_still_loaded))
+    return;
+  // From now on every unloading counts, since a module that comes back keeps its id.
+  walked_count = walked.size() + 1;
   ++unloads;
   distrust_unwind_cache();
 }
@@ -137,8 +106,8 @@ void check_for_unloaded_code() {
 void reset_stacks_in_child() {
   stack_ids.clear();
   module_ids.clear();
-  // glibc does not free the lock of dl_iterate_phdr in a child, and another thread may have held it.
-  if (!is_only_thread()) loader_may_be_locked = true;
+  // Another thread may have held one of libunwind's locks.
+  if (!is_only_thread()) unwinder_may_be_locked = true;
 }
 
 }  // namespace readshim::shim

@@ -46,7 +46,7 @@ char* extend(int fd, uint64_t offset, uint64_t size) {
   if (fd < 0 || !reserve(fd, offset, size)) return nullptr;
   // Cached beforehand, our pages do not count among the program's major faults.
   sys::call(SYS_readahead, fd, offset, size);
-  return sys::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+  return sys::map_apart(size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
 }
 
 // The count after this read of it.

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <ucontext.h>
 
-#include "shim/base/lock.h"
+#include <algorithm>
+
+#include "shim/base/modules.h"
 #include "shim/base/sys.h"
 #include "shim/base/text.h"
 
@@ -51,6 +53,38 @@ bool find(void* library, std::string_view prefix, std::string_view name, Pointer
   return count;
 }
 
+using ModuleVisitor = int (*)(dl_phdr_info*, size_t, void*);
+
+// For libunwind's dl_iterate_phdr. It looks for the module of one address, which its data starts with.
+int visit_wanted_module(ModuleVisitor visit, void* data) {
+  if (!inside_unwinder.load(kRelaxed)) return dl_iterate_phdr(visit, data);  // the program uses libunwind too
+  auto module = find_module(*static_cast<void**>(data));
+  return module ? visit(&*module, sizeof *module, data) : 0;
+}
+
+// For its __tls_get_addr, which would call malloc in each new thread.
+READSHIM_THREAD_LOCAL std::array<uint64_t, 4> thread_block{};
+void* find_thread_variable(const uint64_t* module_and_offset) {
+  return reinterpret_cast<char*>(thread_block.data()) + module_and_offset[1];
+}
+
+// For its mmap, which never asks for an address.
+void* map_apart(void* /*address*/, size_t length, int protection, int flags, int fd, off_t offset) {
+  char* memory = sys::map_apart(length, protection, flags, fd, offset);
+  return memory != nullptr ? memory : MAP_FAILED;
+}
+
+bool make_harmless(const dl_phdr_info& library) {
+  const bool variables_fit = std::ranges::none_of(segments_of(library), [](const auto& segment) {
+    return segment.p_type == PT_TLS &&
+           (segment.p_filesz != 0 || segment.p_memsz > sizeof thread_block || segment.p_align > 8);
+  });
+  return redirect_import(library, "dl_iterate_phdr", reinterpret_cast<void*>(visit_wanted_module)) &&
+         redirect_import(library, "mmap", reinterpret_cast<void*>(map_apart)) &&
+         (!variables_fit ||
+          redirect_import(library, "__tls_get_addr", reinterpret_cast<void*>(find_thread_variable)));
+}
+
 // Marks the thread while libunwind runs, and hides its effect on errno.
 class Inside {
  public:
@@ -74,7 +108,8 @@ bool load_unwinder() {
   int (*set_caching_policy)(void*, int) = nullptr;
   void** address_space = nullptr;
   const char* prefix = arch::kUnwindPrefix;
-  if (library == nullptr || !find(library, "unw_", "backtrace", libunwind.backtrace) ||
+  if (library == nullptr || !start_finding_modules() ||
+      !find(library, "unw_", "backtrace", libunwind.backtrace) ||
       !find(library, prefix, "init_local", libunwind.init_local) ||
       !find(library, prefix, "step", libunwind.step) ||
       !find(library, prefix, "get_reg", libunwind.get_reg) ||
@@ -83,10 +118,15 @@ bool load_unwinder() {
     dlerror();
     return false;
   }
-  // Its shared cache has a lock that it holds around dl_iterate_phdr, which deadlocks with a read made
-  // inside dl_iterate_phdr. The fast walk has a separate cache for each thread.
+  const auto module = find_module(reinterpret_cast<void*>(libunwind.step));
+  if (!module || !make_harmless(*module)) return false;
+  // Its shared cache has a lock, which a signal handler or a long jump could find taken. The fast walk has a
+  // separate cache for each thread.
   constexpr int kCacheNone = 0;
   set_caching_policy(*address_space, kCacheNone);
+  // The first walk makes a thread key, and glibc allocates for any but the first 32.
+  void* frame = nullptr;
+  libunwind.backtrace(&frame, 1);
   loaded = true;
   return true;
 }

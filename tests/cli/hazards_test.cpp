@@ -49,7 +49,8 @@ INSTANTIATE_TEST_SUITE_P(
                     "file_size_limit", "seccomp_filter", "own_bus_handler", "bus_blocked_or_ignored",
                     "signals_interrupt", "odd_threads", "fortified_overflow", "failed_dup2",
                     "dup2_while_reading", "log_reopened", "many_sockets", "inside_libc", "mask_of_a_wait",
-                    "jump_from_dead_stack", "keeps_access_time"),
+                    "jump_from_dead_stack", "keeps_access_time", "maps_into_own_hole", "dup2_under_reader",
+                    "fork_while_mapping", "loader_lock", "read_inside_malloc"),
     [](const auto& program) { return program.param; });
 
 TEST_F(Hazards, OwnDirect) {
@@ -72,6 +73,18 @@ TEST_F(Hazards, CopiedUpOnOverlayfs) {
   if (alone.status != 0) GTEST_SKIP() << "cannot mount an overlay: " << alone.err;
   EXPECT_EQ(ok(on_overlay + "readshim run -q -o ../../t --io mmap copied_up"), alone.out);
   EXPECT_EQ(fallback_calls(file_in(report("t"), "data"), "overlay-lower-layer"), 2U);
+}
+
+TEST_F(Hazards, HolesOnTmpfsStayHoles) {
+  if (run("test $(stat -fc %T /dev/shm) = tmpfs -a -w /dev/shm").status != 0)
+    GTEST_SKIP() << "no tmpfs at /dev/shm";
+  expect_no_change("holes_in_memory");
+}
+
+TEST_F(Hazards, ReadsDuringASlowCloseAreUnseenRatherThanLost) {
+  const Json result = traced("slow_close");
+  EXPECT_GE(result["totals"]["read_bytes"].get<uint64_t>() + result["totals"]["unseen_bytes"].get<uint64_t>(),
+            7U << 20);
 }
 
 TEST_F(Hazards, RandomSequences) {

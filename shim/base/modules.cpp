@@ -1,0 +1,137 @@
+#include "shim/base/modules.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "shim/base/hash.h"
+#include "shim/base/sys.h"
+
+namespace readshim::shim {
+namespace {
+
+// glibc's struct dl_find_object, which older headers lack.
+struct FoundObject {
+  uint64_t flags;
+  uint64_t begin;
+  uint64_t end;
+  const link_map* map;
+  uint64_t unwind_table;
+  std::array<uint64_t, 7> reserved;
+};
+using FindObject = int (*)(const void*, FoundObject*);
+constinit FindObject find_object = nullptr;
+
+std::optional<FoundObject> object_at(const void* address) {
+  FoundObject found{};
+  if (find_object == nullptr || find_object(address, &found) != 0) return std::nullopt;
+  return found;
+}
+
+// The value of an entry of the dynamic section, or 0.
+uint64_t dynamic_value(const dl_phdr_info& module, int64_t tag) {
+  for (const auto& segment : segments_of(module)) {
+    if (segment.p_type != PT_DYNAMIC) continue;
+    const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(module.dlpi_addr + segment.p_vaddr);
+    for (; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == tag) return entry->d_un.d_val;
+    }
+  }
+  return 0;
+}
+
+// The loader adds the base to these, unless the section is read-only.
+template <class T>
+const T* dynamic_table(const dl_phdr_info& module, int64_t tag) {
+  const uint64_t value = dynamic_value(module, tag);
+  return reinterpret_cast<const T*>(value < module.dlpi_addr ? module.dlpi_addr + value : value);
+}
+
+bool store_in_slot(uint64_t slot, void* value) {
+  const uint64_t page = round_down(slot, sys::page_size());
+  if (sys::call(SYS_mprotect, page, 1, PROT_READ | PROT_WRITE) != 0) return false;
+  *reinterpret_cast<void**>(slot) = value;
+  if (is_protected(page)) sys::call(SYS_mprotect, page, 1, PROT_READ);
+  return true;
+}
+
+}  // namespace
+
+bool start_finding_modules() {
+  find_object = reinterpret_cast<FindObject>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
+  return find_object != nullptr;
+}
+
+std::optional<dl_phdr_info> find_module(const void* address) {
+  const auto found = object_at(address);
+  if (!found) return std::nullopt;
+  dl_phdr_info module{};
+  module.dlpi_addr = found->map->l_addr;
+  module.dlpi_name = found->map->l_name;
+  // A module with gaps may be reported in pieces. Its header is at its base, unless it has a fixed address.
+  for (const uint64_t start : {module.dlpi_addr, found->begin}) {
+    const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(start);
+    if (!sys::is_readable(header) || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) continue;
+    module.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(start + header->e_phoff);
+    module.dlpi_phnum = header->e_phnum;
+    break;
+  }
+  // The program's own headers may lie anywhere.
+  if (found->map == _r_debug.r_map && getauxval(AT_BASE) != 0) {
+    module.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR));
+    module.dlpi_phnum = static_cast<ElfW(Half)>(getauxval(AT_PHNUM));
+  }
+  if (!sys::is_readable(module.dlpi_phdr)) return std::nullopt;
+  return module;
+}
+
+uint64_t module_fingerprint(const void* address) {
+  const auto found = object_at(address);
+  return found ? mix(mix(mix(found->begin, found->end), found->unwind_table),
+                     reinterpret_cast<uint64_t>(found->map))
+               : 0;
+}
+
+std::string_view build_id(const dl_phdr_info& module) {
+  for (const auto& segment : segments_of(module)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const uint64_t alignment = std::max<uint64_t>(segment.p_align, 4);
+    const auto* notes = reinterpret_cast<const char*>(module.dlpi_addr + segment.p_vaddr);
+    for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+      const uint64_t body = round_up(at + sizeof *note + note->n_namesz, alignment);
+      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4) return {notes + body, note->n_descsz};
+      at = round_up(body + note->n_descsz, alignment);
+    }
+  }
+  return {};
+}
+
+bool is_protected(uint64_t page) {
+  const auto protects = [](dl_phdr_info* module, size_t, void* data) {
+    const uint64_t wanted = *static_cast<uint64_t*>(data);
+    return static_cast<int>(std::ranges::any_of(segments_of(*module), [&](const auto& segment) {
+      const uint64_t begin = module->dlpi_addr + segment.p_vaddr;
+      return segment.p_type == PT_GNU_RELRO && wanted >= round_down(begin, sys::page_size()) &&
+             wanted < round_down(begin + segment.p_memsz, sys::page_size());
+    }));
+  };
+  return dl_iterate_phdr(protects, &page) != 0;
+}
+
+bool redirect_import(const dl_phdr_info& module, std::string_view name, void* replacement) {
+  const auto* symbols = dynamic_table<ElfW(Sym)>(module, DT_SYMTAB);
+  const auto* names = dynamic_table<char>(module, DT_STRTAB);
+  for (const auto& [table, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
+    const size_t count = dynamic_value(module, size) / sizeof(ElfW(Rela));
+    for (const auto& entry : std::span(dynamic_table<ElfW(Rela)>(module, table), count)) {
+      if (name != names + symbols[ELF64_R_SYM(entry.r_info)].st_name) continue;
+      if (!store_in_slot(module.dlpi_addr + entry.r_offset, replacement)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace readshim::shim
