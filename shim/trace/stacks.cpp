@@ -36,7 +36,10 @@ constinit std::array<Walked, 1024> walked{};
 constinit size_t walked_count = 0;  // may exceed the room
 
 std::string_view absolute_path(const Lock& lock, const char* name, std::span<char> buffer) {
-  const int fd = sys::open(lock, *name != '\0' ? name : "/proc/self/exe", O_PATH);
+  // The program itself has no name. If it was started as an argument of the loader, the kernel names the
+  // loader.
+  if (*name == '\0') name = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : program_invocation_name;
+  const int fd = sys::open(lock, name, O_PATH);
   if (fd < 0) return name;
   const std::string_view path = sys::path_of(fd, buffer);
   sys::close(fd);  // closing an O_PATH descriptor drops no lock
