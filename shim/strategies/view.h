@@ -28,6 +28,10 @@ constexpr bool is_short_copy(size_t length) { return length >= 8 && length <= 64
 
 [[gnu::always_inline]] inline void copy_bytes(char* to, const char* from, size_t length) {
   if (!is_short_copy(length)) {
+    // memcpy loads its last bytes first. From cold, a fault that far ahead would break up the kernel's
+    // read-ahead.
+    constexpr size_t kStep = 64 << 10;
+    for (; rarely(length > kStep); to += kStep, from += kStep, length -= kStep) std::memcpy(to, from, kStep);
     std::memcpy(to, from, length);
   } else if (usually(length >= 32)) {
     copy_both_ends<32>(to, from, length);

@@ -143,6 +143,18 @@ TEST_F(Touch, PoliciesSteerThePageCache) {
   EXPECT_GE(report()["totals"]["device_bytes"], kSize);
 }
 
+TEST_F(Touch, LargeCopiesFromColdKeepReadAheadGoing) {
+  REQUIRE_FEATURE("direct I/O");
+  const auto major_faults = [&](const std::string& size) {
+    evict();
+    const Json result = traced("--io mmap dd if=data of=/dev/null bs=" + size);
+    EXPECT_GT(file_in(result, "data")["rewritten_bytes"], kSize * 9 / 10);
+    return result["totals"]["major_faults"].get<uint64_t>();
+  };
+  const uint64_t in_small_reads = major_faults("64K");
+  EXPECT_LT(major_faults("1M"), in_small_reads + 20);
+}
+
 TEST_F(Touch, DoctorExplainsAFile) {
   const std::string text = ok("readshim doctor data");
   for (const char* label : {"file system", "device", "direct I/O", "resident", "folio size", "exact counting",
