@@ -41,6 +41,9 @@ READSHIM_THREAD_LOCAL Vfork vfork_state = Vfork::none;
 
 std::atomic<uint64_t>& generation() { return *live_generation.load(); }
 
+// Unlike active(), it does not restart the shim in a new child.
+bool is_running_here() { return phase == Phase::running && sys::pid() == own_pid; }
+
 void restart_in_child() {
   Lock::reset_in_child();
   const Lock lock;
@@ -145,7 +148,7 @@ void before_new_process() {
 }
 
 void after_new_process() {
-  if (phase == Phase::running && sys::pid() == own_pid) Sharing::end();
+  if (is_running_here()) Sharing::end();
 }
 
 void before_fork() {
@@ -156,7 +159,7 @@ void before_fork() {
 }
 
 void after_fork() {
-  if (phase != Phase::running || sys::pid() != own_pid) return;
+  if (!is_running_here()) return;
   if (forks_under_way > 0) --forks_under_way;
   Sharing::end();
 }

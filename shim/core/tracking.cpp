@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "shim/base/lock.h"
+#include "shim/core/file_control.h"
 #include "shim/core/logged_call.h"
 #include "shim/core/programs.h"
 #include "shim/files/inode_notes.h"
@@ -223,7 +224,7 @@ long handle_dup(int fd, int target, RealCall real) {
     // Other threads may be reading the number. A rewritten read uses it more than once, and must finish on
     // one file; and until the table has the new one, reads are real, at the kernel's position.
     if (was_rewritten) wait_for_other_users(old);
-    with_known_file(fd, [&](OpenFile& file) { expose_position(file, fd); });
+    before_descriptor_escapes(fd);
   }
   return duplicate(fd, real, false);
 }

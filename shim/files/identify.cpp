@@ -200,7 +200,6 @@ Identity identify(const Entry& entry, int fd, const Opening* opening, OpenFile& 
   file.in_memory = type == TMPFS_MAGIC || type == RAMFS_MAGIC;
   file.may_be_copied_up = settings.uses_views && type == OVERLAYFS_SUPER_MAGIC && !file.writable &&
                           !is_in_upper_layer(status.fields);
-
   file.size = status.fields.stx_size;
   file.inode_key = inode_key(status.device(), status.fields.stx_ino);
   set_alignment(status, file);
