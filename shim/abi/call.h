@@ -70,17 +70,26 @@ enum class Reason : uint8_t {
   written_unseen,
   lower_layer,
   remote_file,
-  ends_in_zero,
+  ends_in_zero,  // only in older traces
   residency_hidden,
   chunk_on_writable,
   writable_mapping,
   executable_mapping,
-  shared_mapping,
+  shared_mapping,  // only in older traces
   exceeds_memory,
   mapping_changed,
   file_written,
   no_reads_in_flight,
   outlasts_slice,
+  may_be_written,
+  recently_written,
+  may_race,
+  no_guard,
+  inline_calls,
+  many_inline_calls,
+  debugged,
+  bound_to_libc,
+  locked_beside_ring,
 };
 
 // What tallies are grouped by.

@@ -11,8 +11,9 @@ using Direct = FileSystem::Direct;
 using Residency = FileSystem::Residency;
 
 constexpr FileSystem kInPlace{Place::disk, Views::safe, Direct::real, Residency::any_call, false};
+constexpr FileSystem kReadOnly{Place::disk, Views::safe, Direct::real, Residency::any_call, false, true};
 constexpr FileSystem kBtrfs{Place::disk, Views::safe, Direct::real, Residency::any_call, true};
-constexpr FileSystem kXfs{Place::disk, Views::check_zeros, Direct::real, Residency::any_call, false};
+constexpr FileSystem kXfs{Place::disk, Views::if_no_races, Direct::real, Residency::any_call, false};
 // ZFS caches data in a place of its own, which the page cache's calls neither show nor empty.
 constexpr FileSystem kZfs{Place::disk, Views::if_stable, Direct::if_reported, Residency::unknown, true};
 // An overlay's pages belong to the file below it. cachestat looks at the overlay's own inode and finds none.
@@ -35,10 +36,11 @@ constexpr uint32_t kZfsType = 0x2fc12fc1, kCifs = 0xff534d42, kSmb2 = 0xfe534d42
 const FileSystem& file_system_for(uint64_t type, uint64_t inodes) {
   switch (static_cast<uint32_t>(type)) {
     case EXT4_SUPER_MAGIC:  // also ext2 and ext3
-    case SQUASHFS_MAGIC:    // this and the next two cannot be written at all
+      return kInPlace;
+    case SQUASHFS_MAGIC:
     case EROFS_SUPER_MAGIC_V1:
     case ISOFS_SUPER_MAGIC:
-      return kInPlace;
+      return kReadOnly;
     case BTRFS_SUPER_MAGIC:
       return kBtrfs;
     case XFS_SUPER_MAGIC:

@@ -16,8 +16,8 @@ struct FileSystem {
   // Whether a copy from a mapping gives what read would give.
   enum class Views : uint8_t {
     safe,
-    check_zeros,  // a truncation clears the cut block before a mapping can tell: see strategies/view.h
-    upper_layer,  // only for a file that cannot be copied up; XFS may lie below, so zeros are checked too
+    if_no_races,  // read waits for a write or truncation that is under way, and a copy does not
+    upper_layer,  // only for a file that cannot be copied up; and see has_atomic_reads()
     if_stable,    // read asks whether the file has changed, and a mapping does not
   };
   // Whether reads with and without O_DIRECT give the same bytes, and the first really skips the cache.
@@ -36,7 +36,16 @@ struct FileSystem {
   Residency residency = Residency::unknown;
   // Writing over a block that the file already has takes a new one, so it can fail on a full disk.
   bool copies_on_write = true;
+  bool is_read_only = false;  // by its nature, and not just as it is mounted here
 };
+
+// Whether a read sees all of a write or none of it, as on XFS. An overlay does not say what lies below it,
+// but it passes on which attributes that supports: ext4 and btrfs have one for compression, and XFS has not.
+constexpr bool has_atomic_reads(const FileSystem& system, uint64_t statx_attributes_mask) {
+  constexpr uint64_t kCompressed = 4;
+  return system.views == FileSystem::Views::if_no_races ||
+         (system.views == FileSystem::Views::upper_layer && (statx_attributes_mask & kCompressed) == 0);
+}
 
 inline constexpr FileSystem kUnknownFileSystem;
 

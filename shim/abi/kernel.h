@@ -32,6 +32,13 @@ inline constexpr int kMadvPopulateWrite = 23;
 inline constexpr int kMadvDontneedLocked = 24;  // Linux 5.18
 inline constexpr long kSysMseal = 462;          // Linux 6.10
 
+struct PagemapScan {
+  uint64_t size, flags, begin, end, walk_end, regions, region_count, max_pages;
+  uint64_t inverted, required, any_of, returned;
+};
+inline constexpr unsigned long kPagemapScan =
+    _IOWR('f', 16, PagemapScan);  // Linux 6.7; skips empty page tables
+
 // Calls found(begin, end) for each run of present pages between two addresses, and returns whether it saw
 // them all. `pagemap` is an open /proc/PID/pagemap; `call` makes a system call and is negative on failure.
 template <class Call, class Found>
@@ -39,26 +46,21 @@ bool for_each_present_run(int pagemap, uint64_t begin, uint64_t end, uint64_t pa
   struct Region {
     uint64_t begin, end, categories;
   };
-  struct Scan {
-    uint64_t size, flags, begin, end, walk_end, regions, region_count, max_pages;
-    uint64_t inverted, required, any_of, returned;
-  };
   constexpr uint64_t kPresentOrSwapped = 1U << 3 | 1U << 4;
-  constexpr unsigned long kPagemapScan = _IOWR('f', 16, Scan);  // Linux 6.7; skips empty page tables
   while (begin < end) {
     std::array<Region, 32> regions{};
-    Scan scan{sizeof scan,
-              0,
-              begin,
-              end,
-              0,
-              reinterpret_cast<uint64_t>(regions.data()),
-              regions.size(),
-              0,
-              0,
-              0,
-              kPresentOrSwapped,
-              kPresentOrSwapped};
+    PagemapScan scan{sizeof scan,
+                     0,
+                     begin,
+                     end,
+                     0,
+                     reinterpret_cast<uint64_t>(regions.data()),
+                     regions.size(),
+                     0,
+                     0,
+                     0,
+                     kPresentOrSwapped,
+                     kPresentOrSwapped};
     const long count = call(SYS_ioctl, pagemap, kPagemapScan, &scan, 0);
     if (count < 0 || scan.walk_end <= begin) break;
     for (long i = 0; i < count; ++i) found(regions[i].begin, regions[i].end);

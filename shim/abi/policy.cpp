@@ -64,6 +64,8 @@ Error parse_value(std::string_view name, std::string_view value, Rule& rule) {
 bool* flag_named(std::string_view name, Rule& rule) {
   if (name == "populate") return &rule.populate;
   if (name == "nocache") return &rule.nocache;
+  if (name == "no-races") return &rule.no_races;
+  if (name == "libc-only") return &rule.libc_only;
   return name == "stable" ? &rule.stable : nullptr;
 }
 

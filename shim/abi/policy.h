@@ -26,12 +26,17 @@ struct Rule {
   bool nocache = false;
   bool kernel_offset = false;
   bool via_direct = false;
-  bool stable = false;  // the user vouches that nobody changes the file while it is open
-  uint64_t window = 0;  // 0 is off
-  uint64_t chunk = 0;   // 0 is off
-  uint32_t depth = 4;   // reads in flight, under direct with a chunk
+  // The user's word for what the shim cannot check.
+  bool stable = false;     // nobody changes the file while it is open
+  bool no_races = false;   // nobody writes or truncates a range while it is being read
+  bool libc_only = false;  // the program reaches its files only through libc
+  uint64_t window = 0;     // 0 is off
+  uint64_t chunk = 0;      // 0 is off
+  uint32_t depth = 4;      // reads in flight, under direct with a chunk
   uint64_t min_size = uint64_t{64} << 10;
   std::string_view glob;  // points into the parsed text; empty matches every file
+
+  bool excludes_races() const { return stable || no_races; }
 };
 
 struct Policy {

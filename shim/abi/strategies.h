@@ -13,11 +13,11 @@ inline constexpr std::array<std::string_view, 5> kStrategyNames{"native", "mmap"
                                                                 "preread"};
 
 inline constexpr std::array<std::array<std::string_view, 8>, kStrategyNames.size()> kStrategyOptions{{
-    {"advice", "stable"},
-    {"advice", "populate", "window", "min", "offset", "stable"},
-    {"chunk", "depth", "min", "offset", "stable"},
-    {"advice", "chunk", "nocache", "min", "offset", "stable"},
-    {"via", "min", "stable"},
+    {"advice", "stable", "no-races", "libc-only"},
+    {"advice", "populate", "window", "min", "offset", "stable", "no-races", "libc-only"},
+    {"chunk", "depth", "min", "offset", "stable", "no-races", "libc-only"},
+    {"advice", "chunk", "nocache", "min", "offset", "stable", "no-races", "libc-only"},
+    {"via", "min", "stable", "no-races", "libc-only"},
 }};
 
 constexpr bool serves_reads(StrategyId strategy) {

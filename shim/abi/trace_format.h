@@ -122,7 +122,8 @@ enum class FactKind : uint16_t {
   cached,
   obstacle,
   load,
-  ahead
+  ahead,
+  forbidden
 };
 
 struct alignas(4) FactHead {
@@ -304,7 +305,8 @@ enum class Obstacle : uint32_t {
   environment_cleared,
   folder_denied,
   folder_missing,
-  library_unreadable
+  library_unreadable,
+  filtered
 };
 
 // Why the program of the ExecFact with this time will leave no trace, where that could be seen beforehand.
@@ -315,5 +317,12 @@ struct ObstacleFact {
   uint64_t monotonic_ns;
 };
 static_assert(sizeof(ObstacleFact) == 16);
+
+// The shim stood down because the process installed a seccomp filter that may forbid this call.
+struct ForbiddenFact {  // then `length` bytes: the call's name
+  static constexpr FactKind kKind = FactKind::forbidden;
+  FactHead head;
+  uint32_t length;
+};
 
 }  // namespace readshim::abi

@@ -1,9 +1,14 @@
 // Everything that depends on the processor.
 #pragma once
 
+#include <linux/audit.h>
+#include <ucontext.h>
+
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
 namespace readshim::shim::arch {
 
@@ -22,7 +27,9 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
 
 // Atomic against this thread's signal handlers only. Without a lock prefix, they do not wait for earlier
 // stores.
-inline bool replace_locally(std::atomic<int64_t>& value, int64_t expected, int64_t desired) {
+template <class Word>
+inline bool replace_locally(std::atomic<Word>& value, std::type_identity_t<Word> expected,
+                            std::type_identity_t<Word> desired) {
   bool replaced = false;
   asm volatile("cmpxchgq %3, %1" : "=@ccz"(replaced), "+m"(value), "+a"(expected) : "r"(desired) : "memory");
   return replaced;
@@ -48,11 +55,38 @@ inline bool cycle_counter_is_steady() {
   return (glibc_cpuid_leaf(kLeaf80000007)[kEdx] & kInvariantTsc) != 0;
 }
 
-// Defines `name` to call `prepare` and jump to the address that it returns, leaving no frame behind.
-#define READSHIM_FRAMELESS_WRAPPER(name, prepare)                                       \
-  asm(".text\n.globl " #name "\n.type " #name ",@function\n" #name                      \
-      ":\n.cfi_startproc\nendbr64\npush %rax\n.cfi_adjust_cfa_offset 8\ncall " #prepare \
-      "\npop %rcx\n.cfi_adjust_cfa_offset -8\njmp *%rax\n.cfi_endproc\n.size " #name ",.-" #name)
+// Defines `name` to call `prepare` and jump to the address that it returns, with the arguments as they were
+// and no frame left behind. `prepare` gets the first three arguments, and then the caller's address.
+#define READSHIM_PUSH(name) "push %" #name "\n.cfi_adjust_cfa_offset 8\n"
+#define READSHIM_POP(name) "pop %" #name "\n.cfi_adjust_cfa_offset -8\n"
+// clang-format off
+#define READSHIM_FRAMELESS_WRAPPER(name, prepare)                                                       \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ",@function\n" #name ":\n.cfi_startproc\n"   \
+      "endbr64\n" READSHIM_PUSH(rdi) READSHIM_PUSH(rsi) READSHIM_PUSH(rdx) READSHIM_PUSH(rcx)           \
+      READSHIM_PUSH(r8) READSHIM_PUSH(r9) READSHIM_PUSH(rax)                                            \
+      "mov 56(%rsp), %rcx\ncall " #prepare "\nmov %rax, %r11\n"                                         \
+      READSHIM_POP(rax) READSHIM_POP(r9) READSHIM_POP(r8) READSHIM_POP(rcx) READSHIM_POP(rdx)           \
+      READSHIM_POP(rsi) READSHIM_POP(rdi)                                                               \
+      "jmp *%r11\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
+// clang-format on
+
+// The registers of a thread that the kernel has stopped at a system call, before making it.
+struct TrappedCall {
+  ucontext_t& context;
+
+  std::array<long, 6> arguments() const {
+    const greg_t* in = context.uc_mcontext.gregs;
+    return {in[REG_RDI], in[REG_RSI], in[REG_RDX], in[REG_R10], in[REG_R8], in[REG_R9]};
+  }
+  void answer(long result) const { context.uc_mcontext.gregs[REG_RAX] = result; }
+  // Steps back over the instruction. The kernel has left the call's number in its register.
+  void make_again() const { context.uc_mcontext.gregs[REG_RIP] -= 2; }
+};
+
+inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
+// Instructions have any length, so the bytes of `syscall` turn up by chance in most programs.
+inline constexpr bool kCanScanCode = false;
+inline constexpr uint32_t kSystemCallInstruction = 0;
 
 inline constexpr const char* kUnwindPrefix = "_ULx86_64_";
 inline constexpr int kUnwindInstructionPointer = 16;
@@ -71,7 +105,9 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
   return x0;
 }
 
-inline bool replace_locally(std::atomic<int64_t>& value, int64_t expected, int64_t desired) {
+template <class Word>
+inline bool replace_locally(std::atomic<Word>& value, std::type_identity_t<Word> expected,
+                            std::type_identity_t<Word> desired) {
   return value.compare_exchange_strong(expected, desired);
 }
 inline void add_locally(uint64_t& value, uint64_t amount) {
@@ -89,10 +125,29 @@ inline uint64_t scrambled_stack_pointer(const void* buffer) {
 inline uint64_t cycle_counter() { return 0; }
 inline bool cycle_counter_is_steady() { return false; }
 
-#define READSHIM_FRAMELESS_WRAPPER(name, prepare)                  \
-  asm(".text\n.globl " #name "\n.type " #name ",%function\n" #name \
-      ":\nhint 34\nstp x29, x30, [sp, -16]!\nbl " #prepare         \
-      "\nldp x29, x30, [sp], 16\nmov x16, x0\nbr x16\n.size " #name ",.-" #name)
+// clang-format off
+#define READSHIM_FRAMELESS_WRAPPER(name, prepare)                                                       \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ",%function\n" #name ":\n.cfi_startproc\n"   \
+      "hint 34\nstp x29, x30, [sp, -80]!\n.cfi_def_cfa_offset 80\n.cfi_offset 29, -80\n"                \
+      ".cfi_offset 30, -72\nstp x0, x1, [sp, 16]\nstp x2, x3, [sp, 32]\nstp x4, x5, [sp, 48]\n"         \
+      "stp x6, x7, [sp, 64]\nmov x3, x30\nbl " #prepare "\nmov x16, x0\nldp x0, x1, [sp, 16]\n"         \
+      "ldp x2, x3, [sp, 32]\nldp x4, x5, [sp, 48]\nldp x6, x7, [sp, 64]\nldp x29, x30, [sp], 80\n"      \
+      ".cfi_def_cfa_offset 0\n.cfi_restore 29\n.cfi_restore 30\n"                                       \
+      "br x16\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
+// clang-format on
+
+// Never made here, where the code is scanned instead.
+struct TrappedCall {
+  ucontext_t& context;
+
+  static std::array<long, 6> arguments() { return {}; }
+  static void answer(long /*result*/) {}
+  static void make_again() {}
+};
+
+inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_AARCH64;
+inline constexpr bool kCanScanCode = true;
+inline constexpr uint32_t kSystemCallInstruction = 0xd4000001;  // svc #0
 
 inline constexpr const char* kUnwindPrefix = "_ULaarch64_";
 inline constexpr int kUnwindInstructionPointer = 30;

@@ -7,6 +7,7 @@
 #include "shim/base/arch.h"
 #include "shim/base/atomics.h"
 #include "shim/base/fork.h"
+#include "shim/base/real.h"
 #include "shim/base/sys.h"
 
 namespace readshim::shim {
@@ -24,13 +25,18 @@ inline uint64_t nanoseconds(clockid_t clock) {
   return to_nanoseconds(now);
 }
 
+inline READSHIM_INHERITED Symbol clock_symbol;
+inline auto real_clock_gettime() {
+  return reinterpret_cast<int (*)(clockid_t, timespec*)>(clock_symbol.address("clock_gettime"));
+}
+
 inline READSHIM_INHERITED bool ticks_are_cycles = false;
 
 inline uint64_t ticks() {
   if (usually(ticks_are_cycles)) return arch::cycle_counter();
   // Only differences of ticks are used, so libc's clock will do, and it needs no system call.
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  real_clock_gettime()(CLOCK_MONOTONIC, &now);
   return to_nanoseconds(now);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "shim/base/dispatch.h"
 #include "shim/base/lock.h"
 #include "shim/base/real.h"
 #include "shim/base/sys.h"
@@ -20,22 +21,29 @@ struct Disposition {
   std::atomic<sighandler_t> handler{nullptr};
   std::atomic<int> flags{0};
   bool has_front = false;
+  bool was_never_set = false;
+  // For SIGSYS, the kernel has flags and a mask that suit our traps, and the front applies the program's.
+  bool serves_traps = false;
+  uint64_t mask = 0;
   // Code that we do not see put its own handler in the front's place, and may call the front as the one
   // before it. So the front must go on standing for the same handler, and no later one gets it.
   bool front_is_taken = false;
 };
 READSHIM_INHERITED std::array<Disposition, NSIG> of_program;
 READSHIM_INHERITED std::array<std::atomic<FaultClaim>, 2> claims{};
-READSHIM_INHERITED bool bus_never_set = false;
+READSHIM_INHERITED TrapHandlers traps{};
 READSHIM_THREAD_LOCAL bool in_bus_window = false;
 
 constexpr uint64_t kBusBit = uint64_t{1} << (SIGBUS - 1);
 
+// The kernel has 64 signals, and glibc's sets have room for more.
+uint64_t& bits_of(sigset_t& set) { return *reinterpret_cast<uint64_t*>(&set); }
+
 void die_as_by_default(const siginfo_t& info) {
   struct sigaction plain {};
-  real_sigaction()(SIGBUS, &plain, nullptr);
-  // Pending until this handler returns, and with the first one's details for the core dump.
-  sys::call(SYS_rt_tgsigqueueinfo, sys::pid(), sys::call(SYS_gettid), SIGBUS, &info);
+  real_sigaction()(info.si_signo, &plain, nullptr);
+  // With the first one's details, for the core dump.
+  sys::call(SYS_rt_tgsigqueueinfo, sys::pid(), sys::call(SYS_gettid), info.si_signo, &info);
 }
 
 bool is_repaired(const siginfo_t& info) {
@@ -44,30 +52,68 @@ bool is_repaired(const siginfo_t& info) {
          });
 }
 
-// Someone sent a SIGBUS that the program blocks, and it got in through a BusWindow. Makes it pending again.
+// Someone sent a signal that the program blocks, and it got in because we had unblocked it. Makes it pending
+// again.
 void put_back(const siginfo_t& info, ucontext_t& context) {
-  sigaddset(&context.uc_sigmask, SIGBUS);
-  sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &kBusBit, nullptr, sizeof kBusBit);
+  const int signal = info.si_signo;
+  const uint64_t bit = uint64_t{1} << (signal - 1);
+  sigaddset(&context.uc_sigmask, signal);
+  sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &bit, nullptr, sizeof bit);
   if (info.si_code == SI_TKILL) {
-    sys::call(SYS_rt_tgsigqueueinfo, sys::pid(), sys::call(SYS_gettid), SIGBUS, &info);
-  } else if (sys::call(SYS_rt_sigqueueinfo, sys::pid(), SIGBUS, &info) != 0) {
-    sys::call(SYS_kill, sys::pid(), SIGBUS);  // only the first thread may pass on the sender's details
+    sys::call(SYS_rt_tgsigqueueinfo, sys::pid(), sys::call(SYS_gettid), signal, &info);
+  } else if (sys::call(SYS_rt_sigqueueinfo, sys::pid(), signal, &info) != 0) {
+    sys::call(SYS_kill, sys::pid(), signal);  // only the first thread may pass on the sender's details
   }
 }
 
-void front(int signal, siginfo_t* info, void* context) {
+// Returns whether the signal has been dealt with, and is not for the program's handler.
+bool takes_sigsys(const siginfo_t& info, ucontext_t& context) {
+  if (info.si_code == dispatch::kSignalCode && dispatch::is_armed) {
+    traps.on_inline_call(info, context);
+    return true;
+  }
+  if (!dispatch::is_hidden()) return false;
+  if (info.si_code > 0) {
+    die_as_by_default(info);  // a seccomp filter's signal is forced too
+    return true;
+  }
+  traps.on_danger();
+  dispatch::disarm_thread();
+  put_back(info, context);
+  return true;
+}
+
+// A trap puts a second signal frame on the stack, and the kernel kills a thread that has no room for it.
+bool has_room_for_a_trap(const ucontext_t& context) {
+  constexpr uint64_t kOurFrames = 8 << 10;
+  constexpr unsigned long kSizeOfSignalFrame = 51;  // AT_MINSIGSTKSZ
+  const uint64_t room = arch::stack_pointer() - reinterpret_cast<uint64_t>(context.uc_stack.ss_sp);
+  return room >= context.uc_stack.ss_size || room >= getauxval(kSizeOfSignalFrame) + kOurFrames;
+}
+
+void front(int signal, siginfo_t* info, void* given) {
+  auto* context = static_cast<ucontext_t*>(given);
+  if (signal == SIGSYS && info != nullptr && context != nullptr && takes_sigsys(*info, *context)) return;
   forget_bus_mask();
   Disposition& disposition = of_program[signal];
   sighandler_t handler = disposition.handler;
   if (signal == SIGBUS && info != nullptr) {
     if (is_repaired(*info)) return forget_bus_mask();
-    if (in_bus_window && info->si_code <= 0) return put_back(*info, *static_cast<ucontext_t*>(context));
+    if (in_bus_window && info->si_code <= 0) return put_back(*info, *context);
+  }
+  if ((signal == SIGBUS || disposition.serves_traps) && info != nullptr) {
     if ((disposition.flags & SA_RESETHAND) != 0) handler = disposition.handler.exchange(SIG_DFL);
     if (handler == SIG_DFL) die_as_by_default(*info);
   }
+  if (handler == SIG_DFL || handler == SIG_IGN) return;
+  if (disposition.serves_traps) {
+    const uint64_t mask = disposition.mask | ((disposition.flags & SA_NODEFER) == 0 ? dispatch::kSigsys : 0);
+    sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &mask, nullptr, sizeof mask);
+  }
+  if (dispatch::is_on() && context != nullptr && !has_room_for_a_trap(*context)) traps.on_danger();
+  const dispatch::InHandler scope(context);
   // The kernel passes all three arguments to every handler too.
-  if (handler != SIG_DFL && handler != SIG_IGN)
-    reinterpret_cast<Handler>(reinterpret_cast<void*>(handler))(signal, info, context);
+  reinterpret_cast<Handler>(reinterpret_cast<void*>(handler))(signal, info, context);
   forget_bus_mask();
 }
 
@@ -81,20 +127,27 @@ bool ask_kernel(int signal, struct sigaction& current) {
 
 bool needs_front(int signal, const struct sigaction& action) {
   if (of_program[signal].front_is_taken) return false;
-  if (action.sa_handler == SIG_DFL) return signal == SIGBUS && claims[0] != nullptr;
-  return action.sa_handler != SIG_IGN;
+  if (action.sa_handler != SIG_DFL) return action.sa_handler != SIG_IGN;
+  return (signal == SIGBUS && claims[0] != nullptr) || (signal == SIGSYS && traps.on_danger != nullptr);
 }
 
 int install(int signal, struct sigaction action) {
+  Disposition& disposition = of_program[signal];
   // A program that got hold of the front by a raw call is putting back what it had.
   if (action.sa_sigaction != front && needs_front(signal, action)) {
-    of_program[signal].flags = action.sa_flags;
-    of_program[signal].handler = action.sa_handler;
+    disposition.flags = action.sa_flags;
+    disposition.handler = action.sa_handler;
+    disposition.serves_traps = signal == SIGSYS && traps.on_danger != nullptr && allows_traps(action);
+    if (disposition.serves_traps) {
+      // A trapped call is made from the handler, and other signals must be able to interrupt it.
+      disposition.mask = std::exchange(bits_of(action.sa_mask), 0);
+      action.sa_flags |= SA_NODEFER | (action.sa_handler == SIG_DFL ? SA_RESTART : 0);
+    }
     action.sa_sigaction = front;
     action.sa_flags |= SA_SIGINFO;
-    if (signal == SIGBUS) action.sa_flags &= static_cast<int>(~SA_RESETHAND);
+    if (signal == SIGBUS || disposition.serves_traps) action.sa_flags &= static_cast<int>(~SA_RESETHAND);
   }
-  of_program[signal].has_front = action.sa_sigaction == front;
+  disposition.has_front = action.sa_sigaction == front;
   return real_sigaction()(signal, &action, nullptr);
 }
 
@@ -106,17 +159,42 @@ bool catch_bus_errors(FaultClaim claim) {
   if (!ask_kernel(SIGBUS, current) || current.sa_handler == SIG_IGN) return false;
   claims[claims[0] == nullptr || claims[0] == claim ? 0 : 1] = claim;
   if (current.sa_sigaction == front) return true;
-  bus_never_set = current.sa_flags == 0;
+  of_program[SIGBUS].was_never_set = current.sa_flags == 0;
   return needs_front(SIGBUS, current) && install(SIGBUS, current) == 0;
 }
 
-void release_bus_errors() {
+bool allows_traps(const struct sigaction& action) {
+  return action.sa_handler == SIG_DFL ||
+         (action.sa_handler != SIG_IGN && (action.sa_flags & SA_ONSTACK) == 0);
+}
+
+bool catch_inline_calls(TrapHandlers handlers) {
   const Lock lock;
   struct sigaction current {};
-  if (real_sigaction()(SIGBUS, nullptr, &current) != 0 || current.sa_sigaction != front) return;
-  reveal_disposition(SIGBUS, current);
-  of_program[SIGBUS].has_front = false;
-  real_sigaction()(SIGBUS, &current, nullptr);
+  if (!ask_kernel(SIGSYS, current) || of_program[SIGSYS].front_is_taken) return false;
+  reveal_disposition(SIGSYS, current);
+  if (!allows_traps(current)) return false;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction other {};
+    if (signal == SIGSYS || !ask_kernel(signal, other) || other.sa_sigaction == front ||
+        other.sa_handler == SIG_DFL || other.sa_handler == SIG_IGN)
+      continue;
+    if (!needs_front(signal, other) || install(signal, other) != 0) return false;
+  }
+  traps = handlers;
+  of_program[SIGSYS].was_never_set = current.sa_flags == 0;
+  return install(SIGSYS, current) == 0;
+}
+
+void release_signal(int signal) {
+  const Lock lock;
+  struct sigaction current {};
+  if (!of_program[signal].has_front || real_sigaction()(signal, nullptr, &current) != 0 ||
+      current.sa_sigaction != front)
+    return;
+  reveal_disposition(signal, current);
+  of_program[signal].has_front = false;
+  real_sigaction()(signal, &current, nullptr);
 }
 
 int set_disposition(int signal, const struct sigaction* action, struct sigaction* previous) {
@@ -126,7 +204,7 @@ int set_disposition(int signal, const struct sigaction* action, struct sigaction
   reveal_disposition(signal, current);
   if (action != nullptr) {
     if (install(signal, *action) != 0) return -1;
-    if (signal == SIGBUS) bus_never_set = false;
+    of_program[signal].was_never_set = false;
   }
   if (previous != nullptr) *previous = current;
   return 0;
@@ -152,8 +230,10 @@ void reveal_disposition(int signal, struct sigaction& action) {
       action.sa_handler == SIG_DFL && disposition.has_front && (disposition.flags & SA_RESETHAND) != 0;
   if (action.sa_sigaction != front && !was_reset) return;
   if (!was_reset) action.sa_handler = disposition.handler;
-  action.sa_flags = (action.sa_flags & ~kChangedFlags) | (disposition.flags & kChangedFlags);
-  if (signal == SIGBUS && bus_never_set) action.sa_flags = 0;
+  const int changed = kChangedFlags | (disposition.serves_traps ? SA_NODEFER | SA_RESTART : 0);
+  action.sa_flags = (action.sa_flags & ~changed) | (disposition.flags & changed);
+  if (disposition.serves_traps) bits_of(action.sa_mask) = disposition.mask;
+  if (disposition.was_never_set) action.sa_flags = 0;
 }
 
 bool query_bus_mask() {

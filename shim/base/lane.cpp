@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "shim/base/clock.h"
 #include "shim/base/pool.h"
@@ -81,6 +82,15 @@ void return_lanes(void* /*unused*/) {
   thread_lane = nullptr;
 }
 
+Lane* new_lane() {
+  Lane* lane = lanes.take();
+  if (lane == nullptr) return nullptr;
+  if (!lane->pins_are_seen) watch(Lock(), *lane);
+  lane->thread = static_cast<uint32_t>(sys::call(SYS_gettid));
+  if (has_exit_key) pthread_setspecific(exit_key, lane);
+  return lane;
+}
+
 // Registering is instant while the process has one thread, and takes milliseconds afterwards.
 void register_for_barriers() {
   pins_need_fence = sys::call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0;
@@ -90,26 +100,28 @@ void register_for_barriers() {
 
 // A long jump or a cancellation skips the destructor. The stack tells: a live Entry still names its lane,
 // and cannot be where this one is.
-__attribute__((no_sanitize("address", "thread"))) bool Entry::is_abandoned(const Lane& lane) const {
-  const Entry* holder = lane.holder.load(kRelaxed);
+__attribute__((no_sanitize("address", "thread"))) bool Entry::is_abandoned(const Lane& lane,
+                                                                           const Entry* holder) const {
   return holder == nullptr || holder == this || !sys::is_readable(holder) || holder->lane_ != &lane;
 }
 
-Lane* Entry::find_free_lane() const {
-  Lane** link = &thread_lane;
-  for (; *link != nullptr; link = &(*link)->nested) {
-    if (!is_abandoned(**link)) continue;
-    clear_lane(**link);
-    return *link;
+void Entry::find_free_lane() {
+  // No other coroutine may run between finding that a lane is abandoned and taking it.
+  std::optional<SignalsHeld> held;
+  for (Lane** link = &thread_lane;;) {
+    Lane* lane = *link;
+    if (claim(lane, nullptr)) return;
+    lane_ = nullptr;
+    if (lane != nullptr && !is_abandoned(*lane, lane->holder.load(kRelaxed))) {
+      link = &lane->nested;
+    } else if (!held) {
+      held.emplace();
+    } else if (lane != nullptr) {
+      clear_lane(*lane);
+    } else if ((*link = new_lane()) == nullptr) {
+      return;
+    }
   }
-  const SignalsHeld held;
-  if (*link != nullptr) return *link;  // a handler got here first, and has finished with it
-  Lane* lane = lanes.take();
-  if (lane == nullptr) return nullptr;
-  if (!lane->pins_are_seen) watch(Lock(), *lane);
-  lane->thread = static_cast<uint32_t>(sys::call(SYS_gettid));
-  if (has_exit_key) pthread_setspecific(exit_key, lane);
-  return *link = lane;
 }
 
 void Entry::show_pin(Pin which, void* object) const {
@@ -126,6 +138,7 @@ void clear_lane(Lane& lane) {
     turnstile = nullptr;
   }
   for (const Pin pin : {Pin::file, Pin::view}) lane.pin(pin).store(nullptr, kRelease);
+  lane.resumable_holder = nullptr;
   lane.holder.store(nullptr, kRelaxed);
 }
 
@@ -142,6 +155,18 @@ void start_lanes() {
   // glibc allocates for keys from the 33rd on, and the caller may be inside malloc.
   has_exit_key = pthread_key_create(&exit_key, return_lanes) == 0 && exit_key < 32;
   register_for_barriers();
+}
+
+// A thread that finds its lane unwatched waits for the Lock, and then sees that it needs a fence.
+void do_without_barriers() {
+  const Lock lock;
+  if (pins_need_fence) return;
+  lanes.for_each([&](Lane& lane) {
+    watch(lock, lane);
+    lane.pins_are_seen = false;
+  });
+  sys::call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  pins_need_fence = true;
 }
 
 READSHIM_IN_CHILD(forget, leave_the_parents_lanes) {

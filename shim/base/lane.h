@@ -4,9 +4,11 @@
 
 #include <array>
 #include <climits>
+#include <span>
 
 #include "shim/abi/call_codec.h"
 #include "shim/abi/trace_format.h"
+#include "shim/base/arch.h"
 #include "shim/base/atomics.h"
 #include "shim/base/fork.h"
 
@@ -25,13 +27,17 @@ struct alignas(64) Lane {
   std::atomic<bool> pins_are_seen{false};
   uint64_t quick_frame = 0;                         // the stack pointer of the copy that has the quick pins
   std::array<std::atomic<Lane*>*, 2> turnstiles{};  // that it is passing
+  // A signal handler has saved its context, and so may come back to the call that it interrupted, or to the
+  // quick copy, after a long jump.
+  const Entry* resumable_holder = nullptr;
+  uint64_t resumable_frame = 0;
   Lane* nested = nullptr;
   uint32_t thread = 0;
   bool appending = false;  // still true when a handler jumped out of an append
   abi::Chunk* chunk = nullptr;
   uint64_t chunk_bytes = 0;  // of all its chunks so far
   abi::CallCodec codec;
-  char* bounce = nullptr;
+  std::span<char> bounce;
   std::array<char, PATH_MAX> scratch;  // the program's stack may be tiny
 
   std::atomic<void*>& pin(Pin which) { return pins[static_cast<size_t>(which)]; }
@@ -44,14 +50,10 @@ inline READSHIM_INHERITED std::atomic<bool> pins_need_fence{false};
 // Holds a lane for one call. Functions that use the lane take it as proof.
 class Entry {
  public:
-  Entry() : lane_(thread_lane) {
-    if (lane_ == nullptr || lane_->holder.load(kRelaxed) != nullptr) [[unlikely]] {
-      lane_ = find_free_lane();
-      if (lane_ == nullptr) return;
+  Entry() {
+    if (!claim(thread_lane, nullptr)) [[unlikely]] {
+      find_free_lane();
     }
-    compiler_fence();
-    lane_->holder.store(this, kRelaxed);
-    compiler_fence();
   }
   ~Entry() { leave(); }
   Entry(const Entry&) = delete;
@@ -83,10 +85,16 @@ class Entry {
 
  private:
   void show_pin(Pin which, void* object) const;
-  Lane* find_free_lane() const;
-  bool is_abandoned(const Lane& lane) const;
+  // In one instruction, since a signal handler may switch to another coroutine and leave it holding the lane.
+  [[gnu::always_inline]] bool claim(Lane* lane, const Entry* holder) {
+    lane_ = lane;
+    compiler_fence();
+    return lane != nullptr && arch::replace_locally(lane->holder, holder, this);
+  }
+  void find_free_lane();
+  bool is_abandoned(const Lane& lane, const Entry* holder) const;
 
-  Lane* lane_;
+  Lane* lane_ = nullptr;
 };
 
 // Lets one lane at a time use something, and makes no other wait. A lane that is left in mid-turn, by a long
@@ -122,6 +130,8 @@ class Turnstile {
 };
 
 void start_lanes();
+// Makes readers pay for a fence from now on, so that membarrier is not needed.
+void do_without_barriers();
 // Frees a lane whose Entry will never end.
 void clear_lane(Lane& lane);
 // This thread's calls that hold a lane or make a quick copy, those that signal handlers interrupted included.

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include "shim/base/atomics.h"
+#include "shim/base/dispatch.h"
 #include "shim/base/sys.h"
 
 namespace readshim::shim {
@@ -22,7 +23,9 @@ SignalsHeld::SignalsHeld() {
 }
 
 SignalsHeld::~SignalsHeld() {
-  if (--signal_depth == 0) sys::call(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr, sizeof previous_);
+  if (--signal_depth > 0) return;
+  if (dispatch::must_hide()) previous_ &= ~dispatch::kSigsys;  // the thread may have been armed meanwhile
+  sys::call(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr, sizeof previous_);
 }
 
 Lock::Lock() {

@@ -7,10 +7,13 @@
 #include <cstring>
 
 #include "shim/base/hash.h"
+#include "shim/base/real.h"
 #include "shim/base/sys.h"
 
 namespace readshim::shim {
 namespace {
+
+READSHIM_REAL(void*, dlsym, (void*, const char*))
 
 // glibc's struct dl_find_object, which older headers lack.
 struct FoundObject {
@@ -59,8 +62,39 @@ bool store_in_slot(uint64_t slot, void* value) {
 
 }  // namespace
 
+dl_phdr_info module_at(uint64_t base) {
+  dl_phdr_info module{};
+  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(base);
+  if (header == nullptr || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return module;
+  module.dlpi_addr = base;
+  module.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(base + header->e_phoff);
+  module.dlpi_phnum = header->e_phnum;
+  return module;
+}
+
+const ElfW(Phdr) * segment_at(const dl_phdr_info& module, uint64_t address) {
+  for (const auto& segment : segments_of(module)) {
+    if (segment.p_type == PT_LOAD && address - module.dlpi_addr - segment.p_vaddr < segment.p_memsz)
+      return &segment;
+  }
+  return nullptr;
+}
+
+bool store_in_module(uint64_t base, const uint64_t* place, uint64_t value) {
+  const auto address = reinterpret_cast<uint64_t>(place);
+  const auto* segment = segment_at(module_at(base), address);
+  if (segment == nullptr || (segment->p_flags & PF_W) != 0) return false;
+  // Other threads may be running code in the same page.
+  const int protection = PROT_READ | ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+  const uint64_t page = round_down(address, sys::page_size());
+  if (sys::call(SYS_mprotect, page, 1, protection | PROT_WRITE) != 0) return false;
+  shared(*const_cast<uint64_t*>(place)).store(value, kRelease);
+  sys::call(SYS_mprotect, page, 1, protection);
+  return true;
+}
+
 bool start_finding_modules() {
-  find_object = reinterpret_cast<FindObject>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
+  find_object = reinterpret_cast<FindObject>(real_dlsym()(RTLD_DEFAULT, "_dl_find_object"));
   return find_object != nullptr;
 }
 

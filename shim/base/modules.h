@@ -14,6 +14,13 @@ inline std::span<const ElfW(Phdr)> segments_of(const dl_phdr_info& module) {
   return {module.dlpi_phdr, module.dlpi_phnum};
 }
 
+// The module whose ELF header is mapped at `base`, as those of libc, the loader and the vDSO are.
+dl_phdr_info module_at(uint64_t base);
+// The segment that holds `address`, or null.
+const ElfW(Phdr) * segment_at(const dl_phdr_info& module, uint64_t address);
+// Stores to a page that the module at `base` has mapped read-only. False if the kernel refuses.
+bool store_in_module(uint64_t base, const uint64_t* place, uint64_t value);
+
 // Calls dlsym: only from a constructor. False before glibc 2.35, and then no module is ever found.
 bool start_finding_modules();
 

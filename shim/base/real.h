@@ -6,6 +6,7 @@
 #pragma once
 
 #include <atomic>
+#include <string_view>
 
 #include "shim/base/atomics.h"
 #include "shim/base/fork.h"
@@ -26,8 +27,12 @@ struct Symbol {
 // Another library wraps some function that has been looked up so far.
 inline READSHIM_INHERITED std::atomic<bool> is_wrapped_further{false};
 
-// As the loader was given it. Null if it is not in the loader's list.
-const char* own_library_path();
+// libc's own, whoever wraps it. Null if it has none.
+void* libc_function(std::string_view name);
+
+// Changes libc's table of symbols, so that whoever looks for `name` there from now on finds `wrapper`. False
+// if the table cannot be changed.
+bool redirect_in_libc(std::string_view name, const void* wrapper);
 
 }  // namespace readshim::shim
 

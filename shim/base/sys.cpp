@@ -1,6 +1,7 @@
 #include "shim/base/sys.h"
 
 #include <atomic>
+#include <utility>
 
 #include "shim/base/fork.h"
 #include "shim/base/text.h"
@@ -8,6 +9,25 @@
 namespace readshim::shim::sys {
 
 READSHIM_PER_PROCESS(std::atomic<int>, ranges_being_closed);
+
+static READSHIM_INHERITED std::array<std::atomic<uint64_t>, 8> forbidden{};
+
+long call_as_asked(long number, const std::array<long, 6>& arguments) {
+  const auto [a, b, c, d, e, f] = arguments;
+  const auto through_libc = gate.load(std::memory_order_relaxed);
+  if (through_libc == nullptr) return arch::system_call(number, a, b, c, d, e, f);
+  const int saved_errno = errno;
+  const long result = through_libc(number, a, b, c, d, e, f);
+  return result == -1 ? -std::exchange(errno, saved_errno) : result;
+}
+
+long call_own(long number, long a, long b, long c, long d, long e, long f) {
+  const auto index = static_cast<size_t>(number) / 64 % forbidden.size();
+  if ((forbidden[index].load(std::memory_order_relaxed) >> number % 64 & 1) != 0) return -EOPNOTSUPP;
+  return call_as_asked(number, {a, b, c, d, e, f});
+}
+
+void forbid(long number) { forbidden[static_cast<size_t>(number) / 64] |= uint64_t{1} << number % 64; }
 
 NoNewDescriptors::NoNewDescriptors() {
   const Lock wait_for_those_being_made;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -32,9 +33,17 @@ long word(T value) {
   }
 }
 
+// libc's syscall(). Once it is set, all calls are made from there: see dispatch.h.
+inline READSHIM_INHERITED std::atomic<long (*)(long, ...)> gate{nullptr};
+// A call that the program has asked for.
+long call_as_asked(long number, const std::array<long, 6>& arguments);
+// A call of the shim's own. One that has been forbidden fails with EOPNOTSUPP, and is not made.
+long call_own(long number, long a, long b, long c, long d, long e, long f);
+void forbid(long number);
+
 template <class A = int, class B = int, class C = int, class D = int, class E = int, class F = int>
 long call(long number, A a = 0, B b = 0, C c = 0, D d = 0, E e = 0, F f = 0) {
-  return arch::system_call(number, word(a), word(b), word(c), word(d), word(e), word(f));
+  return call_own(number, word(a), word(b), word(c), word(d), word(e), word(f));
 }
 inline constexpr auto kCall = [](auto... arguments) { return call(arguments...); };
 
@@ -76,6 +85,11 @@ inline uint64_t soft_limit(int resource) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   call(SYS_prlimit64, 0, resource, nullptr, &limit);
   return limit.rlim_cur;
+}
+
+// Under `ulimit -v` or `ulimit -d`, whatever the shim maps the program cannot allocate.
+inline bool is_memory_limited() {
+  return soft_limit(RLIMIT_AS) != RLIM_INFINITY || soft_limit(RLIMIT_DATA) != RLIM_INFINITY;
 }
 
 inline uint64_t page_size() { return getauxval(AT_PAGESZ); }

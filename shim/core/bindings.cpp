@@ -1,6 +1,7 @@
 #include "shim/core/bindings.h"
 
 #include "shim/base/switchboard.h"
+#include "shim/core/guard.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/inode_notes.h"
 #include "shim/files/mounts.h"
@@ -20,7 +21,10 @@ Reason fallback_of(Binding& binding, OpenFile& file, int fd) {
   if (file.size < binding.rule.min_size) return Reason::too_small;
   confirm_mount(file, fd);
   const Reason fallback = binding.attach(file, fd);
-  return file.readable ? fallback : Reason::unusual_request;
+  if (!file.readable) return Reason::unusual_request;
+  // Its refusal is left for serve() to give, since it may come at any time.
+  if (fallback == Reason::none) require_guard(binding.rule);
+  return fallback;
 }
 
 const abi::Rule& or_no_rule(const abi::Rule* rule) { return rule != nullptr ? *rule : kNoRule; }
@@ -58,6 +62,7 @@ bool can_swap_in_place(const OpenFile& file, const Binding& current, const Bindi
 }  // namespace
 
 bool bind(OpenFile& file, int fd, const abi::Rule* rule) {
+  if (switchboard != nullptr) start_guard();  // or a later arm could not hold this file's position
   Binding* binding = binding_for(file, rule);
   if (binding != nullptr) publish(file, fd, *binding);
   return binding != nullptr;

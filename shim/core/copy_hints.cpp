@@ -7,18 +7,22 @@
 namespace readshim::shim {
 namespace {
 
-// As the kernel does, it goes on past a hole and stops at any other error.
+// As the kernel does, it goes on past a hole and stops at any other error. The calls are made without the
+// Lock, since one may wait for another thread.
 long advise_around_copies(Range range, int hint, RealMemoryHint real) {
-  const Lock lock;
   const int saved_errno = errno;
   bool met_hole = false;
   while (range.begin < range.end) {
-    const Range copy = first_copy_in(lock, range);
-    if (range.begin < copy.begin &&
-        real(reinterpret_cast<void*>(range.begin), copy.begin - range.begin, hint) != 0) {
-      if (errno != ENOMEM) return -1;
-      met_hole = true;
-    }
+    const Range copy = [&] {
+      const Lock lock;
+      ++hints_under_way;
+      return first_copy_in(lock, range);
+    }();
+    const bool failed = range.begin < copy.begin &&
+                        real(reinterpret_cast<void*>(range.begin), copy.begin - range.begin, hint) != 0;
+    --hints_under_way;
+    if (failed && errno != ENOMEM) return -1;
+    met_hole = met_hole || failed;
     range.begin = copy.end;
   }
   errno = met_hole ? ENOMEM : saved_errno;

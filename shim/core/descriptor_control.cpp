@@ -1,5 +1,6 @@
 #include "shim/core/descriptor_control.h"
 
+#include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
 #include "shim/core/bindings.h"
@@ -9,6 +10,7 @@
 #include "shim/core/logged_call.h"
 #include "shim/core/numbers.h"
 #include "shim/core/tracking.h"
+#include "shim/files/copies.h"
 #include "shim/files/sharing.h"
 
 namespace readshim::shim {
@@ -77,9 +79,10 @@ long handle_fcntl(int fd, int command, long argument, RealCall real) {
       return handle_lock(fd, LockKind::posix, real);
     case F_GETLK:
     case F_OFD_GETLK:
+      return handle_lock(fd, LockKind::query, real);
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-      return handle_lock(fd, LockKind::other, real);
+      return handle_lock(fd, LockKind::of_description, real);
     default:
       return real();
   }
@@ -87,6 +90,8 @@ long handle_fcntl(int fd, int command, long argument, RealCall real) {
 
 long handle_ioctl(int fd, unsigned long request, RealCall real) {
   constexpr unsigned kCloneFamily = 0x94;  // FICLONE and its relatives replace a file's content
+  // The shim moves copies with the Lock held, and must not have to wait for the program's monitor.
+  if (request == UFFDIO_REGISTER && active()) restore_mappings(kAllAddresses, abi::Reason::mapping_changed);
   if (request == FIONREAD) with_known_file(fd, [&](OpenFile& file) { hand_back_position(file, fd); });
   // Some requests return a new descriptor, and no list of them could be whole.
   return _IOC_TYPE(request) == kCloneFamily ? handle_write(fd, real) : handle_possible_descriptor(real);

@@ -72,8 +72,7 @@ void before_asynchronous_io(abi::Gap kind) {
   any_file_written_unseen = true;
   if (kind != abi::kGapIoUring || closes_may_be_unseen.exchange(true)) return;
   Sharing::sees_all_reads = false;  // a ring can read at any file's position
-  Sharing::begin();
-  Sharing::end();
+  Sharing::hand_back_all();
   drop_all_views(abi::Reason::none);
 }
 

@@ -1,12 +1,25 @@
-// A signal handler that interrupted the shim may leave by a long jump, which runs no destructors.
+// Long jumps and switches of context. They can change the signal mask, and a signal handler that interrupted
+// the shim can leave by one, which runs no destructors.
 #pragma once
+
+#include <ucontext.h>
+
+#include <csetjmp>
+
+#include "shim/base/function_ref.h"
 
 namespace readshim::shim {
 
-// Call before a jump to this jmp_buf. Gives up what the frames that it leaves behind were holding.
-void before_long_jump(const void* target);
+// Gives up what the frames that the jump leaves behind were holding, and calls jump(target), perhaps with a
+// copy.
+void handle_long_jump(__jmp_buf_tag* target, FunctionRef<void(__jmp_buf_tag*)> jump);
 
-// Call before setcontext. The frames that it leaves may be resumed, so they keep what they hold.
-void before_change_of_context();
+// setcontext and swapcontext. The frames that they leave may be resumed, and so keep what they hold.
+int handle_switch(const ucontext_t* target, FunctionRef<int(const ucontext_t*)> real);
+
+// Call before setjmp, getcontext and makecontext.
+void before_saving_place();
+void before_saving_context();
+void before_making_context(const ucontext_t& context);
 
 }  // namespace readshim::shim

@@ -7,6 +7,7 @@
 #include "shim/abi/overlay.h"
 #include "shim/base/clock.h"
 #include "shim/base/settings.h"
+#include "shim/core/guard.h"
 #include "shim/files/copies.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/identify.h"
@@ -149,10 +150,11 @@ Reason refusal_to_load(const Access& access, const MapRequest& request) {
   if ((request.flags & MAP_LOCKED) != 0) return Reason::memory_locked;
   if (request.protection != PROT_READ || (request.flags & ~kKnownFlags) != 0) return Reason::unusual_request;
   if (refresh_size(file, request.fd) < rule.min_size) return Reason::too_small;
-  if (request.is_shared() && !rule.stable) return Reason::shared_mapping;
+  if (!file.is_stable(rule)) return Reason::may_be_written;
   if (may_be_stored_to(file)) return Reason::file_written;
-  if (sys::soft_limit(RLIMIT_AS) != RLIM_INFINITY) return Reason::address_limit;
+  if (sys::is_memory_limited()) return Reason::address_limit;
   if (rule.via_direct) confirm_mount(file, request.fd);
+  if (const Reason refusal = require_guard(rule); refusal != Reason::none) return refusal;
   return refusal_of_copies();
 }
 
@@ -186,6 +188,8 @@ Reason load_mapping(const Access& access, const MapRequest& request, Range range
                           .reaches_file = request.is_shared() && file.writable};
 
   const Lock lock;
+  if (const Reason refusal = refusal_to_keep_state(access.binding.rule); refusal != Reason::none)
+    return refusal;
   OwnMapping reserve(
       sys::map_apart(length, PROT_READ, request.flags & (MAP_TYPE | MAP_NORESERVE), access.fd, offset),
       length);

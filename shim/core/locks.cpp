@@ -35,7 +35,11 @@ void before_lease(OpenFile& file) {
 long handle_lock(int fd, LockKind kind, RealCall real) {
   if (!active() || !policy_needs.takes_files()) return real();
   with_known_file(fd, [&](OpenFile& file) { hand_back_position(file, fd); });  // the range may start at it
-  if (kind != LockKind::other && policy_needs.locks) {
+  if (kind == LockKind::of_description) {
+    const Entry entry;
+    OpenFile* file = find_file(entry, fd);
+    if (file != nullptr && !file->locked.exchange(true) && closes_may_be_unseen) release_file(*file);
+  } else if (kind != LockKind::query && policy_needs.locks) {
     const Entry entry;
     if (OpenFile* file = find_file(entry, fd))
       kind == LockKind::posix ? before_posix_lock(*file) : before_lease(*file);

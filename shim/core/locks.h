@@ -8,7 +8,7 @@
 
 namespace readshim::shim {
 
-enum class LockKind : uint8_t { posix, lease, other };
+enum class LockKind : uint8_t { posix, lease, of_description, query };
 long handle_lock(int fd, LockKind kind, RealCall real);
 
 }  // namespace readshim::shim

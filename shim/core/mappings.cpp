@@ -3,6 +3,7 @@
 #include "shim/abi/kernel.h"
 #include "shim/base/pointers.h"
 #include "shim/core/bindings.h"
+#include "shim/core/guard.h"
 #include "shim/core/loading.h"
 #include "shim/core/logged_call.h"
 #include "shim/core/tracking.h"
@@ -112,6 +113,23 @@ long map_and_load(const Access& access, const MapRequest& request, int flags, Lo
   return result;
 }
 
+void log_for(const Entry& entry, const Mapping& part, LoggedCall call) {
+  call.offset = static_cast<int64_t>(part.offset);
+  call.length = part.range.end - part.range.begin;
+  call.result = std::min<int64_t>(call.result, 0);
+  if (part.file != nullptr) call.log(entry, part.file->id);
+}
+
+void log_for(const LeavingMappings& mappings, const LoggedCall& call) {
+  const Entry entry;
+  mappings.for_each([&](const Mapping& part) { log_for(entry, part, call); });
+}
+
+LeavingMappings count_and_take_out(Range range) {
+  const Lock lock;
+  return {lock, range, range.begin < range.end && count_pages(lock, range)};
+}
+
 // For a call that a copy cannot stand in for. If the real mapping cannot be put back, the process is at its
 // limit of mappings, where each of these calls may fail.
 long without_copies(Range range, abi::Reason reason, RealCall real) {
@@ -135,18 +153,13 @@ bool has_copies(Range range) { return active() && may_overlap_copy(range); }
 
 void log_for_mappings(const Lock& lock, Range range, const LoggedCall& call) {
   const Entry entry;
-  for_each_mapping(lock, range, [&](const Mapping& mapping) {
-    const Mapping part = mapping.clipped(range);
-    LoggedCall copy = call;
-    copy.offset = static_cast<int64_t>(part.offset);
-    copy.length = part.range.end - part.range.begin;
-    copy.result = std::min<int64_t>(call.result, 0);
-    if (mapping.file != nullptr) copy.log(entry, mapping.file->id);
-  });
+  for_each_mapping(lock, range,
+                   [&](const Mapping& mapping) { log_for(entry, mapping.clipped(range), call); });
 }
 
 long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   if (!active()) return real(request.flags);
+  if (arch::kCanScanCode && (request.protection & PROT_EXEC) != 0) before_new_code();
   const Range replaced =
       (request.flags & MAP_FIXED) != 0 ? pages_at(request.address, request.length) : Range{};
   if (!restore_mappings(replaced, abi::Reason::none)) return sys::to_libc(-ENOMEM);
@@ -190,18 +203,11 @@ long handle_munmap(void* address, size_t length, RealCall real) {
   const Range range = pages_at(address, length);
   if (has_copies(range) && !restore_mappings(range, abi::Reason::none)) return sys::to_libc(-ENOMEM);
   if (!has_file_mappings(range)) return real();
-  // Held across the call, so that a thread that is given these addresses next finds the table ready.
-  const Lock lock;
-  const bool counted = count_pages(lock, range);
-  pause_sampling(lock, range, true);
+  const LeavingMappings leaving = count_and_take_out(range);
   LoggedCall call(abi::Op::munmap);
   const long result = call.run(real);
-  log_for_mappings(lock, range, call);
-  if (result == 0) {
-    remove_mappings(lock, range, counted);
-  } else {
-    pause_sampling(lock, range, false);
-  }
+  log_for(leaving, call);
+  if (result != 0) leaving.put_back(Lock());
   return result;
 }
 
@@ -212,28 +218,32 @@ long handle_mremap(void* address, size_t length, size_t new_length, int flags, v
                     restore_mappings(replaced, abi::Reason::mapping_changed)))
     return sys::to_libc(-ENOMEM);
   if (!has_file_mappings(old) && !has_file_mappings(replaced)) return real();
-  const Lock lock;
-  const bool counted = count_pages(lock, old) && count_pages(lock, replaced);
-  Mapping moved;
-  for_each_mapping(lock, {old.begin, old.begin + 1},
-                   [&](const Mapping& mapping) { moved = mapping.clipped(old); });
+  const LeavingMappings leaving = count_and_take_out(old);
+  const LeavingMappings covered = count_and_take_out(replaced);
   LoggedCall call(abi::Op::mremap);
   call.detail = new_length;
   const long result = call.run(real);
-  log_for_mappings(lock, old, call);
-  if (result == -1) return result;
+  log_for(leaving, call);
+  const Lock lock;
+  if (result == -1 || length == 0 || (flags & MREMAP_DONTUNMAP) != 0) leaving.put_back(lock);
+  if (result == -1) {
+    covered.put_back(lock);
+    return result;
+  }
   const Range range = pages_at(address_of(result), new_length);
-  if (length != 0 && (flags & MREMAP_DONTUNMAP) == 0) remove_mappings(lock, old, counted);
-  remove_mappings(lock, range, counted);
-  if (moved.id == 0) return result;
-  moved.range = range;
-  moved.exact = moved.exact && stop_fault_around(range);  // a move ends the registration
-  add_mapping(lock, moved);
+  remove_mappings(lock, range, false);
+  leaving.for_each([&](Mapping moved) {
+    if (moved.range.begin != old.begin) return;
+    moved.range = range;
+    moved.exact = moved.exact && stop_fault_around(range);  // a move ends the registration
+    add_mapping(lock, moved);
+  });
   return result;
 }
 
 long handle_mprotect(void* address, size_t length, int protection, RealCall real) {
   const Range range = pages_at(address, length);
+  if (arch::kCanScanCode && (protection & PROT_EXEC) != 0) before_new_code();
   if (policy_needs.mappings && has_copies(range)) {
     const bool is_ready = (protection & ~PROT_READ) == 0
                               ? repeat_on_reserves(range, SYS_mprotect, protection)
@@ -249,7 +259,8 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
   return refused ? sys::to_libc(-EACCES) : real();
 }
 
-long handle_pkey_mprotect(void* address, size_t length, int protection, RealCall real) {
+long handle_pkey_mprotect(void* address, size_t length, int protection, int key, RealCall real) {
+  if (key > 0) has_protection_keys = true;
   return handle_other_change(pages_at(address, length),
                              [&] { return handle_mprotect(address, length, protection, real); });
 }
@@ -293,8 +304,9 @@ long handle_mlock(const void* address, size_t length, unsigned flags, RealCall r
 }
 
 void before_limit_is_set(int resource, const rlimit* limit) {
-  if (resource != RLIMIT_AS || !active() || !(policy_needs.bus_guard || policy_needs.mappings) ||
-      !Pointers().can_read(limit) || limit->rlim_cur == RLIM_INFINITY)
+  if ((resource != RLIMIT_AS && resource != RLIMIT_DATA) || !active() ||
+      !(policy_needs.bus_guard || policy_needs.mappings) || !Pointers().can_read(limit) ||
+      limit->rlim_cur == RLIM_INFINITY)
     return;
   if (policy_needs.bus_guard) drop_views_and_read_ahead(abi::Reason::address_limit);
   restore_mappings(kAllAddresses, abi::Reason::address_limit);

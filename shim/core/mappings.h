@@ -28,7 +28,9 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real);
 long handle_munmap(void* address, size_t length, RealCall real);
 long handle_mremap(void* address, size_t length, size_t new_length, int flags, void* target, RealCall real);
 long handle_mprotect(void* address, size_t length, int protection, RealCall real);
-long handle_pkey_mprotect(void* address, size_t length, int protection, RealCall real);
+// A signal handler has no access to memory under a protection key, and nor has a system call that it makes.
+inline READSHIM_INHERITED std::atomic<bool> has_protection_keys{false};
+long handle_pkey_mprotect(void* address, size_t length, int protection, int key, RealCall real);
 long handle_msync(void* address, size_t length, int flags, RealCall real);
 // Rare calls that change a mapping, and that a copy could not stand in for.
 long handle_other_change(Range range, RealCall real);
@@ -39,7 +41,7 @@ long handle_mlockall(int flags, RealCall real);
 
 long handle_mlock(const void* address, size_t length, unsigned flags, RealCall real);
 
-// A limit on address space is the program's to use up.
+// A limit on address space or data is the program's to use up.
 void before_limit_is_set(int resource, const rlimit* limit);
 
 // The whole pages of a range, or nothing if the kernel will refuse its address.

@@ -1,19 +1,26 @@
 #include "shim/core/programs.h"
 
 #include <alloca.h>
+#include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "shim/base/clock.h"
+#include "shim/base/dispatch.h"
+#include "shim/base/exports.h"
 #include "shim/base/pointers.h"
 #include "shim/base/real.h"
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/base/text.h"
+#include "shim/core/guard.h"
+#include "shim/core/seccomp.h"
 #include "shim/core/session.h"
+#include "shim/files/sharing.h"
 #include "shim/strategies/strategy.h"
 #include "shim/trace/facts.h"
 #include "shim/trace/trace_guard.h"
@@ -50,7 +57,7 @@ bool preloads_us(std::span<char* const> entries) {
 // Starts the program with the shim put back in its environment, or, under a seccomp filter that the shim's
 // start might break, switched off. The copy is on the stack, since this may be a vfork child.
 long start_with_environment(char* const* environment, RealStart real) {
-  const bool switch_off = stood_down_for(abi::kGapSeccomp);
+  const bool switch_off = !can_start_under_filter();
   if (!switch_off && (!settings.follow || library_path == nullptr)) return real(environment);
   // Checking takes a system call, which the program's filter may punish.
   if (!switch_off && !is_readable(environment)) return real(environment);
@@ -106,6 +113,7 @@ std::string_view locate(const Program& program, std::span<char> buffer) {
 
 abi::Obstacle find_obstacle(char* const* environment, bool can_follow) {
   const auto entries = entries_of(environment);
+  if (!can_start_under_filter()) return abi::Obstacle::filtered;
   if (!can_follow && (!preloads_us(entries) || find_entry(entries, abi::kEnvTrace).empty()))
     return abi::Obstacle::environment_cleared;
   if (const long error = sys::call(SYS_faccessat, AT_FDCWD, settings.trace_folder, W_OK | X_OK); error != 0)
@@ -131,6 +139,7 @@ uint64_t now() { return nanoseconds(CLOCK_MONOTONIC); }
 
 long around_new_process(RealCall real) {
   before_new_process();
+  const dispatch::TrueMask mask(!in_vfork_child());
   const long result = real();
   after_new_process();
   return result;
@@ -140,6 +149,7 @@ long handle_exec(const Program& program, RealStart real) {
   const bool traced = active() || in_vfork_child();
   abi::ExecFact* fact = traced ? record(program, sys::pid(), now()) : nullptr;
   end_image(abi::Ending::exec);
+  const dispatch::TrueMask mask(!in_vfork_child());
   const long result = start_with_environment(program.environment, real);
   if (fact != nullptr) {
     const TraceWrite write;
@@ -176,7 +186,8 @@ long handle_clone(uint64_t flags, RealCall real) {
   before_fork();
   const long result = real();
   // A signal handler that forks returns to the read that it interrupted, which must find the shim restarted.
-  if (result == 0 && policy_needs.bus_guard) active();
+  // So must an inline call that meets a copy.
+  if (result == 0 && policy_needs.takes_files()) active();
   if (result != 0) after_fork();
   return result;
 }
@@ -189,10 +200,21 @@ void before_unsharing_descriptors() {
   if (!known || threads.st_nlink > kLinksWithOneThread) stand_down(abi::kGapSharedClone);
 }
 
-void before_seccomp(bool strict, long filter) {
-  if (strict || filter != 0) stand_down(abi::kGapSeccomp);
+void before_preparing_to_spawn() {
+  if (active() && policy_needs.reads && libc_function("pidfd_spawn") != nullptr) Sharing::hand_back_all();
 }
 
-void remember_library_path() { library_path = own_library_path(); }
+void before_prctl(int option, long second, long third) {
+  if (option == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT) before_strict_mode();
+  if (option == PR_SET_SECCOMP && second == SECCOMP_MODE_FILTER)
+    before_filter(reinterpret_cast<const sock_fprog*>(third));
+  if (option != dispatch::kOption) return;
+  end_guard(abi::Reason::inline_calls);  // a thread has only one range of trusted code
+  dispatch::disarm_thread();
+}
+
+void remember_library_path() {
+  if (const link_map* ours = own_module()) library_path = ours->l_name;
+}
 
 }  // namespace readshim::shim

@@ -33,8 +33,9 @@ long handle_clone(uint64_t flags, RealCall real);
 // Call before the calling thread takes a descriptor table of its own.
 void before_unsharing_descriptors();
 
-// Call before the program restricts its system calls. With no filter and not strict, it is only probing.
-void before_seccomp(bool strict, long filter);
+// Hands back all positions, if a spawn may follow that no wrapper sees.
+void before_preparing_to_spawn();
+void before_prctl(int option, long second, long third);
 
 // For the library's constructor.
 void remember_library_path();

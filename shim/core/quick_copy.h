@@ -16,31 +16,29 @@
 namespace readshim::shim {
 
 // Returns whether it read all `length` bytes. If not, nothing has changed.
-template <bool kHasOffset, bool kIsPlain>
+template <bool kHasOffset>
 [[gnu::always_inline]] inline bool quick_copy(int fd, void* buffer, size_t length, uint64_t offset) {
   Lane* const lane = thread_lane;
   if (rarely(lane == nullptr || !still_active() || bus_mask.load(kRelaxed) != BusMask::open)) return false;
-  // A pin that is set belongs to a copy that a signal handler has interrupted.
-  if (rarely(!is_plain_buffer(buffer, length) || lane->pin(Pin::quick_view).load(kRelaxed) != nullptr))
-    return false;
+  if (rarely(!is_plain_buffer(buffer, length))) return false;
   // Pools are never unmapped, so both pointers can be followed first and checked together afterwards.
   OpenFile* const file = Descriptors::get_low(fd).file();
   View* const view = file != nullptr ? file->short_cut.load(kAcquire) : nullptr;
   if (view == nullptr) return false;
 
+  // A pin that is set belongs to a copy that a signal handler has interrupted.
+  if (rarely(!arch::replace_locally(lane->pin(Pin::quick_view), nullptr, view))) return false;
   arch::store_stack_pointer(lane->quick_frame);
-  compiler_fence();
-  lane->pin(Pin::quick_view).store(view, kRelease);
   compiler_fence();
   if (!kHasOffset) lane->pin(Pin::quick_file).store(file, kRelease);
   compiler_fence();
   bool done = Descriptors::get_low(fd).bits() == Slot(file).bits() &&
               file->short_cut.load(kAcquire) == view && lane->pins_are_seen.load(kRelaxed);
   if (!kHasOffset) offset = file->position.peek();
-  done = done && offset < view->end && offset + length <= view->end && (!kIsPlain || view->block_mask == 0) &&
+  done = done && offset < view->end && offset + length <= view->end &&
          (kHasOffset || file->position.begin_held(static_cast<int64_t>(offset)));
   if (done) {
-    done = view->copy<kIsPlain>(buffer, length, offset) == Copy::good;
+    done = view->copy(buffer, length, offset);
     if (!kHasOffset)
       done =
           file->position.finish_held(static_cast<int64_t>(offset), done ? static_cast<int64_t>(length) : 0) &&
@@ -60,7 +58,7 @@ class QuickRead {
     if (settings.logging()) return kFullRead(fd, buffer, length, offset);
     // Here the short cut calls nothing, so it needs no stack frame.
     if (usually(is_short_copy(length) && is_only_thread() &&
-                quick_copy<kHasOffset, true>(fd, buffer, length, offset)))
+                quick_copy<kHasOffset>(fd, buffer, length, offset)))
       return static_cast<ssize_t>(length);
     return with_frame(fd, buffer, length, offset);
   }
@@ -68,8 +66,7 @@ class QuickRead {
  private:
   [[gnu::noinline]] static ssize_t with_frame(int fd, void* buffer, size_t length, off_t offset) {
     if (!is_only_thread()) pthread_testcancel();
-    if (usually(quick_copy<kHasOffset, false>(fd, buffer, length, offset)))
-      return static_cast<ssize_t>(length);
+    if (usually(quick_copy<kHasOffset>(fd, buffer, length, offset))) return static_cast<ssize_t>(length);
     return kFullRead(fd, buffer, length, offset);
   }
 };

@@ -6,6 +6,8 @@
 
 #include "shim/base/pointers.h"
 #include "shim/base/sys.h"
+#include "shim/core/guard.h"
+#include "shim/files/change_time.h"
 #include "shim/files/sharing.h"
 #include "shim/trace/trace_file.h"
 
@@ -64,13 +66,33 @@ bool is_ordinary(const Access& access, const ReadRequest& request) {
   return outcome;
 }
 
+// A strategy may take several system calls for one read, and a write could come between them.
+[[gnu::noinline]] Outcome serve_atomically(const Access& access, const ReadRequest& request, uint64_t offset,
+                                           uint64_t length) {
+  if (request.count == 1 && length <= kNeverSplit && !access.binding.rule.nocache)
+    return serve_at(access, request.pieces, offset, length);
+  const ChangeTime before = ChangeTime::of(access.fd);
+  const Outcome outcome = before ? serve_at(access, request.pieces, offset, length) : Outcome{};
+  return before && before.still_holds(access.fd) ? outcome : Outcome{Reason::may_race};
+}
+
+[[gnu::always_inline]] inline Outcome serve_range(const Access& access, const ReadRequest& request,
+                                                  uint64_t offset, uint64_t length) {
+  return rarely(access.file.needs_atomic_reads(access.binding.rule))
+             ? serve_atomically(access, request, offset, length)
+             : serve_at(access, request.pieces, offset, length);
+}
+
 }  // namespace
 
 Outcome serve(Access access, ReadRequest request) {
+  if (rarely(refusal_to_keep_state(access.binding.rule) != Reason::none)) {
+    if (const Reason refusal = require_guard(access.binding.rule); refusal != Reason::none) return {refusal};
+  }
   if (!is_ordinary(access, request)) return {Reason::unusual_request};
   if (request.cancellable) pthread_testcancel();
   if (request.has_offset)
-    return serve_at(access, request.pieces, static_cast<uint64_t>(request.offset), request.length());
+    return serve_range(access, request, static_cast<uint64_t>(request.offset), request.length());
   Position& position = access.file.position;
   const DescriptorPosition kernel{access.file, access.fd};
   const Position::Turn turn = position.begin_read(kernel, request.length());
@@ -78,7 +100,7 @@ Outcome serve(Access access, ReadRequest request) {
   const auto offset = static_cast<uint64_t>(turn.offset);
   const Outcome outcome = is_misaligned(access, offset | turn.length)
                               ? Outcome{Reason::unusual_request}
-                              : serve_at(access, request.pieces, offset, turn.length);
+                              : serve_range(access, request, offset, turn.length);
   return position.finish_read(kernel, turn, std::max<int64_t>(outcome.result, 0))
              ? outcome
              : Outcome{Reason::shared_position};

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "shim/base/clock.h"
+#include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
 #include "shim/base/own_fd.h"
 #include "shim/base/settings.h"
@@ -35,7 +37,6 @@ constexpr uint64_t kRestarting = UINT64_MAX - 1;
 READSHIM_INHERITED std::atomic<Phase> phase{Phase::unstarted};
 READSHIM_INHERITED uint64_t last_generation = 0;
 READSHIM_INHERITED uint32_t own_pid = 0;
-READSHIM_INHERITED uint32_t stop_reason = 0;
 READSHIM_THREAD_LOCAL Vfork vfork_state = Vfork::none;
 READSHIM_THREAD_LOCAL bool exits_after_fork = false;
 
@@ -114,7 +115,7 @@ bool activate() {
   if (now == kRestarting) return false;
   if (vfork_state != Vfork::none) {
     if (sys::pid() != own_pid) {
-      vfork_state = Vfork::child_ran;
+      if (std::exchange(vfork_state, Vfork::child_ran) == Vfork::expected) dispatch::block_if_hidden();
       return false;
     }
     if (vfork_state == Vfork::expected) return true;  // a signal handler, just ahead of the vfork
@@ -204,19 +205,17 @@ static void let_go_of_everything(abi::Gap reason) {
   note_gap(reason);
   restore_mappings_for_good(abi::Reason::mapping_changed);
   end_image(abi::Ending::stopped);
-  stop_reason = reason;
   phase = Phase::off;
   generation() = kRestarting;
   drop_all_views(abi::Reason::busy);
-  release_bus_errors();
+  dispatch::stop();
+  dispatch::disarm_thread();
+  release_signal(SIGBUS);
   OwnFds::close_all();
 }
 
-void stand_down(abi::Gap reason) {
-  if (!active()) return;
-  let_go_of_everything(reason);
+void wait_for_reads_under_way() {
   if (is_only_thread()) return;
-  // A seccomp filter may be about to bind the other threads too, and their reads may need the Lock.
   // One that is blocked in sendfile holds its file too, so the wait is bounded for all files together.
   const uint64_t deadline = nanoseconds(CLOCK_MONOTONIC) + 1'000'000'000;
   Descriptors::for_each(0, INT_MAX, [&](int fd) {
@@ -225,6 +224,13 @@ void stand_down(abi::Gap reason) {
   });
 }
 
-bool stood_down_for(abi::Gap reason) { return stop_reason == reason; }
+void stand_down(abi::Gap reason) {
+  if (!active()) return;
+  let_go_of_everything(reason);
+  // A seccomp filter may be about to bind the other threads too, and their reads may need the Lock.
+  wait_for_reads_under_way();
+  // Only now has every trap that was on its way been taken.
+  release_signal(SIGSYS);
+}
 
 }  // namespace readshim::shim

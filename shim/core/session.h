@@ -43,6 +43,7 @@ void end_image(abi::Ending ending);
 
 // Leaves the process alone from here on, for a reason that goes in the trace.
 void stand_down(abi::Gap reason);
-bool stood_down_for(abi::Gap reason);
+// Waits a bounded time for the reads that other threads have begun. Do not hold the Lock.
+void wait_for_reads_under_way();
 
 }  // namespace readshim::shim

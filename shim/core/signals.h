@@ -1,7 +1,8 @@
-// The program's calls that set what a signal does.
+// The program's calls that set what a signal does, or block it.
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 
 #include "shim/base/function_ref.h"
 
@@ -17,5 +18,10 @@ void before_foreign_disposition(int signal);
 sighandler_t handle_simple_disposition(int signal, sighandler_t handler, FunctionRef<sighandler_t()> real);
 // The system call, whose structures are the kernel's.
 long handle_raw_sigaction(int signal, const void* action, void* previous, RealCall real);
+
+// sigprocmask and its kin. Masks are the kernel's 64 bits, and `set` must be readable or null. `real` takes
+// the set to give, fills in `previous`, and returns 0 if it succeeds.
+using RealMaskChange = FunctionRef<long(const uint64_t* set)>;
+long handle_mask_change(int how, const uint64_t* set, uint64_t* previous, RealMaskChange real);
 
 }  // namespace readshim::shim

@@ -26,6 +26,11 @@ void forget_if_replaced(Slot known, int fd) {
     release_descriptor(*known.file());
 }
 
+bool shows_positions(const Opening& opening) {
+  const std::string_view path = policy_needs.reads && opening.path != nullptr ? opening.path : "";
+  return abi::has_prefix(path, "/proc/") && path.find("/fdinfo") != std::string_view::npos;
+}
+
 void log_failed_open(LoggedCall& call, Opening opening) {
   // The kernel may refuse the flags, or a path with no end, without having read it all.
   if (errno != ENOENT && !Pointers().can_read_string(opening.path)) opening.path = nullptr;
@@ -75,6 +80,7 @@ long handle_open(Opening opening, RealCall real) {
     return fd;
   }
   OwnFds::note_program_fd(fd);
+  if (rarely(shows_positions(opening))) Sharing::hand_back_all();
   const Entry entry;
   OpenFile* file = entry ? make_open_file() : nullptr;
   const Identity identity = file != nullptr ? identify(fd, &opening, *file) : Identity::closed;

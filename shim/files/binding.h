@@ -11,6 +11,7 @@
 #include "shim/abi/policy.h"
 #include "shim/base/lane.h"
 #include "shim/base/lock.h"
+#include "shim/files/guard_state.h"
 
 namespace readshim::shim {
 
@@ -41,6 +42,7 @@ struct Needs {
   bool misaligned_reads = false;  // to be given even those reads that O_DIRECT would refuse
   bool ring = false;      // it keeps reads in flight, so a place for a ring must be found at the start
   bool mappings = false;  // to fill copies of the program's mappings, through read()
+  bool guard = false;     // it keeps state about its files, and the rule does not say `libc-only`
 
   bool takes_files() const { return reads || mappings; }
 };
@@ -70,7 +72,9 @@ class Binding {
   // Frees memory, once no thread uses the file any more.
   virtual void dispose() {}
 
-  bool is_serving() const { return fallback.load(kRelaxed) == abi::Reason::none; }
+  bool is_serving() const {
+    return fallback.load(kRelaxed) == abi::Reason::none && refusal_to_keep_state(rule) == abi::Reason::none;
+  }
 
   const abi::Rule& rule;
   // Why the file's reads are made as the program made them, or Reason::none if they come to read().

@@ -11,14 +11,11 @@ namespace readshim::shim {
 namespace {
 
 constexpr unsigned kNotAsked = 1U << 31;
-// A bit for each call. Asked once: the shim stops altogether when the program installs a filter later.
+// A bit for each call. Asked once: a filter that the program installs later is read, in core/seccomp.h.
 READSHIM_INHERITED std::atomic<unsigned> safe_calls{kNotAsked};
 
 bool has_filters(std::string_view count) {
-  constexpr std::string_view kKey = "\nSeccomp_filters:";
-  const KernelText status("/proc/self/status");
-  const std::string_view rest = abi::from(abi::from(status.view(), status.view().find(kKey)), kKey.size());
-  return !count.empty() && abi::trim(abi::before(rest, rest.find('\n'))) == count;
+  return !count.empty() && KernelText("/proc/self/status").field("\nSeccomp_filters:") == count;
 }
 
 unsigned find_safe_calls() {

@@ -61,6 +61,7 @@ Identity identify(int fd, const Opening* opening, OpenFile& file) {
   file.opened_here = opening != nullptr;
   file.may_set_flags = opening != nullptr;
   file.unlinked = status.stx_nlink == 0;
+  file.has_atomic_reads = abi::has_atomic_reads(*file.mount.system, status.stx_attributes_mask);
   file.size = status.stx_size;
   file.inode = status.stx_ino;
   file.inode_key = inode_key_of(file.mount.device, file.inode);

@@ -1,11 +1,10 @@
 #include "shim/files/kernel_text.h"
 
+#include "shim/abi/words.h"
 #include "shim/base/sys.h"
 #include "shim/trace/trace_file.h"
 
 namespace readshim::shim {
-
-constexpr size_t kRoom = 1 << 20;
 
 KernelText::KernelText(const char* path) : memory_(sys::allocate(kRoom)) {
   const Lock lock;
@@ -15,6 +14,11 @@ KernelText::KernelText(const char* path) : memory_(sys::allocate(kRoom)) {
        (got = count_known_read(sys::call(SYS_read, fd, memory_ + length_, kRoom - length_))) > 0;)
     length_ += static_cast<size_t>(got);
   sys::close(fd);
+}
+
+std::string_view KernelText::field(std::string_view key) const {
+  const std::string_view rest = abi::from(abi::from(view(), view().find(key)), key.size());
+  return abi::trim(abi::before(rest, rest.find('\n')));
 }
 
 KernelText::~KernelText() {

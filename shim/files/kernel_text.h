@@ -13,8 +13,13 @@ class KernelText {
   KernelText& operator=(const KernelText&) = delete;
 
   std::string_view view() const { return {memory_, length_}; }
+  bool is_whole() const { return length_ < kRoom; }
+  // The rest of the line after `key`, trimmed. Empty if there is none.
+  std::string_view field(std::string_view key) const;
 
  private:
+  static constexpr size_t kRoom = 1 << 20;
+
   char* memory_;
   size_t length_ = 0;
 };

@@ -2,13 +2,23 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "shim/base/pool.h"
 #include "shim/base/sys.h"
 #include "shim/trace/facts.h"
 #include "shim/trace/trace_file.h"
 
 namespace readshim::shim {
+
+struct LeavingMappings::Link {
+  Mapping mapping;
+  Link* next = nullptr;
+};
+
 namespace {
+
+READSHIM_INHERITED Pool<LeavingMappings::Link> links;
 
 // Sorted from the highest address down: the kernel hands them out that way, so most go on the end.
 // An outgrown array stays mapped for readers who have no lock.
@@ -134,6 +144,26 @@ void remove_mappings(const Lock& lock, Range range, bool counted) {
   count -= removed;
   insert(above);
   insert(below);
+}
+
+LeavingMappings::LeavingMappings(const Lock& lock, Range range, bool counted) {
+  if (range.begin >= range.end) return;
+  for_each_mapping(lock, range, [&](const Mapping& mapping) {
+    if (Link* link = links.take()) first_ = &(*link = {mapping.clipped(range), first_});
+  });
+  remove_mappings(lock, range, counted);
+}
+
+LeavingMappings::~LeavingMappings() {
+  while (first_ != nullptr) links.give(std::exchange(first_, first_->next));
+}
+
+void LeavingMappings::for_each(FunctionRef<void(const Mapping&)> visit) const {
+  for (const Link* link = first_; link != nullptr; link = link->next) visit(link->mapping);
+}
+
+void LeavingMappings::put_back(const Lock& lock) const {
+  for_each([&](const Mapping& mapping) { add_mapping(lock, mapping); });
 }
 
 void inherit_mappings(FunctionRef<bool(Mapping&)> keep) {

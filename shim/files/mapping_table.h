@@ -45,6 +45,27 @@ void add_mapping(const Lock& lock, Mapping mapping);
 // Removes the range; what is left of a mapping on either side stays. `counted`: its pages are in the trace.
 void remove_mappings(const Lock& lock, Range range, bool counted);
 
+// The mappings of a range, taken out of the table for a call that is about to unmap them. That call can wait
+// for another thread, as under userfaultfd, so the Lock cannot be held across it. And a thread that is given
+// the addresses next must find the table ready.
+class LeavingMappings {
+ public:
+  LeavingMappings(const Lock& lock, Range range, bool counted);
+  ~LeavingMappings();
+  LeavingMappings(const LeavingMappings&) = delete;
+  LeavingMappings& operator=(const LeavingMappings&) = delete;
+
+  // From the lowest address.
+  void for_each(FunctionRef<void(const Mapping&)> visit) const;
+  // The call has left them where they were.
+  void put_back(const Lock& lock) const;
+
+  struct Link;
+
+ private:
+  Link* first_ = nullptr;
+};
+
 // Keeps those for which keep(mapping) is true, and writes their facts to the child's trace.
 void inherit_mappings(FunctionRef<bool(Mapping&)> keep);
 

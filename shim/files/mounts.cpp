@@ -15,21 +15,13 @@ namespace {
 using abi::FileSystem;
 using abi::Reason;
 
-// The top byte holds the logarithm of the block size, and the rest the address of the FileSystem.
-READSHIM_INHERITED HashCache<256> file_systems;
+READSHIM_INHERITED HashCache<256> file_systems;  // holds addresses of FileSystem
 READSHIM_INHERITED HashCache<256> overlays;
 
-uint64_t ask_kernel(int fd) {
+const FileSystem* ask_kernel(int fd) {
   struct statfs system {};
   sys::call(SYS_fstatfs, fd, &system);
-  const uint64_t block = std::clamp<uint64_t>(system.f_bsize, 512, sys::page_size());
-  return uint64_t{static_cast<uint8_t>(std::countr_zero(block))} << 56 |
-         reinterpret_cast<uint64_t>(&abi::file_system_for(system.f_type, system.f_files));
-}
-
-Mount unpack(uint64_t value, uint64_t device, uint64_t id) {
-  return {reinterpret_cast<const FileSystem*>(value << 8 >> 8), device, static_cast<uint32_t>(id),
-          1U << (value >> 56)};
+  return &abi::file_system_for(system.f_type, system.f_files);
 }
 
 abi::OverlayMount overlay_of(const Mount& mount) {
@@ -47,16 +39,18 @@ abi::OverlayMount overlay_of(const Mount& mount) {
 Mount mount_of(int fd, uint64_t device, uint64_t mount_id) {
   const uint64_t key = mix(mix(0, device), mount_id);
   const auto known = file_systems.find(key);
-  const uint64_t value = known ? *known : ask_kernel(fd);
-  if (!known) file_systems.insert(key, value);
-  return unpack(value, device, mount_id);
+  const FileSystem* system = known ? reinterpret_cast<const FileSystem*>(*known) : ask_kernel(fd);
+  if (!known) file_systems.insert(key, reinterpret_cast<uint64_t>(system));
+  return {system, device, static_cast<uint32_t>(mount_id)};
 }
 
 void confirm_mount(OpenFile& file, int fd) {
-  if (file.mount.system->views == FileSystem::Views::if_stable)
-    return;  // none is more cautious, and it may be far
-  const Mount now = unpack(ask_kernel(fd), file.mount.device, file.mount.id);
-  if (now.system != file.mount.system || now.block_size != file.mount.block_size) file.mount = now;
+  // This is already the strictest class, and statfs on a network mount may block.
+  if (file.mount.system->views == FileSystem::Views::if_stable) return;
+  const FileSystem* now = ask_kernel(fd);
+  if (now == file.mount.system) return;
+  file.mount.system = now;
+  file.has_atomic_reads = abi::has_atomic_reads(*now, 0);
 }
 
 Reason refusal_of_views(const OpenFile& file, int fd, const abi::Rule& rule) {
@@ -68,10 +62,6 @@ Reason refusal_of_views(const OpenFile& file, int fd, const abi::Rule& rule) {
                                               may_call(abi::OptionalCall::file_handle), sys::kCall,
                                               [&] { return overlay_of(file.mount); });
   return stays ? Reason::none : Reason::lower_layer;
-}
-
-bool must_check_zeros(const OpenFile& file, const abi::Rule& rule) {
-  return file.mount.system->views != FileSystem::Views::safe && !rule.stable;
 }
 
 Reason refusal_to_change_caching(const OpenFile& file, const abi::Rule& rule) {

@@ -13,8 +13,6 @@ void confirm_mount(OpenFile& file, int fd);
 
 // Why a mapping of the file might not show what read would, or Reason::none.
 abi::Reason refusal_of_views(const OpenFile& file, int fd, const abi::Rule& rule);
-// Whether a truncation can put zeros in a mapping of the file before anything else shows it.
-bool must_check_zeros(const OpenFile& file, const abi::Rule& rule);
 // Why the file might give other bytes with O_DIRECT than without, or Reason::none.
 abi::Reason refusal_to_change_caching(const OpenFile& file, const abi::Rule& rule);
 

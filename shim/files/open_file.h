@@ -17,7 +17,6 @@ struct Mount {
   const abi::FileSystem* system = &abi::kUnknownFileSystem;
   uint64_t device = 0;
   uint32_t id = 0;
-  uint32_t block_size = 0;  // a page at most
 };
 
 struct alignas(64) OpenFile {
@@ -30,9 +29,11 @@ struct alignas(64) OpenFile {
   bool writable = false;
   bool opened_here = false;
   bool unlinked = false;
+  bool has_atomic_reads = false;    // see abi::has_atomic_reads()
   std::atomic<bool> direct{false};  // the program asked for O_DIRECT
   std::atomic<bool> may_set_flags{false};
   std::atomic<bool> leased{false};
+  std::atomic<bool> locked{false};  // by flock or an OFD lock, which last until the last reference goes
   std::atomic<bool> mapped_by_stdio{false};  // by fopen's "m", whose streams have tables of their own
   std::atomic<uint32_t> alignment{0};        // of O_DIRECT offsets and lengths; 0 if there is no direct I/O
   std::atomic<uint32_t> memory_alignment{0};
@@ -55,6 +56,10 @@ struct alignas(64) OpenFile {
   alignas(64) Position position;
 
   bool in_memory() const { return mount.system->place == abi::FileSystem::Place::memory; }
+  // Whether a copy of its bytes stays good without a check.
+  bool is_stable(const abi::Rule& rule) const { return rule.stable || mount.system->is_read_only; }
+  // Whether the program may count on a read not overlapping a write, which only the kernel can see to.
+  bool needs_atomic_reads(const abi::Rule& rule) const { return has_atomic_reads && !rule.excludes_races(); }
   Binding& current_binding() const { return *binding.load(kAcquire); }
 
   template <class Visit>

@@ -182,6 +182,7 @@ class Position {
   static constexpr int64_t kWanted = int64_t{1} << 61, kReading = int64_t{1} << 62;
   static constexpr int64_t kUnknown = INT64_MIN;  // stays negative when a read is added to it
   static constexpr int kRealReadsAfterContention = 32;
+  static constexpr uint64_t kMarginAtTheEnd = 32 << 10;
 
   static bool is_free(int64_t word) { return static_cast<uint64_t>(word) < kWanted; }
   static bool is_reading(int64_t word) { return word >= 0 && (word & kReading) != 0; }
@@ -242,27 +243,41 @@ class Position {
     return {Turn::Way::read_first, abi::Reason::none, at, length};
   }
 
+  // Something else has moved it. On a private description that may be one inline call; on a shared one it is
+  // another user, whose seek could come between a claim and its correction.
+  template <class Kernel>
+  void note_contention(const Kernel& kernel) {
+    real_reads_left_ = is_private(kernel) ? kRealReadsAfterContention : INT64_MAX;
+  }
+
   // The danger is to move past the end, where another reader would miss what is appended. So a claim reaches
-  // only as far as the file is known to, from where the position was last seen.
+  // only as far as the file is known to, from where the position was last seen. If another process may have
+  // moved it since, it is looked at first, and the end of the file is left to the kernel.
   template <class Kernel>
   Turn claim(const Kernel& kernel, uint64_t length) {
+    const bool is_alone = is_private(kernel) && kernel.has_one_thread();
+    int64_t expected = last_seen_.load(kRelaxed);
+    if (!is_alone && real_reads_left_.load(kRelaxed) <= 0) {
+      const int64_t now = ask(kernel);
+      if (expected >= 0 && now != expected) note_contention(kernel);
+      expected = now;
+    }
     if (real_reads_left_.load(kRelaxed) > 0) {
       --real_reads_left_;
       return {.refusal = abi::Reason::shared_position};
     }
-    int64_t expected = last_seen_.load(kRelaxed);
-    if (expected < 0 || static_cast<uint64_t>(expected) + length > kernel.known_size()) {
+    const uint64_t margin = is_alone ? 0 : kMarginAtTheEnd;
+    if (expected < 0 || static_cast<uint64_t>(expected) + length + margin > kernel.known_size()) {
       const uint64_t size = kernel.size();
       expected = ask(kernel);
-      if (static_cast<uint64_t>(expected) >= size) return {.refusal = abi::Reason::end_of_file};
+      if (expected < 0 || static_cast<uint64_t>(expected) + (is_alone ? 0 : length + margin) >= size)
+        return {.refusal = abi::Reason::end_of_file};
       length = std::min(length, size - static_cast<uint64_t>(expected));
     }
     const int64_t end = seek_kernel(kernel, static_cast<int64_t>(length), SEEK_CUR);
     if (end < 0) return {.refusal = abi::Reason::unusual_request};
     const int64_t at = end - static_cast<int64_t>(length);
-    // Something else has moved it. On a private description that may be one inline call; on a shared one it
-    // is another user, whose seek could come between a claim and its correction.
-    if (at != expected) real_reads_left_ = is_private(kernel) ? kRealReadsAfterContention : INT64_MAX;
+    if (at != expected) note_contention(kernel);
     return {Turn::Way::claimed, abi::Reason::none, at, length};
   }
 

@@ -28,6 +28,11 @@ struct Sharing {
   // Around anything that may give another process all our descriptors. begin() hands back every position.
   static void begin();
   static void end();
+  // For good: every description that is open now counts as shared.
+  static void hand_back_all() {
+    begin();
+    end();
+  }
 };
 
 // What a Position needs of the description behind a descriptor.

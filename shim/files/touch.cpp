@@ -153,12 +153,6 @@ void resume_counting() {
                    [](Mapping& mapping) { mapping.change_flags(MappingFact::kCounted, 0); });
 }
 
-void pause_sampling(const Lock& lock, Range range, bool paused) {
-  for_each_mapping(lock, range, [&](Mapping& mapping) {
-    mapping.change_flags(MappingFact::kLive, paused ? 0 : MappingFact::kLive);
-  });
-}
-
 void note_prefaulted(const Lock& lock, Range range) {
   for_each_mapping(lock, range, [&](Mapping& mapping) {
     if (mapping.fact == nullptr) return;

@@ -25,9 +25,6 @@ void count_all_pages();
 // exec failed, so that was not the last count after all.
 void resume_counting();
 
-// Tells the launcher, which samples from outside, that these addresses are about to mean something else.
-void pause_sampling(const Lock& lock, Range range, bool paused);
-
 // From now on, presence in `range` says nothing about use.
 void note_prefaulted(const Lock& lock, Range range);
 

@@ -37,7 +37,8 @@ INTERCEPT_ALIAS(lockf, lockf64)
 
 INTERCEPT(int, flock, (int fd, int operation)) {
   fd = hide_own(fd);
-  return static_cast<int>(handle_lock(fd, LockKind::other, [&] { return real_flock()(fd, operation); }));
+  return static_cast<int>(
+      handle_lock(fd, LockKind::of_description, [&] { return real_flock()(fd, operation); }));
 }
 
 INTERCEPT(int, ioctl, (int fd, unsigned long request, ...)) {

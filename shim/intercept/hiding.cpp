@@ -6,8 +6,9 @@
 
 #include "shim/base/pointers.h"
 #include "shim/base/sys.h"
+#include "shim/core/arguments.h"
 #include "shim/core/session.h"
-#include "shim/intercept/any_function.h"
+#include "shim/intercept/intercept.h"
 #include "shim/trace/trace_file.h"
 
 namespace readshim::shim {

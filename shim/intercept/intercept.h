@@ -3,9 +3,10 @@
 //   INTERCEPT(int, name, (parameters)) { return handle_x(..., [&] { return real_name()(arguments); }); }
 //   INTERCEPT_ALIAS(name, other_name)
 //
-// If it can also be reached through syscall(), add a case in syscall.cpp.
+// If it is also a system call, add a case in core/system_calls.cpp.
 #pragma once
 
+#include "shim/base/arch.h"
 #include "shim/base/real.h"
 
 // The assembler name keeps the definition apart from libc's own declaration, with its attributes and macros.
@@ -25,6 +26,24 @@
   extern "C" [[gnu::visibility("default")]] Result wrap_##name parameters asm("since_" #name); \
   asm(".symver since_" #name ", " #name "@GLIBC_" #version);                                   \
   extern "C" Result wrap_##name parameters
+
+// For a function that returns twice, or that asks who called it. The block that follows runs first, and then
+// the real function is entered as if the program had called it. The block gets the first three arguments as
+// `a`, `b` and `c`, and the address of the `caller`.
+#define INTERCEPT_BEFORE(name)                                                                            \
+  READSHIM_REAL(void, name, ())                                                                           \
+  static void block_for_##name(long a, long b, long c, const void* caller);                               \
+  extern "C" [[gnu::used]] void* readshim_enter_##name(long a, long b, long c, const void* caller) {      \
+    auto* real = reinterpret_cast<void*>(real_##name());                                                  \
+    block_for_##name(a, b, c, caller);                                                                    \
+    return real;                                                                                          \
+  }                                                                                                       \
+  READSHIM_FRAMELESS_WRAPPER(name, readshim_enter_##name);                                                \
+  static void block_for_##name([[maybe_unused]] long a, [[maybe_unused]] long b, [[maybe_unused]] long c, \
+                               [[maybe_unused]] const void* caller)
+
+// Stands for the parameters of any function: see core/arguments.h.
+#define ANY_PARAMETERS (long a, long b, long c, long d, long e, long f)
 
 #define INTERCEPT_ALIAS(name, other) \
   extern "C" [[gnu::visibility("default"), gnu::alias(#name)]] Type_##name wrap_##other asm(#other);

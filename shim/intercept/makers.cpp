@@ -8,10 +8,11 @@
 #include <cstring>
 #include <utility>
 
+#include "shim/core/arguments.h"
 #include "shim/core/closing.h"
 #include "shim/core/escapes.h"
 #include "shim/core/numbers.h"
-#include "shim/intercept/any_function.h"
+#include "shim/intercept/intercept.h"
 #include "shim/trace/unwinder.h"
 
 namespace readshim::shim {

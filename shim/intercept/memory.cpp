@@ -55,8 +55,9 @@ INTERCEPT(int, mprotect, (void* address, size_t length, int protection)) {
 }
 
 INTERCEPT(int, pkey_mprotect, (void* address, size_t length, int protection, int key)) {
-  return static_cast<int>(handle_pkey_mprotect(
-      address, length, protection, [&] { return real_pkey_mprotect()(address, length, protection, key); }));
+  return static_cast<int>(handle_pkey_mprotect(address, length, protection, key, [&] {
+    return real_pkey_mprotect()(address, length, protection, key);
+  }));
 }
 
 INTERCEPT(int, remap_file_pages, (void* address, size_t length, int protection, size_t page, int flags)) {

@@ -1,23 +1,18 @@
 // Starting and ending processes, and the library's own start.
 #include <alloca.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <spawn.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdarg>
 
-#include "shim/base/arch.h"
-#include "shim/base/settings.h"
 #include "shim/core/numbers.h"
 #include "shim/core/programs.h"
 #include "shim/core/session.h"
+#include "shim/files/copies.h"
 #include "shim/intercept/intercept.h"
 #include "shim/intercept/stdio_table.h"
-#include "shim/strategies/flight_ring.h"
 #include "shim/trace/facts.h"
-#include "shim/trace/stacks.h"
 
 namespace readshim::shim {
 
@@ -37,27 +32,6 @@ READSHIM_REAL(int, execve, (const char*, Strings, Strings))
 // AddressSanitizer refuses to start unless it is the first library, or is told that this is fine.
 extern "C" [[gnu::visibility("default")]] const char* asan_default_options() asm("__asan_default_options");
 extern "C" const char* asan_default_options() { return "verify_asan_link_order=0"; }
-
-INTERCEPT(int, pthread_create,
-          (pthread_t * thread, const pthread_attr_t* attributes, void* (*run)(void*), void* argument)) {
-  if (active()) flight_ring::empty();
-  return real_pthread_create()(thread, attributes, run, argument);
-}
-
-INTERCEPT(int, thrd_create, (void* thread, int (*run)(void*), void* argument)) {
-  if (active()) flight_ring::empty();
-  return real_thrd_create()(thread, run, argument);
-}
-
-// A lone thread can cancel itself, and its reads must then be cancellation points. glibc does not always
-// clear the flag that the shim sees, and a cleared flag is never wrong.
-INTERCEPT(int, pthread_cancel, (pthread_t thread)) {
-  if (is_only_thread()) {
-    if (active()) flight_ring::empty();
-    __libc_single_threaded = 0;
-  }
-  return real_pthread_cancel()(thread);
-}
 
 WRAPPER(int, execve, (const char* path, Strings arguments, Strings environment)) {
   return static_cast<int>(
@@ -152,6 +126,10 @@ READSHIM_REAL(pid_t, pidfd_getpid, (int))
 INTERCEPT_PIDFD_SPAWN(pidfd_spawn, false)
 INTERCEPT_PIDFD_SPAWN(pidfd_spawnp, true)
 
+// A program that was linked before glibc 2.39 can call pidfd_spawn past its wrapper, but prepares with these.
+INTERCEPT_BEFORE(posix_spawnattr_init) { before_preparing_to_spawn(); }
+INTERCEPT_BEFORE(posix_spawn_file_actions_init) { before_preparing_to_spawn(); }
+
 INTERCEPT(int, system, (const char* command)) {
   return static_cast<int>(handle_shell_command([&] { return real_system()(command); }));
 }
@@ -171,14 +149,8 @@ INTERCEPT(int, daemon, (int keep_folder, int keep_streams)) {
 }
 
 // vfork returns twice on one stack, so its wrapper can leave no frame.
-READSHIM_REAL(pid_t, vfork, ())
-extern "C" [[gnu::used]] void* readshim_prepare_vfork() {
-  void* real = reinterpret_cast<void*>(real_vfork());
-  before_vfork();
-  return real;
-}
-READSHIM_FRAMELESS_WRAPPER(vfork, readshim_prepare_vfork);
-READSHIM_FRAMELESS_WRAPPER(__vfork, readshim_prepare_vfork);
+INTERCEPT_BEFORE(vfork) { before_vfork(); }
+READSHIM_FRAMELESS_WRAPPER(__vfork, readshim_enter_vfork);
 
 INTERCEPT(int, clone, (int (*run)(void*), void* stack, int flags, void* argument, ...)) {
   va_list rest;
@@ -187,6 +159,8 @@ INTERCEPT(int, clone, (int (*run)(void*), void* stack, int flags, void* argument
   void* tls = va_arg(rest, void*);
   void* child_tid = va_arg(rest, void*);
   va_end(rest);
+  // The child goes straight to the program's code, before the guard can be set up again.
+  if ((flags & CLONE_VM) == 0 && active()) restore_mappings(kAllAddresses, abi::Reason::mapping_changed);
   return static_cast<int>(handle_clone(static_cast<unsigned>(flags), [&] {
     return real_clone()(run, stack, flags, argument, parent_tid, tls, child_tid);
   }));
@@ -204,7 +178,7 @@ INTERCEPT(int, prctl, (int option, ...)) {
   std::array<long, 4> arguments{};
   for (long& argument : arguments) argument = va_arg(rest, long);
   va_end(rest);
-  if (option == PR_SET_SECCOMP) before_seccomp(arguments[0] == SECCOMP_MODE_STRICT, arguments[1]);
+  before_prctl(option, arguments[0], arguments[1]);
   return real_prctl()(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
 
@@ -213,11 +187,5 @@ INTERCEPT(void, _exit, (int status)) {
   real__exit()(status);
 }
 INTERCEPT_ALIAS(_exit, _Exit)
-
-INTERCEPT(int, dlclose, (void* library)) {
-  const int result = real_dlclose()(library);
-  if (settings.stacks && active()) check_for_unloaded_code();
-  return result;
-}
 
 }  // namespace readshim::shim

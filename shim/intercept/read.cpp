@@ -1,6 +1,7 @@
 // read, pread, the readv family, and the calls that copy inside the kernel.
 #include <sys/types.h>
 
+#include "shim/base/dispatch.h"
 #include "shim/base/sys.h"
 #include "shim/core/numbers.h"
 #include "shim/core/quick_copy.h"
@@ -19,8 +20,9 @@ READSHIM_REAL(ssize_t, pread, (int, void*, size_t, off_t))
 // a return that the processor would mispredict.
 template <class Real, class... Arguments>
 [[gnu::always_inline]] static inline long call_libc(Real real, long number, Arguments... arguments) {
-  return usually(is_only_thread() && !is_wrapped_further.load(kRelaxed))
-             ? sys::to_libc(sys::call(number, arguments...))
+  const std::array<long, 4> words{sys::word(arguments)...};
+  return usually(is_only_thread() && !is_wrapped_further.load(kRelaxed) && !dispatch::is_on())
+             ? sys::to_libc(arch::system_call(number, words[0], words[1], words[2], words[3], 0, 0))
              : real(arguments...);
 }
 

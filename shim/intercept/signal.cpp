@@ -1,4 +1,5 @@
 // Signal actions, and everything that can change a thread's signal mask.
+#include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
 #include "shim/core/jumps.h"
 #include "shim/core/signals.h"
@@ -26,6 +27,7 @@ INTERCEPT_ALIAS(sysv_signal, __sysv_signal)
 
 INTERCEPT(sighandler_t, sigset, (int signal, sighandler_t handler)) {
   before_foreign_disposition(signal);
+  if (signal == SIGSYS) dispatch::disarm_thread();
   return handle_simple_disposition(signal, handler, [&] {
     const sighandler_t previous = real_sigset()(signal, handler);
     forget_bus_mask();  // it also blocks or unblocks the signal
@@ -38,35 +40,61 @@ INTERCEPT(int, sigignore, (int signal)) {
   return real_sigignore()(signal);
 }
 
-#define INTERCEPT_MASK_CHANGE(name, parameters, arguments) \
-  INTERCEPT(int, name, parameters) {                       \
-    const int result = real_##name() arguments;            \
-    forget_bus_mask();                                     \
-    return result;                                         \
+#define INTERCEPT_MASK_CHANGE(name)                                                                       \
+  INTERCEPT(int, name, (int how, const uint64_t* set, uint64_t* previous)) {                              \
+    return static_cast<int>(handle_mask_change(                                                           \
+        how, set, previous, [&](const uint64_t* given) { return real_##name()(how, given, previous); })); \
   }
-INTERCEPT_MASK_CHANGE(sigprocmask, (int how, const sigset_t* set, sigset_t* previous), (how, set, previous))
-INTERCEPT_MASK_CHANGE(pthread_sigmask, (int how, const sigset_t* set, sigset_t* previous),
-                      (how, set, previous))
-INTERCEPT_MASK_CHANGE(sigblock, (int mask), (mask))
-INTERCEPT_MASK_CHANGE(sigsetmask, (int mask), (mask))
-INTERCEPT_MASK_CHANGE(sighold, (int signal), (signal))
-INTERCEPT_MASK_CHANGE(sigrelse, (int signal), (signal))
+INTERCEPT_MASK_CHANGE(sigprocmask)
+INTERCEPT_MASK_CHANGE(pthread_sigmask)
 
-INTERCEPT(void, siglongjmp, (void* target, int value)) {
-  before_long_jump(target);
-  real_siglongjmp()(target, value);
+// These take and return the first 32 signals of a mask.
+#define INTERCEPT_OLD_MASK_CHANGE(name, how)                                          \
+  INTERCEPT(int, name, (unsigned mask)) {                                             \
+    const uint64_t set = mask;                                                        \
+    uint64_t previous = 0;                                                            \
+    handle_mask_change(how, &set, &previous, [&](const uint64_t* given) {             \
+      previous = static_cast<unsigned>(real_##name()(static_cast<unsigned>(*given))); \
+      return 0;                                                                       \
+    });                                                                               \
+    return static_cast<int>(previous);                                                \
+  }
+INTERCEPT_OLD_MASK_CHANGE(sigblock, SIG_BLOCK)
+INTERCEPT_OLD_MASK_CHANGE(sigsetmask, SIG_SETMASK)
+
+#define INTERCEPT_ONE_SIGNAL(name, how)                                                         \
+  INTERCEPT(int, name, (int signal)) {                                                          \
+    const uint64_t set = signal == SIGSYS ? dispatch::kSigsys : 0;                              \
+    return static_cast<int>(handle_mask_change(how, &set, nullptr, [&](const uint64_t* given) { \
+      return *given == set ? real_##name()(signal) : 0;                                         \
+    }));                                                                                        \
+  }
+INTERCEPT_ONE_SIGNAL(sighold, SIG_BLOCK)
+INTERCEPT_ONE_SIGNAL(sigrelse, SIG_UNBLOCK)
+
+INTERCEPT(void, siglongjmp, (__jmp_buf_tag * target, int value)) {
+  handle_long_jump(target, [&](__jmp_buf_tag* given) { real_siglongjmp()(given, value); });
 }
 INTERCEPT_ALIAS(siglongjmp, longjmp)
 INTERCEPT_ALIAS(siglongjmp, _longjmp)
 
-INTERCEPT(void, __longjmp_chk, (void* target, int value)) {
-  before_long_jump(target);
-  real___longjmp_chk()(target, value);
+INTERCEPT(void, __longjmp_chk, (__jmp_buf_tag * target, int value)) {
+  handle_long_jump(target, [&](__jmp_buf_tag* given) { real___longjmp_chk()(given, value); });
 }
 
-INTERCEPT(int, setcontext, (const ucontext_t* context)) {
-  before_change_of_context();
-  return real_setcontext()(context);
+INTERCEPT_BEFORE(setjmp) { before_saving_place(); }
+INTERCEPT_BEFORE(_setjmp) { before_saving_place(); }
+INTERCEPT_BEFORE(__sigsetjmp) { before_saving_place(); }
+
+INTERCEPT_BEFORE(getcontext) { before_saving_context(); }
+INTERCEPT_BEFORE(makecontext) { before_making_context(*reinterpret_cast<const ucontext_t*>(a)); }
+
+INTERCEPT(int, setcontext, (const ucontext_t* target)) {
+  return handle_switch(target, [](const ucontext_t* given) { return real_setcontext()(given); });
+}
+
+INTERCEPT(int, swapcontext, (ucontext_t * saved, const ucontext_t* target)) {
+  return handle_switch(target, [&](const ucontext_t* given) { return real_swapcontext()(saved, given); });
 }
 
 }  // namespace readshim::shim

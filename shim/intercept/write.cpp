@@ -5,7 +5,6 @@
 
 #include "shim/core/changes.h"
 #include "shim/core/numbers.h"
-#include "shim/files/inode_notes.h"
 #include "shim/intercept/intercept.h"
 #include "shim/trace/unwinder.h"
 
@@ -79,19 +78,6 @@ INTERCEPT(void, backtrace_symbols_fd, (void* const* frames, int count, int fd)) 
     return 0;
   });
 }
-
-// glibc's own threads make these writes, past the wrappers.
-INTERCEPT(int, aio_write, (void* request)) {
-  any_file_written_unseen = true;
-  return real_aio_write()(request);
-}
-INTERCEPT_ALIAS(aio_write, aio_write64)
-
-INTERCEPT(int, lio_listio, (int mode, void* requests, int count, void* event)) {
-  any_file_written_unseen = true;
-  return real_lio_listio()(mode, requests, count, event);
-}
-INTERCEPT_ALIAS(lio_listio, lio_listio64)
 
 INTERCEPT(int, ftruncate, (int fd, off_t size)) {
   fd = hide_own(fd);

@@ -35,7 +35,7 @@ class Buffered final : public Binding {
       if (!file.may_set_flags || !set_direct_flag(fd, false)) return Reason::inherited_direct;
     }
     if (ReadAhead::is_wanted(rule, file) || rule.nocache) return Reason::none;
-    return rule.chunk != 0 && !file.direct ? Reason::chunk_on_writable : plain_reason(file);
+    return rule.chunk != 0 && !file.direct ? ReadAhead::refusal(rule, file) : plain_reason(file);
   }
 
   void detach(OpenFile& file, int fd) override {

@@ -16,10 +16,12 @@ constexpr uint64_t kLargestAlignment = 64 << 10;
 // 1 MiB at any offset takes one read. Only the pages that are used cost memory.
 constexpr uint64_t kBounceSize = (1 << 20) + kLargestAlignment;
 
-char* bounce_buffer(Lane& lane) {
-  if (lane.bounce == nullptr) {
-    const auto memory = reinterpret_cast<uint64_t>(sys::allocate(kBounceSize + kLargestAlignment));
-    lane.bounce = reinterpret_cast<char*>(round_up(memory, kLargestAlignment));
+// Empty when memory runs out.
+std::span<char> bounce_buffer(Lane& lane) {
+  if (lane.bounce.empty()) {
+    const uint64_t size = sys::is_memory_limited() ? kNeverSplit + kLargestAlignment : kBounceSize;
+    const auto memory = reinterpret_cast<uint64_t>(sys::allocate(size + kLargestAlignment));
+    if (memory != 0) lane.bounce = {reinterpret_cast<char*>(round_up(memory, kLargestAlignment)), size};
   }
   return lane.bounce;
 }
@@ -51,16 +53,16 @@ Served read_piece(const Access& access, DirectHandle& handle, char* buffer, size
     if (result < 0) return {0, refusal};
     return {static_cast<size_t>(result), Reason::none, static_cast<size_t>(result) < straight};
   }
-  char* bounce = bounce_buffer(access.entry.lane());
-  if (bounce == nullptr) return {0, Reason::no_memory};
+  const std::span<char> bounce = bounce_buffer(access.entry.lane());
+  if (bounce.empty()) return {0, Reason::no_memory};
   const uint64_t alignment = access.file.alignment.load(kRelaxed);
   const uint64_t skipped = offset % alignment;
-  const size_t wanted = std::min(round_up(skipped + length, alignment), kBounceSize);
-  result = handle.read(access, bounce, wanted, offset - skipped, refusal);
+  const size_t wanted = std::min(round_up(skipped + length, alignment), bounce.size());
+  result = handle.read(access, bounce.data(), wanted, offset - skipped, refusal);
   if (result < 0) return {0, refusal};
   const auto got = static_cast<size_t>(result);
   const size_t useful = std::min(length, got - std::min(got, skipped));
-  std::memcpy(buffer, bounce + skipped, useful);
+  std::memcpy(buffer, bounce.data() + skipped, useful);
   return {useful, Reason::none, got < wanted};
 }
 
@@ -112,7 +114,8 @@ class Direct final : public Binding {
     if (ReadAhead::is_wanted(rule, access.file))
       return ahead_.read(access, buffer, length, offset, {fetch, start});
     Served served = fetch(buffer, length, offset);
-    if (rule.chunk != 0 && served.reason == Reason::none) served.reason = Reason::chunk_on_writable;
+    if (rule.chunk != 0 && served.reason == Reason::none)
+      served.reason = ReadAhead::refusal(rule, access.file);
     return served;
   }
 

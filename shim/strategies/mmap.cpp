@@ -23,16 +23,6 @@ bool has_holes(int fd) {
   return sys::call(SYS_fstat, fd, &status) != 0 || status.st_blocks * 512 < status.st_size;
 }
 
-// A read of any length waits for a truncation that is under way, and after it the marker tells. For a long
-// copy, reading one byte so is cheaper than reading them all again.
-[[gnu::noinline]] Copy settle_doubt(const Access& access, const PinnedView& view, size_t length,
-                                    uint64_t offset) {
-  char byte = 0;
-  if (length < kLongCopy || read_plainly(access.fd, &byte, 1, offset, Reason::none).bytes != 1)
-    return Copy::doubtful;
-  return view->intact() ? Copy::good : Copy::cut;
-}
-
 class Mmap final : public Binding {
  public:
   using Binding::Binding;
@@ -41,6 +31,7 @@ class Mmap final : public Binding {
   Reason attach(OpenFile& file, int /*fd*/) override {
     // The rest of a split read starts at a page, and must still be aligned for O_DIRECT.
     if (file.direct && file.alignment > sys::page_size()) return Reason::already_direct;
+    if (file.needs_atomic_reads(rule)) return Reason::may_race;
     if (whole_ != nullptr) offer_short_cut(Lock(), file, whole_);
     return Reason::none;
   }
@@ -57,10 +48,7 @@ class Mmap final : public Binding {
         if (refusal != Reason::none) return {done, refusal};
       }
       const size_t piece = std::min(length - done, view->end - at);
-      Copy copy = view->copy(buffer + done, piece, at);
-      if (rarely(copy == Copy::doubtful)) copy = settle_doubt(access, view, piece, at);
-      if (rarely(copy == Copy::doubtful)) return {done, Reason::ends_in_zero};
-      if (rarely(copy == Copy::cut)) {
+      if (rarely(!view->copy(buffer + done, piece, at))) {
         view.discard(access, *home);
         return {done, Reason::truncated};
       }

@@ -23,6 +23,12 @@ uint64_t chunk_of(const Access& access) { return round_up(access.binding.rule.ch
 
 }  // namespace
 
+Reason ReadAhead::refusal(const abi::Rule& rule, const OpenFile& file) {
+  if (file.is_stable(rule)) return Reason::none;
+  if (rule.strategy != abi::StrategyId::direct) return Reason::may_be_written;
+  return file.writable ? Reason::chunk_on_writable : Reason::none;
+}
+
 void ReadAhead::start_over() {
   window_.discard();
   run_ = 0;
@@ -52,8 +58,19 @@ size_t ReadAhead::depth_for(const Reading& reading) {
              : std::min<uint64_t>(rule.depth, 2 * reading.run_before / rule.chunk);
 }
 
-// Nothing is read ahead from the guard's page on, since a cut within it would go unnoticed.
-bool ReadAhead::guard_reaches(Reading& reading, uint64_t at) {
+bool ReadAhead::can_check_for_writes(Reading& reading) {
+  const Access& access = reading.access;
+  if (change_time_ || access.file.is_stable(access.binding.rule)) return true;
+  // A busy writer's direct writes can stay in flight for long, and move the time only as they start.
+  constexpr uint64_t kAgeAfterAWriterNs = 10'000'000'000;
+  change_time_ = ChangeTime::of(access.fd, has_writer_ ? kAgeAfterAWriterNs : ChangeTime::kUsualAgeNs);
+  if (!change_time_) reading.obstacle = Reason::recently_written;
+  return static_cast<bool>(change_time_);
+}
+
+// Never read ahead into the last page: a truncation there cannot be detected.
+bool ReadAhead::may_keep(Reading& reading, uint64_t at) {
+  if (!can_check_for_writes(reading)) return false;
   if (reading.guard && at < reading.guard->begin) return true;
   const uint64_t last_page = last_page_of(reading.access.file.size.load(kRelaxed));
   if (at >= last_page) return false;
@@ -105,7 +122,7 @@ const Piece* ReadAhead::collect(Reading& reading, uint64_t at) {
 
 const Piece* ReadAhead::fetch(Reading& reading, uint64_t at) {
   const Access& access = reading.access;
-  if (!reading.is_sequential || reading.length >= access.binding.rule.chunk || !guard_reaches(reading, at))
+  if (!reading.is_sequential || reading.length >= access.binding.rule.chunk || !may_keep(reading, at))
     return nullptr;
   const uint64_t unit = unit_of(access.file);
   const uint64_t begin = round_down(at, unit);
@@ -139,7 +156,13 @@ Served ReadAhead::serve(const Access& access, char* out, size_t length, uint64_t
   const uint64_t stamp = change_stamp(access.file);
   const bool was_evicted = std::exchange(window_.was_evicted, false);
   is_crowded_ = is_crowded_ || was_evicted;
-  if (stamp != stamp_ || was_evicted || (!reading.guard && !window_.is_empty())) start_over();
+  const bool is_outdated = is_outdated_.load(kRelaxed);
+  if (stamp != stamp_ || was_evicted || is_outdated || (!reading.guard && !window_.is_empty())) start_over();
+  if (is_outdated) {
+    change_time_ = {};
+    has_writer_ = true;
+    is_outdated_ = false;
+  }
   compiler_fence();
   stamp_ = stamp;
   follow(reading, offset);
@@ -155,7 +178,7 @@ Served ReadAhead::serve(const Access& access, char* out, size_t length, uint64_t
   if (done == length || reading.obstacle != Reason::none)
     return {done, reading.obstacle != Reason::none ? reading.obstacle : why_waiting_};
   // A read of a chunk or more goes straight to the program's buffer, and the next ones are started for it.
-  if (depth_for(reading) > 0 && guard_reaches(reading, offset + length)) {
+  if (depth_for(reading) > 0 && may_keep(reading, offset + length)) {
     window_.discard();
     send_ahead(reading, round_down(offset + length, unit_of(access.file)));
   }
@@ -171,15 +194,24 @@ Reason ReadAhead::obstacle_for(const Access& access) const {
 Served ReadAhead::read(const Access& access, char* buffer, size_t length, uint64_t offset,
                        const Source& source) {
   Served kept{0, obstacle_for(access)};
+  ChangeTime change_time;
   if (kept.reason == Reason::none) {
     const Turnstile::Turn turn(window_.turnstile, access.entry);
     kept = turn ? serve(access, buffer, length, offset, source) : Served{0, Reason::busy};
+    if (kept.bytes > 0) change_time = change_time_;
   }
-  if (kept.bytes == length) return kept;
-  Served rest = source.fetch(buffer + kept.bytes, length - kept.bytes, offset + kept.bytes);
-  rest.bytes += kept.bytes;
-  if (kept.reason != Reason::none && rest.reason <= Reason::direct_removed) rest.reason = kept.reason;
-  return rest;
+  const auto with_the_rest = [&](Served first) {
+    if (first.bytes == length) return first;
+    Served rest = source.fetch(buffer + first.bytes, length - first.bytes, offset + first.bytes);
+    rest.bytes += first.bytes;
+    if (first.reason != Reason::none && rest.reason <= Reason::direct_removed) rest.reason = first.reason;
+    return rest;
+  };
+  const Served served = with_the_rest(kept);
+  // Checked last, so that the read is not half from before a write and half from after it.
+  if (!change_time || change_time.still_holds(access.fd)) return served;
+  is_outdated_ = true;
+  return with_the_rest({0, Reason::recently_written});
 }
 
 // release() would wait too, but with the Lock.

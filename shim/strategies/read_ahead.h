@@ -3,10 +3,15 @@
 // What is read ahead may never be used, so it is kept in proportion to the *run*: the bytes that the reader
 // has taken in sequence. Pieces grow to `chunk`, and then their number to `depth`. A seek, and anything that
 // discards the window, starts a new run.
+//
+// Another process may write to what has been read ahead. Unless the file is stable, its change time is
+// therefore taken before anything is kept, and checked after each read that was served from the window. Only
+// direct reads can be checked so: see files/change_time.h.
 #pragma once
 
 #include <optional>
 
+#include "shim/files/change_time.h"
 #include "shim/strategies/window.h"
 #include "shim/trace/ahead_tally.h"
 
@@ -22,8 +27,10 @@ class ReadAhead {
     std::optional<FunctionRef<Start(const Lock& lock, Flight& flight)>> start;
   };
 
+  // Why the rule's `chunk` cannot be had for this file, or Reason::none.
+  static abi::Reason refusal(const abi::Rule& rule, const OpenFile& file);
   static bool is_wanted(const abi::Rule& rule, const OpenFile& file) {
-    return rule.chunk != 0 && (!file.writable || rule.stable);
+    return rule.chunk != 0 && refusal(rule, file) == abi::Reason::none;
   }
 
   // Serves what it can of the range from the window, and fetches the rest.
@@ -57,13 +64,17 @@ class ReadAhead {
   const Piece* collect(Reading& reading, uint64_t at);
   const Piece* fetch(Reading& reading, uint64_t at);
   void fill(const Reading& reading, Piece& piece);
-  bool guard_reaches(Reading& reading, uint64_t at);
+  bool can_check_for_writes(Reading& reading);
+  bool may_keep(Reading& reading, uint64_t at);
   void send_ahead(Reading& reading, uint64_t from);
 
   std::atomic<abi::Reason> guard_refused_{abi::Reason::none};
   Window window_;  // its turnstile is for all that follows too
   AheadTally tally_;
   uint64_t stamp_ = 0;
+  ChangeTime change_time_;                // from before all that the window holds was read
+  std::atomic<bool> is_outdated_{false};  // it no longer holds; set outside the turnstile
+  bool has_writer_ = false;               // the file has been seen to change
   uint64_t run_ = 0;
   uint64_t run_end_ = 0;
   // The last read, which starts a new run if the next one follows it.

@@ -2,6 +2,7 @@
 
 #include "shim/base/pool.h"
 #include "shim/files/descriptors.h"
+#include "shim/files/guard_state.h"
 #include "shim/strategies/flight_ring.h"
 #include "shim/trace/trace_file.h"
 
@@ -39,6 +40,7 @@ void find_policy_needs(const abi::Policy& policy) {
     for (const auto need :
          {&Needs::reads, &Needs::bus_guard, &Needs::locks, &Needs::changes, &Needs::mappings})
       policy_needs.*need |= needs.*need;
+    policy_needs.guard |= needs.takes_files() && !rule.libc_only;
   }
 }
 
@@ -55,7 +57,9 @@ void destroy_binding(Binding& binding) {
 bool may_acquire(const Access& access) {
   // Close empties the slot and then reads the flag; we do the reverse, so one of us notices.
   access.binding.holds_resources = true;
-  return forks_under_way == 0 && !is_standing_down && Descriptors::names(access.fd, access.file);
+  return forks_under_way == 0 && !is_standing_down &&
+         refusal_to_keep_state(access.binding.rule) == abi::Reason::none &&
+         Descriptors::names(access.fd, access.file);
 }
 
 Served give_up(const Access& access, abi::Reason reason) {

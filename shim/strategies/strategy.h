@@ -11,7 +11,9 @@
 
 namespace readshim::shim {
 
-inline constexpr size_t kLargestBinding = 320;
+inline constexpr size_t kLargestBinding = 352;
+// A direct read of up to this length is one system call, at any offset.
+inline constexpr uint64_t kNeverSplit = 64 << 10;
 
 struct Strategy {
   Needs (*needs_of)(const abi::Rule& rule);
@@ -36,7 +38,7 @@ void destroy_binding(Binding& binding);
 
 inline READSHIM_INHERITED std::atomic<bool> is_standing_down{false};
 // Call with the Lock before a strategy acquires anything for the file. False if it has been closed, during a
-// fork, or once the shim stands down.
+// fork, or once the guard has ended or the shim stands down.
 bool may_acquire(const Access& access);
 
 // Declines this read, and all later ones on the file.

@@ -19,9 +19,6 @@ using abi::Reason;
 // A quarter of 47 address bits.
 constexpr uint64_t kMaxViewBytes = uint64_t{1} << 45;
 
-// A clearing that is held up was seen to stop only at multiples of this, the width of the processor's stores.
-constexpr size_t kClearingStep = 32;
-
 READSHIM_PER_PROCESS(Pool<View>, views);
 READSHIM_PER_PROCESS(size_t, view_count);
 READSHIM_PER_PROCESS(uint64_t, view_bytes);
@@ -84,9 +81,10 @@ Reason refusal_to_map(const Access& access, uint64_t length) {
   if (const Reason refusal = refusal_of_views(access.file, access.fd, access.binding.rule);
       refusal != Reason::none)
     return refusal;
+  // The view would keep the file's lock after a ring had closed its last descriptor.
+  if (closes_may_be_unseen && access.file.locked) return Reason::locked_beside_ring;
   if (lasting_refusal != Reason::none) return lasting_refusal;
-  // Under such a limit, whatever we map the program cannot allocate.
-  if (sys::soft_limit(RLIMIT_AS) != RLIM_INFINITY) return Reason::address_limit;
+  if (sys::is_memory_limited()) return Reason::address_limit;
   if (!has_room_for_view(view_count) || view_bytes + length > kMaxViewBytes) return Reason::mapping_limit;
   return catch_bus_errors(claim_fault) ? Reason::none : Reason::sigbus_unhandled;
 }
@@ -110,32 +108,9 @@ char* map_with_marker_page(const Access& access, uint64_t begin, uint64_t end) {
   return base;
 }
 
-// Whether a word of zeros ends at a step of the kernel's clearing, and the copy goes on with something else.
-// The word is read from the mapping, since it may begin before the copy; what was cleared stays so.
-bool has_zeros_up_to_a_step(const char* copy, const char* from, size_t length) {
-#pragma GCC unroll 8
-  for (size_t at = kClearingStep - reinterpret_cast<uint64_t>(from) % kClearingStep; at < length;
-       at += kClearingStep) {
-    if (rarely(reinterpret_cast<const volatile uint64_t*>(from + at)[-1] == 0) && copy[at] != 0) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 uint64_t last_page_of(uint64_t size) { return size == 0 ? 0 : round_down(size - 1, page()); }
-
-bool View::may_be_cleared(const void* copy, const char* from, size_t length) const {
-  std::atomic_thread_fence(kAcquire);
-  if (length >= kLongCopy || std::memcmp(copy, from, length) != 0) return true;
-  std::atomic_thread_fence(kAcquire);
-  if (has_zeros_up_to_a_step(static_cast<const char*>(copy), from, length)) return true;
-  const auto last = reinterpret_cast<uint64_t>(from) + length - 1;
-  for (uint64_t block_end = reinterpret_cast<uint64_t>(from) | block_mask;; block_end += block_mask + 1) {
-    if (*reinterpret_cast<const volatile char*>(std::min(block_end, last)) == 0) return true;
-    if (block_end >= last) return false;
-  }
-}
 
 Reason PinnedView::remap(const Access& access, std::atomic<View*>& home, uint64_t begin, uint64_t end) {
   const Lock lock;
@@ -157,8 +132,6 @@ Reason PinnedView::remap(const Access& access, std::atomic<View*>& home, uint64_
   view->base = base;
   view->begin = begin;
   view->end = end;
-  view->block_mask =
-      must_check_zeros(access.file, access.binding.rule) ? access.file.mount.block_size - 1 : 0;
   view->marker_address = base + (end - begin);
   view->marker = marker;
   view->home = &home;

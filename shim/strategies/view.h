@@ -6,10 +6,8 @@
 // private copy included; so a copy is good if the marker is still there afterwards. A cut that does raise
 // SIGBUS is repaired by mapping zeros over the view and spoiling the marker, and the copy runs on.
 //
-// XFS clears the rest of the cut block first, and discards the marker afterwards. In between, only the zeros
-// show it. Once the clearing is over, they run to the end of the block; while it goes on, the bytes change;
-// and while it is held up, they end at a round address. A copy with any of these signs is *doubtful*, and the
-// kernel, whose own read waits for the truncation, must settle it. docs/limits.md says what gives no sign.
+// XFS clears the rest of the truncated block first, and discards the marker afterwards. There a copy can be
+// trusted only on the user's word that no truncation races with it.
 #pragma once
 
 #include <cstring>
@@ -45,16 +43,10 @@ constexpr bool is_short_copy(size_t length) { return length >= 8 && length <= 64
   }
 }
 
-// From this length, looking for the signs of a clearing costs more than asking the kernel.
-inline constexpr size_t kLongCopy = 32 << 10;
-
-enum class Copy : uint8_t { good, cut, doubtful };
-
 struct View {
   char* base = nullptr;
   uint64_t begin = 0;
   uint64_t end = 0;
-  uint64_t block_mask = 0;  // the size of a block less 1, where copies can be doubtful
   void* marker_address = nullptr;
   std::atomic<uint64_t> marker{0};
   std::atomic<View*>* home = nullptr;       // where it is published; null once it is not
@@ -68,19 +60,13 @@ struct View {
     return found == marker.load(kAcquire);
   }
 
-  // The check before the copy keeps zeros out of the buffer; the one after it catches a race.
-  // With kIsPlain, the caller knows that block_mask is 0.
-  template <bool kIsPlain = false>
-  [[gnu::always_inline]] Copy copy(void* buffer, size_t length, uint64_t offset) const {
-    if (!intact()) return Copy::cut;
-    const char* from = base + (offset - begin);
-    copy_bytes(static_cast<char*>(buffer), from, length);
-    if (!kIsPlain && block_mask != 0 && may_be_cleared(buffer, from, length)) return Copy::doubtful;
-    return intact() ? Copy::good : Copy::cut;
+  // False if the file was truncated. The check before the copy keeps zeros out of the buffer; the one after
+  // it catches a race.
+  [[gnu::always_inline]] bool copy(void* buffer, size_t length, uint64_t offset) const {
+    if (!intact()) return false;
+    copy_bytes(static_cast<char*>(buffer), base + (offset - begin), length);
+    return intact();
   }
-
- private:
-  bool may_be_cleared(const void* copy, const char* from, size_t length) const;
 };
 
 // Keeps the view published at `home`, if any, mapped for as long as this lives.

@@ -83,6 +83,7 @@ void start_facts(abi::Origin origin) {
   fact_bytes = 2 * sys::page_size();
   record_command();
   if (!settings.policy_text.empty()) append_fact(abi::PolicyFact{}, abi::before(settings.policy_text, 65536));
+  check_trace_is_guarded();
 }
 
 READSHIM_IN_CHILD(start, start_own_trace) {

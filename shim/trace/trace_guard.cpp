@@ -20,6 +20,7 @@ struct Piece {
 READSHIM_INHERITED Pool<Piece> pieces;
 READSHIM_INHERITED WithFile with_trace_file = nullptr;
 READSHIM_PER_PROCESS(bool, is_detached);
+READSHIM_INHERITED bool has_no_handler = false;
 
 constexpr int kWritable = PROT_READ | PROT_WRITE;
 
@@ -63,7 +64,17 @@ void guard_trace(int fd, WithFile with_file) {
   struct statfs system {};
   sys::call(SYS_fstatfs, fd, &system);
   trace_may_fault = abi::file_system_for(system.f_type, system.f_files).copies_on_write;
-  if (trace_may_fault) catch_bus_errors(claim_fault);
+  if (trace_may_fault) has_no_handler = !catch_bus_errors(claim_fault);
+}
+
+void stop_trace_that_may_fault() {
+  const Lock lock;
+  has_no_handler = true;
+  if (trace_may_fault && !std::exchange(is_detached, true)) with_trace_file(detach_all);
+}
+
+void check_trace_is_guarded() {
+  if (has_no_handler) stop_trace_that_may_fault();
 }
 
 char* map_trace(int fd, uint64_t offset, uint64_t size) {

@@ -25,6 +25,11 @@ using WithFile = void (*)(void (*use)(int fd));
 // Call for a new trace file, before mapping it.
 void guard_trace(int fd, WithFile with_file);
 
+// The program is about to take SIGBUS away from us. Ends a trace that could not do without.
+void stop_trace_that_may_fault();
+// The same for a new trace, if the process started out so. Call it once the trace says whose it is.
+void check_trace_is_guarded();
+
 // Both need the Lock. Mapping fails once the disk has been found full.
 char* map_trace(int fd, uint64_t offset, uint64_t size);
 void unmap_trace(void* address, uint64_t size);

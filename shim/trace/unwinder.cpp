@@ -6,11 +6,16 @@
 #include <algorithm>
 
 #include "shim/base/modules.h"
+#include "shim/base/real.h"
 #include "shim/base/sys.h"
 #include "shim/base/text.h"
 
 namespace readshim::shim {
 namespace {
+
+READSHIM_REAL(void*, dlopen, (const char*, int))
+READSHIM_REAL(void*, dlsym, (void*, const char*))
+READSHIM_REAL(int, getcontext, (ucontext_t*))
 
 // Declared here, so that building the library needs no libunwind headers.
 struct Libunwind {
@@ -26,7 +31,7 @@ READSHIM_INHERITED std::atomic<bool> cache_is_stale{false};
 template <class Pointer>
 bool find(void* library, std::string_view prefix, std::string_view name, Pointer& pointer) {
   std::array<char, 64> buffer{};
-  pointer = reinterpret_cast<Pointer>(dlsym(library, (Text(buffer) << prefix << name).c_str()));
+  pointer = reinterpret_cast<Pointer>(real_dlsym()(library, (Text(buffer) << prefix << name).c_str()));
   return pointer != nullptr;
 }
 
@@ -46,8 +51,8 @@ bool find(void* library, std::string_view prefix, std::string_view name, Pointer
   };
   auto* walk = reinterpret_cast<Walk*>(sys::allocate(sizeof(Walk)));
   if (walk == nullptr) return 0;
-  const bool started =
-      getcontext(&walk->context) == 0 && libunwind.init_local(walk->cursor.data(), &walk->context) == 0;
+  const bool started = real_getcontext()(&walk->context) == 0 &&
+                       libunwind.init_local(walk->cursor.data(), &walk->context) == 0;
   const size_t count = started ? step_through(walk->cursor.data(), frames) : 0;
   sys::unmap(walk, sizeof(Walk));
   return count;
@@ -116,7 +121,7 @@ class Inside {
 
 bool load_unwinder() {
   const Inside inside;
-  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  void* library = real_dlopen()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   int (*set_caching_policy)(void*, int) = nullptr;
   void** address_space = nullptr;
   const char* prefix = arch::kUnwindPrefix;

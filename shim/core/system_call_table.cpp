@@ -1,10 +1,11 @@
-#include "shim/intercept/syscall_table.h"
+#include "shim/core/system_call_table.h"
 
 #include <sys/syscall.h>
 
 #include <algorithm>
 
-#include "shim/intercept/any_function.h"
+#include "shim/base/dispatch.h"
+#include "shim/core/arguments.h"
 
 namespace readshim::shim {
 namespace {
@@ -123,6 +124,20 @@ bool returns_descriptor(long number) {
 bool may_return_descriptor(long number) {
   constexpr long kLandlockCreateRuleset = 444, kMemfdSecret = 447;
   return is_among(number, {SYS_io_uring_setup, SYS_bpf, kLandlockCreateRuleset, kMemfdSecret});
+}
+
+// Go's runtime makes some of these as it starts each thread, and so ends the guard before any of its small
+// stacks could be trapped on.
+bool can_be_made_in_a_handler(long number, long first_argument) {
+  static constexpr long kBoundToTheirPlace[] = {
+#ifdef SYS_fork
+      SYS_fork,        SYS_vfork,      SYS_arch_prctl,     SYS_modify_ldt,
+#endif
+      SYS_clone,       SYS_clone3,     SYS_rt_sigreturn,   SYS_rt_sigprocmask,
+      SYS_sigaltstack, SYS_pkey_alloc, SYS_restart_syscall};
+  constexpr long kNumbersOfOurOwnAbi = 1024;
+  return number >= 0 && number < kNumbersOfOurOwnAbi && !is_among(number, kBoundToTheirPlace) &&
+         !(number == SYS_prctl && static_cast<int>(first_argument) == dispatch::kOption);
 }
 
 }  // namespace readshim::shim

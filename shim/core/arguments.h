@@ -1,13 +1,10 @@
-// Wrapping a function without spelling out its signature. Both our processors pass up to six integers or
+// The arguments of a call whose signature is not spelled out. Both our processors pass up to six integers or
 // pointers in registers and return one in a register, so six longs stand for any such parameters.
 #pragma once
 
 #include <array>
 
 #include "shim/core/numbers.h"
-#include "shim/intercept/intercept.h"
-
-#define ANY_PARAMETERS (long a, long b, long c, long d, long e, long f)
 
 namespace readshim::shim {
 

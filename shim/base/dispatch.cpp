@@ -1,0 +1,102 @@
+#include "shim/base/dispatch.h"
+
+#include "shim/base/exports.h"
+#include "shim/base/modules.h"
+#include "shim/base/real.h"
+#include "shim/base/sys.h"
+
+namespace readshim::shim::dispatch {
+namespace {
+
+constexpr int kOff = 0, kOn = 1;
+
+// The code from which calls are let through.
+READSHIM_INHERITED uint64_t libc_begin = 0;
+READSHIM_INHERITED uint64_t libc_length = 0;
+
+bool ask_kernel() { return sys::call(SYS_prctl, kOption, kOn, libc_begin, libc_length, &selector) == 0; }
+
+}  // namespace
+
+bool is_available() { return sys::call(SYS_prctl, kOption, kOff) == 0; }
+
+bool start() {
+  void* gate = libc_function("syscall");
+  if (gate == nullptr) return false;
+  const dl_phdr_info libc = module_at(libc_module()->l_addr);
+  const auto* code = segment_at(libc, reinterpret_cast<uint64_t>(gate));
+  if (code == nullptr) return false;
+  libc_begin = libc.dlpi_addr + code->p_vaddr;
+  libc_length = code->p_memsz;
+  sys::gate = reinterpret_cast<long (*)(long, ...)>(gate);
+  selector = kOn;
+  if (!arm_thread()) stop();
+  return is_on();
+}
+
+void stop() { selector = kOff; }
+
+bool arm_thread(bool hidden) {
+  set_hidden(hidden);
+  is_armed = true;
+  hide_if_blocked();
+  if (is_on() && ask_kernel()) return true;
+  disarm_thread();
+  return !is_on();
+}
+
+void disarm_thread(ucontext_t* interrupted) {
+  if (!is_armed) return;
+  sys::call(SYS_prctl, kOption, kOff);
+  is_armed = false;
+  if (is_hidden() && interrupted != nullptr) sigaddset(&interrupted->uc_sigmask, SIGSYS);
+  block_if_hidden();
+  set_hidden(false);
+}
+
+void hide_if_blocked() {
+  if (!must_hide()) return;
+  const uint64_t before = hidden_mask & kSigsys;
+  sys::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kSigsys, &hidden_mask, sizeof kSigsys);
+  hidden_mask |= before;
+}
+
+void block_if_hidden() {
+  if (is_hidden()) sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &kSigsys, nullptr, sizeof kSigsys);
+}
+
+// libc saves the real mask, so one that was saved while SIGSYS was hidden does not say so. Programs block it
+// by blocking everything, and those that leave it open leave SIGTRAP open too.
+bool before_restoring(const sigset_t& mask) {
+  if (!must_hide()) {
+    disarm_thread();
+    return false;
+  }
+  const bool is_named = sigismember(&mask, SIGSYS) == 1;
+  set_hidden(is_named || sigismember(&mask, SIGTRAP) == 1);
+  return is_named;
+}
+
+InHandler::InHandler(ucontext_t* interrupted) : interrupted_(interrupted) {
+  if (interrupted == nullptr) return;
+  if (is_hidden()) sigaddset(&interrupted->uc_sigmask, SIGSYS);
+  armed_here_ = is_on() && !is_armed;
+  if (armed_here_) {
+    arm_thread();
+  } else {
+    hide_if_blocked();
+  }
+}
+
+InHandler::~InHandler() {
+  if (interrupted_ == nullptr) return;
+  if (armed_here_) disarm_thread();
+  set_hidden(must_hide() && sigismember(&interrupted_->uc_sigmask, SIGSYS) == 1);
+  if (is_hidden()) sigdelset(&interrupted_->uc_sigmask, SIGSYS);
+}
+
+READSHIM_IN_CHILD(release, arm_the_child) {
+  if (must_hide()) ask_kernel();  // it cannot be refused what its parent was granted
+}
+
+}  // namespace readshim::shim::dispatch

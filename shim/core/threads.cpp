@@ -1,0 +1,86 @@
+#include "shim/core/threads.h"
+
+#include <climits>
+
+#include "shim/base/dispatch.h"
+#include "shim/base/pointers.h"
+#include "shim/base/pool.h"
+#include "shim/core/guard.h"
+#include "shim/core/session.h"
+#include "shim/strategies/flight_ring.h"
+#include "shim/strategies/strategy.h"
+
+namespace readshim::shim {
+namespace {
+
+struct Launch {
+  ThreadFunction function = nullptr;
+  void* argument = nullptr;
+  bool has_sigsys_hidden = false;
+};
+READSHIM_PER_PROCESS(Pool<Launch>, launches);
+
+constexpr pthread_key_t kNoKey = UINT_MAX;
+READSHIM_INHERITED pthread_key_t exit_key = kNoKey;
+
+// libc blocks every signal at the very end of a thread, and then frees memory, which an allocator may do with
+// an inline call. So the thread is disarmed first, but in the last round of the program's own destructors.
+void disarm_in_the_end(void* round) {
+  const auto next = reinterpret_cast<uintptr_t>(round) + 1;
+  if (next > PTHREAD_DESTRUCTOR_ITERATIONS) return dispatch::disarm_thread();
+  pthread_setspecific(exit_key, reinterpret_cast<void*>(next));
+}
+
+[[gnu::noinline]] Launch arm(Launch* given) {
+  const Launch launch = *given;
+  launches.give(given);
+  if (pthread_setspecific(exit_key, reinterpret_cast<void*>(1)) != 0 ||
+      !dispatch::arm_thread(launch.has_sigsys_hidden))
+    end_guard(abi::Reason::no_guard);
+  return launch;
+}
+
+// It ends in a jump, so it leaves no frame in the program's backtraces.
+void* start_thread(void* given) {
+  const Launch launch = arm(static_cast<Launch*>(given));
+  return launch.function(launch.argument);
+}
+
+bool has_exit_key() {
+  const Lock lock;
+  return exit_key != kNoKey || pthread_key_create(&exit_key, disarm_in_the_end) == 0;
+}
+
+void before_second_thread() {
+  flight_ring::empty();
+  start_guard();
+}
+
+}  // namespace
+
+int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function, void* argument,
+                      FunctionRef<int(ThreadFunction, void*)> real) {
+  if (active()) before_second_thread();
+  Launch* launch = dispatch::is_on() && (exit_key != kNoKey || has_exit_key()) ? launches.take() : nullptr;
+  if (launch == nullptr) {
+    if (dispatch::is_on()) end_guard(abi::Reason::no_memory);
+    dispatch::disarm_thread();
+    return real(function, argument);
+  }
+  sigset_t own_mask;
+  const bool inherits_mask = attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
+  *launch = {function, argument, inherits_mask && dispatch::is_hidden()};
+  const int error = real(start_thread, launch);
+  if (error != 0) launches.give(launch);
+  return error;
+}
+
+void before_helper_thread(const sigevent* notice) {
+  if (!active() || !policy_needs.takes_files()) return;
+  before_second_thread();
+  const bool runs_the_programs_code =
+      notice != nullptr && Pointers().can_read(notice) && notice->sigev_notify == SIGEV_THREAD;
+  if (runs_the_programs_code && !arch::kCanScanCode) end_guard(abi::Reason::inline_calls);
+}
+
+}  // namespace readshim::shim
