@@ -6,6 +6,7 @@
 
 #include "analyzer/analysis/loads.h"
 #include "analyzer/analysis/reach.h"
+#include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/trace/names.h"
 
@@ -54,7 +55,7 @@ std::optional<Reason> refused_option(const Summary& summary) {
   const auto reason = main_fallback(taken);
   if (!reason || taken.fallback_bytes.at(*reason) <= taken.read_bytes / 2) return std::nullopt;
   const bool served_all_the_same =
-      taken.rewritten_bytes > taken.read_bytes / 2 && words_for(*reason).is_lifted_by_stable;
+      taken.rewritten_bytes > taken.read_bytes / 2 && words_for(*reason).lifted_by;
   return served_all_the_same || reason == Reason::chunk_on_writable || reason == Reason::written_unseen ||
                  reason == Reason::residency_hidden
              ? reason
@@ -62,10 +63,23 @@ std::optional<Reason> refused_option(const Summary& summary) {
 }
 
 void blame(Reason reason, const Summary& summary, Effect& effect) {
-  const ReasonWords words = words_for(reason);
-  effect.why_not =
-      fmt::format("{}; {}", words.meaning, words.remedy.empty() ? "no policy can change that" : words.remedy);
-  effect.instead = remedy_for(summary.policy, reason);
+  const Remedy remedy = remedy_for(summary, reason);
+  effect.why_not = fmt::format("{}; {}", words_for(reason).meaning,
+                               remedy.text.empty() ? "no policy can change that" : remedy.text);
+  effect.instead = remedy.policy;
+}
+
+// With all else that its rules need, so that the first try works.
+Policy with_assurances(const Policy& policy, Assurances asked, const Summary& summary) {
+  size_t index = 0;
+  return policy.changed([&](abi::Rule& rule) {
+    const abi::Rule* original = &summary.policy.rules()[index++];
+    if (rule.strategy == StrategyId::native) return;
+    const FileGroup taken(summary, [&](const FileSummary& file) {
+      return summary.policy.match(file) == original && file.size_each() >= rule.min_size;
+    });
+    (asked | assurances_needed(rule, taken.files)).add_to(rule);
+  });
 }
 
 void explain_why_not(const Summary& summary, const Figures& own, uint64_t mapping_bytes, Effect& effect) {
@@ -170,19 +184,31 @@ std::optional<Reason> main_fallback(const Figures& figures) {
   return most != figures.fallback_bytes.end() ? std::optional(most->first) : std::nullopt;
 }
 
-std::optional<Policy> remedy_for(const Policy& policy, Reason reason) {
-  const auto become = [](abi::Rule& rule, StrategyId strategy) {
-    rule = {.strategy = strategy, .stable = rule.stable, .min_size = rule.min_size, .glob = rule.glob};
-  };
-  const Policy remedy =
-      words_for(reason).is_lifted_by_stable ? policy.with_stable() : policy.changed([&](abi::Rule& rule) {
-        if (rule.strategy == StrategyId::native) return;
-        if (reason == Reason::too_small) rule.min_size = 0;
-        if (reason == Reason::direct_unsupported) rule.via_direct = false;
-        if (reason == Reason::already_direct && rule.strategy == StrategyId::direct)
-          become(rule, StrategyId::buffered);
-      });
-  return remedy == policy ? std::nullopt : std::optional(remedy);
+Remedy remedy_for(const Summary& summary, Reason reason) {
+  const ReasonWords words = words_for(reason);
+  const Policy changed = summary.policy.changed([&](abi::Rule& rule) {
+    if (rule.strategy == StrategyId::native) return;
+    if (reason == Reason::too_small) rule.min_size = 0;
+    if (reason == Reason::direct_unsupported) rule.via_direct = false;
+    if (reason == Reason::already_direct && rule.strategy == StrategyId::direct) {
+      const Assurances given = Assurances::of(rule);
+      given.add_to(rule = {.strategy = StrategyId::buffered, .min_size = rule.min_size, .glob = rule.glob});
+    }
+  });
+  if (changed == summary.policy && !words.lifted_by) return {std::string(words.remedy), std::nullopt};
+  const Policy remedy = with_assurances(changed, words.lifted_by, summary);
+  const Assurances added = words.lifted_by | remedy.assurances().beyond(summary.policy.assurances());
+  std::vector<std::string> parts;
+  if (!words.remedy.empty()) parts.emplace_back(words.remedy);
+  if (const FileSummary* file = added.include(kStable) ? find_changed_input(summary, remedy) : nullptr) {
+    parts.push_back(
+        fmt::format("that takes stable, which may not be true of {}, since it changed during the run",
+                    shorten(printable(file->path), 400)));
+    return {join(parts, ", but "), std::nullopt};
+  }
+  if (added)
+    parts.push_back(fmt::format("add {} if you know that {}", join(added.names(), " and "), added.meaning()));
+  return {join(parts, ", and "), remedy == summary.policy ? std::nullopt : std::optional(remedy)};
 }
 
 std::optional<Policy> fit_to(const Policy& policy, const FileGroup& group, const Summary& summary) {
@@ -210,7 +236,8 @@ std::optional<Policy> fit_to(const Policy& policy, const FileGroup& group, const
   const Figures own = own_figures(summary);
   if (!is_material(bytes, calls, own.read_bytes + mapping_work(summary) + unseen_work(summary), own))
     return std::nullopt;
-  const Policy fitted = needs_stable(rule, taken) ? policy.with_stable() : policy;
+  const Policy fitted = policy.with(assurances_needed(rule, taken));
+  if (fitted.vouches() && std::ranges::any_of(taken, &FileSummary::modified_in_run)) return std::nullopt;
   return below_min > bytes / 2 ? fitted.changed([](abi::Rule& each) { each.min_size = 0; }) : fitted;
 }
 

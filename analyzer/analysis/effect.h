@@ -25,9 +25,13 @@ std::optional<double> rewritten_share(const Summary& summary, uint64_t mapping_b
 
 // The reason for which the most bytes fell back, if any did.
 std::optional<abi::Reason> main_fallback(const Figures& figures);
-// The policy, changed so that reads no longer fall back for this reason.
-std::optional<Policy> remedy_for(const Policy& policy, abi::Reason reason);
-// A policy of one rule, adjusted so that it takes these files. Nothing if it would leave them as they are.
+struct Remedy {
+  std::string text;              // printable, with no full stop; empty if there is none
+  std::optional<Policy> policy;  // the run's, changed so that reads no longer fall back
+};
+Remedy remedy_for(const Summary& summary, abi::Reason reason);
+// A policy of one rule, adjusted so that it takes these files, with the assurances that it needs. Nothing if
+// it would leave them as they are, or could be harmed by a change to one that was seen in this run.
 std::optional<Policy> fit_to(const Policy& policy, const FileGroup& group, const Summary& summary);
 
 }  // namespace readshim

@@ -106,7 +106,6 @@ void FileTally::add(const abi::LoadFact& load, double ns_per_tick) {
 
 void FileTally::add_mmap(uint64_t detail) {
   ((detail & 0xff) == PROT_READ ? file_.mapped_read_only : file_.mapped_otherwise) = true;
-  if ((detail >> 8 & MAP_TYPE) != MAP_PRIVATE) file_.mapped_shared = true;
 }
 
 void FileTally::add_madvise(const abi::Call& call) {

@@ -69,7 +69,10 @@ class FileTally {
 
  private:
   void note_access_mode(const abi::Call& call) {
-    if (call.kind.op == abi::Op::open && (call.detail & O_ACCMODE) == O_RDWR) file_.opened_writable = true;
+    if (call.kind.op == abi::Op::open && (call.detail & O_ACCMODE) != O_RDONLY) {
+      file_.opened_to_write = true;
+      file_.opened_writable |= (call.detail & O_ACCMODE) == O_RDWR;
+    }
     if (call.kind.op == abi::Op::mmap && call.result == 0) add_mmap(call.detail);
     if (call.kind.op == abi::Op::madvise && call.result == 0) add_madvise(call);
   }

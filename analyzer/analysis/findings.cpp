@@ -20,6 +20,7 @@ std::vector<Finding> find_findings(const Summary& summary) {
          "No command is suggested, because the program's input came from a pipe or from part of a "
          "file. Save it to a file of its own, and give that to `readshim compare --input`."});
   }
+  find_small_helpers(summary, findings);
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   return findings;
 }

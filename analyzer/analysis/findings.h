@@ -13,6 +13,8 @@ std::vector<Finding> find_findings(const Summary& summary);
 
 // What the trace lacks, and why.
 void find_gaps(const Summary& summary, std::vector<Finding>& findings);
+// Programs that were not traced and that read too little to matter. They belong last.
+void find_small_helpers(const Summary& summary, std::vector<Finding>& findings);
 // What was promised of the files and did not hold. find_gaps() includes these.
 void find_broken_promises(const Summary& summary, std::vector<Finding>& findings);
 std::optional<Finding> cap_not_held(uint64_t cap_bytes, uint64_t bytes_past_cap);

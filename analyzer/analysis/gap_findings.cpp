@@ -55,6 +55,10 @@ std::pair<std::string, std::string> why_untraced(const UntracedProgram& untraced
       return {id,
               "libreadshim.so could not be read where it was started; if the command changes user, as "
               "runuser and su do, leave that to --user"};
+    case abi::Obstacle::filtered:
+      return {
+          id,
+          "its parent had installed a seccomp filter that would have killed it for one of the shim's calls"};
     case abi::Obstacle::none:
       break;
   }
@@ -63,16 +67,62 @@ std::pair<std::string, std::string> why_untraced(const UntracedProgram& untraced
 
 bool is_seen_from_outside(std::string_view id) { return id == "static-program" || id == "go-program"; }
 
-void untraced_programs(const Summary& summary, Findings& findings) {
+void add_untraced(const Summary& summary, bool helpers, Findings& findings) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> paths_by_cause;
-  for (const UntracedProgram& untraced : summary.untraced)
-    paths_by_cause[why_untraced(untraced)].push_back(printable(untraced.program.path));
+  for (const UntracedProgram& untraced : summary.untraced) {
+    if (untraced.is_small_helper == helpers)
+      paths_by_cause[why_untraced(untraced)].push_back(printable(untraced.program.path));
+  }
   for (const auto& [cause, paths] : paths_by_cause) {
     findings.push_back(
-        {cause.first, warning,
-         fmt::format("{} was not traced: {}. Its reads are unknown, not zero.", listed(paths), cause.second),
-         is_seen_from_outside(cause.first) ? ptrace_commands(summary) : ""});
+        {cause.first, helpers ? info : warning,
+         fmt::format("{} was not traced: {}. {}", listed(paths), cause.second,
+                     helpers ? "By the kernel's count it read next to nothing; what it mapped is unknown."
+                             : "Its reads are unknown, not zero."),
+         is_seen_from_outside(cause.first) && !helpers ? ptrace_commands(summary) : ""});
   }
+}
+
+void untraced_programs(const Summary& summary, Findings& findings) { add_untraced(summary, false, findings); }
+
+std::string name_of(const Image& image) {
+  return fmt::format(
+      "{} (process {})",
+      image.command.empty() ? "a program" : printable(std::string(abi::base_name(image.command[0]))),
+      image.header.pid);
+}
+
+// Each process that installed a filter under which the shim could not go on, with the call that it refuses.
+void stood_down_for_filters(const Summary& summary, Findings& findings) {
+  std::map<std::string, std::vector<std::string>> processes_by_call;
+  for (const Image& image : summary.trace ? std::span(summary.trace->images) : std::span<const Image>()) {
+    if ((image.header.gaps & abi::kGapSeccomp) != 0)
+      processes_by_call[image.forbidden.empty() ? "" : image.forbidden[0].tail].push_back(name_of(image));
+  }
+  for (const auto& [call, processes] : processes_by_call) {
+    findings.push_back(
+        {"seccomp", warning,
+         fmt::format(
+             "{} installed a seccomp filter{}. The shim stood down so as not to trip it, and the rest of "
+             "that process was not traced or rewritten.",
+             listed(processes),
+             call.empty() ? "" : " that can refuse " + printable(call) + ", which the shim needs"),
+         ptrace_commands(summary)});
+  }
+}
+
+std::string whose_unseen_bytes(const Summary& summary) {
+  std::vector<std::string> suspects;
+  if ((summary.gaps & abi::kGapSeccomp) != 0)
+    suspects.emplace_back("a process after it installed a seccomp filter");
+  if (summary.has_untraced_program()) suspects.emplace_back("the program that was not traced");
+  if (!suspects.empty()) return "They are most likely those of " + join(suspects, ", or of ");
+  const bool is_explained =
+      summary.lost_calls + summary.lost_children + summary.unfinished_processes > 0 ||
+      !summary.problems.empty() ||
+      (summary.gaps & (abi::kGapStdio | abi::kGapSharedClone | abi::kGapTraceFull)) != 0;
+  return is_explained ? "They are most likely those that the trace says it missed"
+                      : "They were made without libc's entry points, as inline system calls are";
 }
 
 void unseen_bytes(const Summary& summary, Findings& findings) {
@@ -83,22 +133,19 @@ void unseen_bytes(const Summary& summary, Findings& findings) {
       {"unseen-bytes", warning,
        fmt::format("The kernel counted {} of reads that the shim did not see, {} of all. {}, and no policy "
                    "can change them.",
-                   units::bytes(unseen), units::percent(share),
-                   !summary.untraced.empty() ? "They are most likely those of the program that was not traced"
-                   : !summary.complete() || (summary.gaps & abi::kGapStdio) != 0
-                       ? "They are most likely those that the trace says it missed"
-                       : "They were made without libc's entry points, as inline system calls are"),
-       summary.untraced.empty() ? ptrace_commands(summary) : ""});
+                   units::bytes(unseen), units::percent(share), whose_unseen_bytes(summary)),
+       !summary.has_untraced_program() ? ptrace_commands(summary) : ""});
 }
 
 void flagged_gaps(const Summary& summary, Findings& findings) {
   const auto add = [&](abi::Gap gap, Finding finding) {
     if ((summary.gaps & gap) != 0) findings.push_back(std::move(finding));
   };
-  add(abi::kGapPositionMoved, {"unsafe-position", error,
-                               "This run is unsafe: an inline system call moved a file position that the "
-                               "shim was holding, so the program "
-                               "may have read the wrong bytes. Add offset=kernel to the policy."});
+  add(abi::kGapPositionMoved,
+      {"unsafe-position", error,
+       "This run is unsafe: a call that the shim did not see moved a file position that the "
+       "shim was holding, so the program "
+       "may have read the wrong bytes. Take libc-only out of the policy."});
   add(abi::kGapIoUring,
       {"io-uring", warning,
        "The program uses io_uring. Reads through it are not traced, and the kernel does not count "
@@ -124,10 +171,6 @@ void flagged_gaps(const Summary& summary, Findings& findings) {
       {"stdio-unseen", warning,
        "Reads inside stdio (fread, fgets and the like) were not traced: this C library's tables "
        "could not be patched."});
-  add(abi::kGapSeccomp,
-      {"seccomp", warning,
-       "A process installed a seccomp filter. The shim stood down so as not to trip it, and the "
-       "rest of that process was not traced or rewritten."});
   add(abi::kGapSharedClone,
       {"raw-clone", warning,
        "A process used clone or unshare to share memory or descriptors in a way that the shim "
@@ -180,10 +223,10 @@ void incomplete_trace(const Summary& summary, Findings& findings) {
 using Shortfall = std::pair<std::string, std::optional<Policy>>;
 
 Shortfall blame(abi::Reason reason, const Summary& summary, const Figures& taken, const char* verb) {
-  const ReasonWords words = words_for(reason);
+  const Remedy remedy = remedy_for(summary, reason);
   return {fmt::format("{} {} because {}{}{}", units::count(taken.fallbacks.at(reason), "read"), verb,
-                      words.meaning, words.remedy.empty() ? "" : "; ", words.remedy),
-          remedy_for(summary.policy, reason)};
+                      words_for(reason).meaning, remedy.text.empty() ? "" : "; ", remedy.text),
+          remedy.policy};
 }
 
 std::optional<Shortfall> find_shortfall(const Summary& summary, const Figures& taken) {
@@ -228,15 +271,14 @@ void mappings_left_alone(const Summary& summary, Findings& findings) {
   const Figures offered = preread_files(summary).sum;
   const auto reason = main_fallback(offered);
   if (!reason || kept_share(offered) >= 0.9) return;
-  const ReasonWords words = words_for(*reason);
-  const auto remedy = remedy_for(summary.policy, *reason);
+  const Remedy remedy = remedy_for(summary, *reason);
   findings.push_back(
       {"fallbacks", warning,
        fmt::format("preread served {} of the bytes mapped from its files. {} fell back because {}{}{}.",
                    units::percent(kept_share(offered)),
-                   units::count(offered.fallbacks.at(*reason), "mapping"), words.meaning,
-                   words.remedy.empty() ? "" : "; ", words.remedy),
-       remedy ? command_line(summary, "compare", {"--io", remedy->text()}) : ""});
+                   units::count(offered.fallbacks.at(*reason), "mapping"), words_for(*reason).meaning,
+                   remedy.text.empty() ? "" : "; ", remedy.text),
+       remedy.policy ? command_line(summary, "compare", {"--io", remedy.policy->text()}) : ""});
 }
 
 void other_caveats(const Summary& summary, Findings& findings) {
@@ -291,10 +333,13 @@ void other_caveats(const Summary& summary, Findings& findings) {
 }  // namespace
 
 void find_gaps(const Summary& summary, Findings& findings) {
-  for (const auto find : {untraced_programs, flagged_gaps, likely_io_uring, unseen_bytes, incomplete_trace,
-                          fallbacks, mappings_left_alone, other_caveats, find_broken_promises}) {
+  for (const auto find :
+       {untraced_programs, stood_down_for_filters, flagged_gaps, likely_io_uring, unseen_bytes,
+        incomplete_trace, fallbacks, mappings_left_alone, other_caveats, find_broken_promises}) {
     find(summary, findings);
   }
 }
+
+void find_small_helpers(const Summary& summary, Findings& findings) { add_untraced(summary, true, findings); }
 
 }  // namespace readshim

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/analysis/effect.h"
+#include "analyzer/analysis/reach.h"
 #include "analyzer/base/units.h"
 
 namespace readshim {
@@ -46,9 +47,8 @@ std::optional<Policy> fit_to_mappings(const Policy& policy, const FileGroup& gro
   const auto& storage = group.files[0]->storage;
   const Direct direct = policy.rules()[0].via_direct && storage ? storage->allows.direct : Direct::real;
   if (direct == Direct::ignored) return std::nullopt;
-  return direct == Direct::if_stable || std::ranges::any_of(group.files, &FileSummary::mapped_shared)
-             ? policy.with_stable()
-             : policy;
+  if (std::ranges::any_of(group.files, &FileSummary::modified_in_run)) return std::nullopt;
+  return policy.with(assurances_needed(policy.rules()[0], group.files));
 }
 
 }  // namespace readshim

@@ -4,6 +4,7 @@
 
 #include "analyzer/analysis/effect.h"
 #include "analyzer/analysis/findings.h"
+#include "analyzer/base/text.h"
 
 namespace readshim {
 
@@ -14,24 +15,22 @@ Suggestion compare(const Summary& summary, const FileGroup& group, const std::ve
       group.sum.mapping_touched_bytes.value_or(group.sum.mapped_bytes) > group.sum.read_bytes)
     return {};
   std::vector<std::string> options;
-  bool says_stable = false;
+  Assurances assurances;
   for (const std::string& text : policies) {
     const auto policy = fit_to(Policy::parse(text), group, summary);
     if (!policy) continue;
     options.insert(options.end(), {"--io", policy->text()});
-    says_stable = says_stable || policy->rules()[0].stable;
+    assurances |= policy->assurances();
   }
   if (options.empty()) return {};
   if (cold) options.insert(options.begin(), {"--cache", "cold"});
-  return {command_line(summary, "compare", options), says_stable};
+  return {command_line(summary, "compare", options), assurances};
 }
 
 Finding finding_of(Observation seen) {
-  if (seen.suggestion.says_stable && !seen.suggestion.command.empty()) {
-    seen.message += fmt::format(
-        " {} the command needs stable, which is your word that nobody changes the program's "
-        "files while they are open.",
-        seen.id == kMostlyTouched ? "For these mappings" : "On this file system");
+  if (const Assurances given = seen.suggestion.assurances; given && !seen.suggestion.command.empty()) {
+    seen.message += fmt::format(" The command says {}, which is your word that {}.",
+                                join(given.names(), " and "), given.meaning());
   }
   return {seen.id, seen.severity, seen.message, seen.suggestion.command};
 }

@@ -7,7 +7,7 @@ namespace readshim {
 
 struct Suggestion {
   std::string command;
-  bool says_stable = false;
+  Assurances assurances = {};  // that the command gives
 };
 
 struct Observation {

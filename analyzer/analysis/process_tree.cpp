@@ -1,6 +1,7 @@
 #include "analyzer/analysis/process_tree.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 namespace readshim {
@@ -71,15 +72,9 @@ uint64_t ProcessTree::explained_by(size_t index) const {
 
 // A process's count includes the children that it waited for, and we cannot tell which those were. So each
 // subtree takes the larger of two lower bounds: its root's count less all that is explained, or its parts'.
-std::optional<uint64_t> ProcessTree::unseen_bytes() const {
-  struct Subtree {
-    uint64_t explained = 0;
-    uint64_t unseen = 0;
-    uint64_t counted = kUnknown;  // by the kernel, for the last image of this process
-  };
-  std::vector<Subtree> subtrees(nodes_.size());
-  Subtree all;
-  bool measured = false;
+std::vector<ProcessTree::Subtree> ProcessTree::add_up_subtrees() const {
+  std::vector<Subtree> subtrees(nodes_.size() + 1);
+  Subtree& all = subtrees.back();
   for (size_t i = nodes_.size(); i-- > 0;) {
     const abi::Header& header = trace_.images[i].header;
     Subtree& own = subtrees[i];
@@ -87,7 +82,7 @@ std::optional<uint64_t> ProcessTree::unseen_bytes() const {
     if (own.counted == kUnknown && header.ending != abi::Ending::none)
       own.counted = header.end_usage.read_chars;
     if (own.counted != kUnknown && !nodes_[i].replaces_parent) {
-      measured = true;
+      all.counted = 0;
       own.unseen = std::max(own.unseen, excess(own.counted, own.explained));
     }
     Subtree& parent = nodes_[i].parent == kNone ? all : subtrees[nodes_[i].parent];
@@ -95,6 +90,25 @@ std::optional<uint64_t> ProcessTree::unseen_bytes() const {
     parent.unseen += own.unseen;
     if (nodes_[i].replaces_parent) parent.counted = own.counted;
   }
+  return subtrees;
+}
+
+std::optional<uint64_t> ProcessTree::most_read_by(const std::vector<Subtree>& subtrees, size_t image,
+                                                  uint32_t child_pid,
+                                                  std::optional<uint64_t> all_unseen) const {
+  while (image != kNone && (trace_.images[image].header.pid == child_pid || nodes_[image].replaces_parent))
+    image = nodes_[image].parent;
+  if (image == kNone) return std::nullopt;
+  // A parent's count lacks a child that outlived it. The whole run's has it, and may be the larger for no
+  // other reason than that the shim stood down somewhere.
+  const bool any_stood_down = std::ranges::any_of(
+      trace_.images, [](const Image& each) { return each.header.ending == abi::Ending::stopped; });
+  return any_stood_down && subtrees[image].counted != kUnknown ? subtrees[image].unseen : all_unseen;
+}
+
+std::optional<uint64_t> ProcessTree::unseen_bytes() const {
+  const Subtree all = add_up_subtrees().back();
+  bool measured = all.counted != kUnknown;
   uint64_t counted = 0;
   for (const RunNotes& run : trace_.runs) {
     if (!run.logged) return std::nullopt;
@@ -126,7 +140,7 @@ std::vector<UntracedProgram> ProcessTree::untraced_programs() const {
   std::map<std::string, InspectedProgram> inspected;
   std::map<std::string, UntracedProgram> untraced;
   const auto check = [&](const std::string& host, const std::string& path, const Image* image,
-                         abi::Obstacle obstacle) {
+                         abi::Obstacle obstacle, const std::function<std::optional<uint64_t>()>& bound) {
     const auto [found, is_new] = inspected.try_emplace(path, InspectedProgram{ProgramKind::ordinary, path});
     if (is_new && host == this_host) found->second = inspect_program(path);
     const InspectedProgram& program = found->second;
@@ -139,22 +153,30 @@ std::vector<UntracedProgram> ProcessTree::untraced_programs() const {
                                                    parentless.contains(base_name(path));
     if (left_trace && program.kind != ProgramKind::go) return;
     UntracedProgram& entry = untraced[program.path];
-    entry = {program, std::max(entry.obstacle, obstacle), entry.starts + 1};
+    // A Go program that left a trace has reads of its own in it, and is no helper.
+    const auto most = left_trace ? std::nullopt : bound();
+    const bool is_bounded = most && (entry.starts == 0 || entry.most_read_bytes);
+    entry = {program, std::max(entry.obstacle, obstacle), entry.starts + 1,
+             is_bounded ? std::max(most, entry.most_read_bytes) : std::nullopt};
   };
   for (const RunNotes& run : trace_.runs) {
     // A tracer sees every kind of program, and its images name none that they started.
     const bool by_ptrace = std::search(run.options.begin(), run.options.end(), kViaPtrace.begin(),
                                        kViaPtrace.end()) != run.options.end();
     if (run.logged && !by_ptrace)
-      check(run.host, run.program, image_after(run.host, run.pid, 0), abi::Obstacle::none);
+      check(run.host, run.program, image_after(run.host, run.pid, 0), abi::Obstacle::none,
+            [] { return std::nullopt; });
   }
-  for (const Image& image : trace_.images) {
+  const std::vector<Subtree> subtrees = add_up_subtrees();
+  const std::optional<uint64_t> all_unseen = unseen_bytes();
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const Image& image = trace_.images[i];
     std::map<uint64_t, abi::Obstacle> obstacles;
     for (const abi::ObstacleFact& fact : image.obstacles) obstacles[fact.monotonic_ns] = fact.obstacle;
     for (const auto& exec : image.execs) {
       if (exec.failed == 0)
         check(image.host, exec.tail, image_after(image.host, exec.pid, exec.monotonic_ns),
-              obstacles[exec.monotonic_ns]);
+              obstacles[exec.monotonic_ns], [&] { return most_read_by(subtrees, i, exec.pid, all_unseen); });
     }
   }
   std::vector<UntracedProgram> programs;

@@ -31,7 +31,19 @@ class ProcessTree {
     bool is_replaced = false;
   };
 
+  struct Subtree {
+    uint64_t explained = 0;
+    uint64_t unseen = 0;
+    uint64_t counted = abi::Usage::kUnknown;  // by the kernel, for the last image of this process
+  };
+
   uint64_t explained_by(size_t index) const;
+  // One for each image, and then one for them all.
+  std::vector<Subtree> add_up_subtrees() const;
+  // The most that an untraced process can have read, which an image has started or become. Nothing for the
+  // command itself.
+  std::optional<uint64_t> most_read_by(const std::vector<Subtree>& subtrees, size_t image, uint32_t child_pid,
+                                       std::optional<uint64_t> all_unseen) const;
   // The first program that this process ran from that time on, or null.
   const Image* image_after(const std::string& host, uint32_t pid, uint64_t monotonic_ns) const;
 

@@ -51,16 +51,27 @@ bool may_be_copied_up(const FileSummary& file) {
   return !file.opened_writable && !stays_in_its_layer(File::regular(file.path, O_RDONLY));
 }
 
-bool is_refused_unless_stable(const abi::Rule& rule, const FileSummary& file) {
+// The shim's own tests, in files/mounts.cpp and each strategy, decide. This foresees them.
+Assurances needed_for(const abi::Rule& rule, const FileSummary& file) {
   using Views = abi::FileSystem::Views;
-  const auto storage = file.storage || file.host != host_name() ? file.storage : storage_of(file.path);
-  if (!storage || file.kind != abi::FileKind::regular) return false;
+  if (file.kind != abi::FileKind::regular) return {};
+  const bool is_here = file.host == host_name();
+  const auto storage = file.storage || !is_here ? file.storage : storage_of(file.path);
+  const Assurances for_guard = is_here && !can_guard_inline_calls() ? kLibcOnly : Assurances();
+  const bool keeps_a_copy =
+      rule.strategy == StrategyId::preread ||
+      (rule.chunk != 0 && (rule.strategy == StrategyId::buffered || file.opened_writable));
+  if (keeps_a_copy && !(storage && storage->allows.is_read_only)) return for_guard | kStable;
+  if (!storage) return for_guard;
   const abi::FileSystem& allows = storage->allows;
   const bool changes_caching = rule.strategy == StrategyId::direct ||
                                (rule.strategy == StrategyId::buffered && file.own_direct_calls > 0);
-  if (changes_caching && allows.direct == abi::FileSystem::Direct::if_stable) return true;
-  if (rule.strategy != StrategyId::mmap && rule.chunk == 0) return false;
-  return allows.views == Views::if_stable || (allows.views == Views::upper_layer && may_be_copied_up(file));
+  const bool maps = rule.strategy == StrategyId::mmap || rule.chunk != 0;
+  if ((changes_caching && allows.direct == abi::FileSystem::Direct::if_stable) ||
+      (maps &&
+       (allows.views == Views::if_stable || (allows.views == Views::upper_layer && may_be_copied_up(file)))))
+    return for_guard | kStable;
+  return rule.strategy == StrategyId::mmap && storage->has_atomic_reads ? for_guard | kNoRaces : for_guard;
 }
 
 }  // namespace
@@ -99,15 +110,34 @@ MissedByName missed_by_name(const Summary& summary) {
   return missed;
 }
 
-bool needs_stable(const abi::Rule& rule, const std::vector<const FileSummary*>& files) {
+Assurances assurances_needed(const abi::Rule& rule, const std::vector<const FileSummary*>& files) {
   constexpr size_t kProbed = 8;
-  uint64_t calls = 0;
-  uint64_t refused = 0;
-  for (const FileSummary* file : std::span(files).first(std::min(kProbed, files.size()))) {
-    calls += file->read_calls;
-    if (is_refused_unless_stable(rule, *file)) refused += file->read_calls;
+  if (rule.strategy == StrategyId::native) return {};
+  const auto weight_of = [&](const FileSummary* file) {
+    return rule.strategy == StrategyId::preread ? file->mapped_bytes : file->read_calls;
+  };
+  const auto probed = std::span(files).first(std::min(kProbed, files.size()));
+  uint64_t all = 0;
+  std::array<uint64_t, kAssurances.size()> needing{};
+  for (const FileSummary* file : probed) {
+    const Assurances needed = needed_for(rule, *file);
+    all += weight_of(file);
+    for (size_t i = 0; i < needing.size(); ++i)
+      needing[i] += needed.include(Assurances::only(i)) ? weight_of(file) : 0;
   }
-  return refused > calls / 2;
+  Assurances needed;
+  for (size_t i = 0; i < needing.size(); ++i)
+    needed |= needing[i] > all / 2 ? Assurances::only(i) : Assurances();
+  return needed;
+}
+
+const FileSummary* find_changed_input(const Summary& summary, const Policy& policy) {
+  const auto found = std::ranges::find_if(summary.files, [&](const FileSummary& file) {
+    const abi::Rule* rule = policy.match(file);
+    return file.modified_in_run && file.read_bytes + file.mapped_bytes > 0 && rule != nullptr &&
+           rule->strategy != StrategyId::native && file.size >= rule->min_size;
+  });
+  return found != summary.files.end() ? &*found : nullptr;
 }
 
 }  // namespace readshim

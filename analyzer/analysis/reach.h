@@ -17,7 +17,9 @@ struct MissedByName {
 };
 MissedByName missed_by_name(const Summary& summary);
 
-// Whether the rule would leave most of these files' reads alone unless it said `stable`. Busiest file first.
-bool needs_stable(const abi::Rule& rule, const std::vector<const FileSummary*>& files);
+// What the user must give before the rule would serve most of the work on these files, the busiest first.
+Assurances assurances_needed(const abi::Rule& rule, const std::vector<const FileSummary*>& files);
+// A file that the policy would take and that changed during the run, so that `stable` may not be true of it.
+const FileSummary* find_changed_input(const Summary& summary, const Policy& policy);
 
 }  // namespace readshim

@@ -82,7 +82,7 @@ std::optional<Spread> spread_of(std::vector<double> values) {
 const char* name_of(Verdict verdict) {
   return std::array{
       "baseline",    "faster",         "slower",    "no-difference", "inconclusive",
-      "not-applied", "changed-output", "timed-out", "out-of-memory"}[static_cast<size_t>(verdict)];
+      "not-applied", "changed-output", "timed-out", "out-of-memory", "unsafe"}[static_cast<size_t>(verdict)];
 }
 
 std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look) {

@@ -39,7 +39,8 @@ enum class Verdict : uint8_t {
   not_applied,
   changed_output,
   timed_out,
-  out_of_memory
+  out_of_memory,
+  unsafe
 };
 const char* name_of(Verdict verdict);
 

@@ -61,6 +61,7 @@ class Summarizer {
     summary_.untraced = tree.untraced_programs();
     summary_.unfinished_processes = tree.unfinished();
     add_run_figures(trace_, last_call_ns_, summary_);
+    mark_small_helpers();
     if (summary_.is_cut_by_hand) cut_by_hand(selection_, summary_);
     if (summary_.missed_reads()) summary_.totals.touched_accuracy |= Accuracy::lower;
     summary_.throughput_is_known =
@@ -73,6 +74,16 @@ class Summarizer {
   }
 
  private:
+  // A program that works through mappings reads little too. So one is a helper only beside real work.
+  void mark_small_helpers() {
+    constexpr uint64_t kLittle = 256 << 10, kRealWork = 4 * kLittle;
+    uint64_t work = summary_.unseen_bytes.value_or(0);
+    for (const FileSummary& file : summary_.files)
+      work += file.is_system ? 0 : file.read_bytes + file.mapped_bytes;
+    for (UntracedProgram& program : summary_.untraced)
+      program.is_small_helper = program.most_read_bytes.value_or(kLittle) < kLittle && work >= kRealWork;
+  }
+
   FileTally* tally(uint32_t index) { return ledger_.tally(index); }
 
   bool overlaps_window(const Image& image) const {

@@ -104,6 +104,10 @@ bool Summary::has_material_unseen_bytes() const {
   return unseen >= 256 * units::kKiB && units::ratio(unseen, unseen + all_read_bytes) >= 0.05;
 }
 
+bool Summary::has_untraced_program() const {
+  return !std::ranges::all_of(untraced, &UntracedProgram::is_small_helper);
+}
+
 const FileSummary* Summary::idle_file_beside_liburing() const {
   if ((gaps & abi::kGapLiburingLoaded) == 0) return nullptr;
   const auto idle = std::ranges::find_if(files, [](const FileSummary& file) {
@@ -122,7 +126,7 @@ bool Summary::missed_reads() const {
   constexpr uint32_t kBlind =
       abi::kGapSeccomp | abi::kGapSharedClone | abi::kGapStdio | abi::kGapForeignCalls;
   return has_material_unseen_bytes() || reads_asynchronously() || lost_calls > 0 || lost_children > 0 ||
-         !problems.empty() || !untraced.empty() || (gaps & kBlind) != 0;
+         !problems.empty() || has_untraced_program() || (gaps & kBlind) != 0;
 }
 
 bool Summary::missed_much() const {

@@ -128,12 +128,12 @@ struct FileSummary : TracedFile, Figures {
   bool is_system = false;
   bool is_shared_memory = false;
   bool opened_writable = false;  // for reading and writing at once
+  bool opened_to_write = false;
   bool opened_direct = false;
   abi::StrategyId strategy = abi::StrategyId::native;
   // How its logged mmap calls asked for it.
   bool mapped_read_only = false;
   bool mapped_otherwise = false;
-  bool mapped_shared = false;
   bool changed_while_stable = false;  // or while `preread` had a copy of it
   bool has_inexact_mapping = false;   // fault-around may have mapped pages that were not touched
   bool evicted_to_count = false;
@@ -215,6 +215,9 @@ struct UntracedProgram {
   InspectedProgram program;  // of kind `ordinary` if the cause is not in the file
   abi::Obstacle obstacle = abi::Obstacle::none;
   uint64_t starts = 0;
+  // The most that it can have read, by the kernel's count for the processes that started it.
+  std::optional<uint64_t> most_read_bytes = {};
+  bool is_small_helper = false;  // that is next to nothing, beside the work of others
 };
 
 enum class Severity : uint8_t { error, warning, info };
@@ -320,6 +323,8 @@ struct Summary {
   bool complete() const;
   bool uses_mappings() const { return totals.mapping_touched_bytes.value_or(0) > totals.read_bytes; }
   bool has_material_unseen_bytes() const;
+  // Other than a small helper.
+  bool has_untraced_program() const;
   // Whether the program may have read what no total holds.
   bool missed_reads() const;
   // Whether that may be so much that the totals say little.

@@ -1,14 +1,17 @@
 #include "analyzer/base/machine.h"
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <climits>
 #include <ctime>
 #include <filesystem>
 
 #include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
+#include "shim/abi/kernel.h"
 
 namespace readshim {
 namespace {
@@ -63,6 +66,17 @@ std::optional<uint64_t> swap_traffic() {
   const auto out = read_number("/proc/vmstat", "pswpout");
   if (!in || !out) return std::nullopt;
   return (*in + *out) * page_size();
+}
+
+bool can_guard_inline_calls() {
+#ifdef __x86_64__
+  // A sysctl can refuse to turn dispatch on, so it is turned on, with every address trusted.
+  constexpr int kOff = 0, kOn = 1;
+  return prctl(abi::kDispatchOption, kOn, 0, ULONG_MAX, 0) == 0 &&
+         prctl(abi::kDispatchOption, kOff, 0, 0, 0) == 0;
+#else
+  return true;
+#endif
 }
 
 long system_call(long number, long a, long b, long c, long d, long e) {

@@ -21,6 +21,9 @@ std::optional<uint64_t> max_map_count();
 // Bytes moved to and from swap since boot, by all processes.
 std::optional<uint64_t> swap_traffic();
 
+// Whether the shim can guard against inline system calls here: see shim/core/guard.h.
+bool can_guard_inline_calls();
+
 // For the templates in shim/abi.
 long system_call(long number, long a, long b, long c, long d, long e = 0);
 inline constexpr auto kSystemCall = [](long number, auto... arguments) {

@@ -73,6 +73,7 @@ std::optional<Storage> storage_of(const std::string& path) {
   Storage storage;
   storage.file_system = mount.type;
   if (!is_device) storage.allows = file_system_of(file);
+  storage.has_atomic_reads = abi::has_atomic_reads(storage.allows, status.stx_attributes_mask);
   storage.is_network =
       storage.allows.place == abi::FileSystem::Place::network || kRemoteFuse.contains(mount.type);
   storage.in_memory = storage.allows.place == abi::FileSystem::Place::memory;

@@ -13,7 +13,8 @@ namespace readshim {
 struct Storage {
   std::string file_system;  // "none" for a block device itself
   abi::FileSystem allows;
-  std::string device;  // empty if there is no block device
+  std::string device;             // empty if there is no block device
+  bool has_atomic_reads = false;  // see abi::has_atomic_reads()
   bool is_network = false;
   bool in_memory = false;
   bool is_virtual = false;  // such a disk often claims to spin when it does not

@@ -112,6 +112,9 @@ Plan plan_of(const CommandLine& line, const std::string& size = "") {
   read_command_options(line, plan);
   if (line.has("slice") && !line.has("live")) fail("--slice is for a live comparison; add --live");
   if (line.has("live")) make_live(line, plan);
+  for (ArmPlan& arm : plan.arms) {
+    if (arm.policy) arm.policy = arm.policy->with(plan.assurances);
+  }
   if (plan.min_speedup && !plan.arms.empty() && std::ranges::all_of(plan.arms, &ArmPlan::is_control))
     fail("--min-speedup does not apply to a control, and there is no other arm; add --io or --vs");
   return plan;
@@ -159,8 +162,8 @@ Command compare_command() {
              "one arm for each value of {NAME} in a policy, or one comparison in --memory", kMany},
             {"live", nullptr, "start the server and the load once, and switch the policy while they run"},
             {"slice", "TIME", "how long each policy is in force at a time (default 100ms)"}}),
-       R"(The command is run many times. Exits 1 if an arm failed, hung or changed the output, or if no arm could
-be applied. A TIME is a number with ms, s or m. `readshim run --help` explains policies.
+       R"(The command is run many times. Exits 1 if an arm failed, hung, changed the output or was unsafe, or if no
+arm could be applied. A TIME is a number with ms, s or m. `readshim run --help` explains policies.
 
 Examples:
   readshim compare --input lookups.sql -- sqlite3 big.db

@@ -48,6 +48,8 @@ Facts machine_facts() {
        fmt::format("{} for a process (vm.max_map_count)", mappings ? units::count(*mappings) : "unknown")},
       {"open files", fmt::format("{} (ulimit -n), which can be raised to {}", units::count(files.rlim_cur),
                                  units::count(files.rlim_max))},
+      {"inline calls", answer({can_guard_inline_calls(), ""}, "the shim can guard against them",
+                              "this kernel does not report them, so every rewrite needs libc-only")},
       {"exact counting", describe_exact_counting()},
       {"residency",
        answer(probe_cachestat(), "reports show what was cached at first use, except on overlays and FUSE",
@@ -89,7 +91,7 @@ Facts path_facts(const std::string& path) {
                               ? "a program can use it, but only reads of ordinary files are rewritten"
                               : "the direct strategy can be used";
   facts.entries.emplace_back(
-      "mmap and chunk", answer(probe_views(path, *storage), "they can be used", "reads would fall back"));
+      "mmap", answer(probe_views(path, *storage), "the mmap strategy can be used", "reads would fall back"));
   facts.entries.emplace_back("direct I/O", answer(probe_direct_io(path, *storage), if_direct,
                                                   "the direct strategy would not apply"));
   if (storage->read_ahead_bytes) {

@@ -1,5 +1,6 @@
 #include "analyzer/cli/race_options.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -53,6 +54,15 @@ std::vector<Option> with_command_options(std::vector<Option> options) {
         Option::Times::many},
        {"higher-is-better", nullptr, "the metric is a rate, not a time"},
        {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
+  static const auto kHelp = [] {
+    std::array<std::string, kAssurances.size()> help;
+    std::ranges::transform(kAssurances, help.begin(), [](const Assurance& each) {
+      return std::string("your word that ") + each.meaning;
+    });
+    return help;
+  }();
+  for (size_t i = 0; i < kAssurances.size(); ++i)
+    options.push_back({kAssurances[i].name, nullptr, kHelp[i].c_str()});
   return with_service_options(options);
 }
 
@@ -83,6 +93,9 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   if (plan.higher_is_better && !plan.has_metric() && !line.has("live"))
     fail("--higher-is-better describes a metric; add --metric REGEX");
   plan.min_speedup = gate_of(line);
+  for (size_t i = 0; i < kAssurances.size(); ++i) {
+    if (line.has(kAssurances[i].name)) plan.assurances |= Assurances::only(i);
+  }
 }
 
 }  // namespace readshim

@@ -194,8 +194,11 @@ file serves it.
 
   advice=normal|random|sequential|willneed|hugepage
 
-Any strategy also takes `stable`: nobody changes the file while it is open. Network file systems and
-container images need that, and so do chunk for a writable file and preread for a shared mapping.
+Where the shim cannot know that a rewrite is safe, it makes the real call until you give your word:
+
+  stable     nobody changes the file while it is open; for preread, buffered:chunk, NFS and container images
+  no-races   nobody writes or truncates a range while it is being read; for mmap on XFS
+  libc-only  the program reaches its files only through libc; for one whose own system calls cannot be checked
 
 Examples:
   readshim run sha256sum big.db

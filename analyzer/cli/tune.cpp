@@ -9,10 +9,9 @@ namespace readshim {
 namespace {
 
 int tune(const CommandLine& line) {
-  TunePlan plan;
+  Plan plan;
   if (line.has("memory")) plan.memory_bytes = memory_cap_of(line.text("memory"));
   read_command_options(line, plan);
-  plan.vouches = line.has("stable");
   const auto format = line.choice<Format>("format", kFormatNames);
   if (line.has("memory")) require_memory_groups();
   Output output(line.text("output"), line.has("force"));
@@ -26,8 +25,7 @@ int tune(const CommandLine& line) {
 Command tune_command() {
   return {
       {"tune", "Search for the best policy, file by file, and confirm it", "[--] COMMAND [ARG...]", true,
-       with_command_options(
-           {{"stable", nullptr, "your word that nobody changes the program's files while they are open"}}),
+       with_command_options({}),
        R"(The command is run many times. Half of the budget goes to the search, and half to confirming its pick. By
 default a slow command gets more: the time of 80 runs, up to 10m. --runs is for the confirmation, and
 --min-speedup for the winner. Ctrl-C gives the best so far, unconfirmed.

@@ -1,6 +1,13 @@
 #include "analyzer/compare/arm.h"
 
+#include <algorithm>
+
 namespace readshim {
+
+bool Record::differs_from(const Record& baseline) const {
+  return (output_differed && !baseline.output_differed) ||
+         !std::ranges::includes(baseline.differing_files, differing_files);
+}
 
 std::optional<Spread> Arm::spread(const std::function<std::optional<double>(const Sample&)>& figure) const {
   std::vector<double> values;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "analyzer/analysis/statistics.h"
 #include "analyzer/compare/profile.h"
@@ -22,15 +23,19 @@ struct Record {
   std::string last_failure;  // see RunResult::failure
   std::optional<RunResult::Ending> blamed_for;
   bool output_differed = false;
+  std::set<std::string> differing_files;  // that it wrote, against the untouched program's first
+  // Findings that its policy may have given the program wrong bytes. One is enough to bar an arm.
+  std::vector<Finding> harm;
+
+  // Whether this arm's output has differed where the untouched program's has not.
+  bool differs_from(const Record& baseline) const;
 };
 
 struct Arm : ArmPlan {
   std::optional<Profile> profile;
   Record record;
-  std::vector<Sample> samples;           // in the order of their rounds
-  bool stopped_early = false;            // at an early look
-  std::string changed_stable_file;       // changed during a timed run, although the policy vouches for it
-  bool may_have_read_old_bytes = false;  // the same, at some time in a live comparison
+  std::vector<Sample> samples;  // in the order of their rounds
+  bool stopped_early = false;   // at an early look
 
   std::optional<Speedup> speedup;
   std::optional<size_t> rounds_needed;  // for an inconclusive arm, if any number would do
@@ -38,11 +43,6 @@ struct Arm : ArmPlan {
   Verdict verdict = Verdict::inconclusive;
 
   bool is_applied() const { return !policy || is_control() || !profile || profile->effect.applied; }
-  // False once a file has changed that its policy calls `stable`, since it may then have read old bytes.
-  bool may_win() const {
-    return changed_stable_file.empty() && !may_have_read_old_bytes &&
-           !(profile && profile->has_caveat("file-changed"));
-  }
 
   // Of the samples that have the figure.
   std::optional<Spread> spread(const std::function<std::optional<double>(const Sample&)>& figure) const;

@@ -31,6 +31,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   const bool watches_files = request.profile || (arm.policy && arm.policy->vouches());
   const WorkingSet::Stamps before = watches_files ? files_.stamps() : WorkingSet::Stamps();
   RunResult result;
+  const uint64_t start_ns = realtime_ns();
   const Outcome outcome = run_arm(arm, request, group ? &*group : nullptr, result);
   if (group) check_cap(group->usage(), result);
   group.reset();
@@ -42,10 +43,22 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
     ++side_effects_.runs_that_left_processes;
   }
   if (result.succeeded() && !request.profile) read_metrics(outcome, result);
+  // With --check the user has said what matters, and another command may well write other files.
+  if (result.succeeded() && plan_.check.empty() && !arm.is_command)
+    check_written_files(arm, start_ns, result);
   check(plan_, gate_, result);
   if (result.advice.empty() && !plan_.service.is_server()) result.advice = "; mend that, then compare";
   result.cost_seconds = cost.seconds();
   return result;
+}
+
+void CommandWorkload::check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result) {
+  if (written_.has_learned()) {
+    result.differing_files = written_.check(arm.is_baseline());
+  } else if (arm.is_baseline() && result.summary) {
+    written_.learn(*result.summary, start_ns);
+  }
+  side_effects_.written_files = written_.report();
 }
 
 void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {

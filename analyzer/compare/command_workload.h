@@ -21,11 +21,13 @@ class CommandWorkload : public Workload {
   Outcome run_arm(const ArmPlan& arm, const RunRequest& request, const MemoryGroup* group, RunResult& result);
   Outcome run_command(Launch launch, double timeout_seconds, Tracing* tracing, RunResult& result);
   Outcome run_server(const Launch& server, double timeout_seconds, Tracing* tracing, RunResult& result);
+  void check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result);
   void check_cap(const CapUsage& cap, RunResult& result);
   void read_metrics(const Outcome& outcome, RunResult& result);
 
   const Plan& plan_;
   WorkingSet& files_;
+  WrittenFiles written_;
   Say say_;
   Clients clients_;
   std::deque<Metric> metrics_;

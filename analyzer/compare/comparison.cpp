@@ -6,6 +6,7 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/load_shape.h"
+#include "analyzer/compare/referee.h"
 
 namespace readshim {
 namespace {
@@ -55,10 +56,13 @@ bool Comparison::time_cannot_rank() const {
 }
 
 void Comparison::settle() {
-  conclude(plan);
-  // A change in the whole trace of a live server cannot be pinned on one of the arms that vouched against it.
-  const bool file_changed = std::ranges::count(side_effects.harm, "file-changed", &Finding::id) > 0;
-  for (Arm& arm : arms) arm.may_have_read_old_bytes = file_changed && arm.policy && arm.policy->vouches();
+  // What the whole trace of a live server shows cannot be pinned on one of the arms that could have done it.
+  for (Arm& arm : arms) {
+    if (!arm.policy || !arm.record.harm.empty() || !arm.is_applied()) continue;
+    std::ranges::copy_if(side_effects.harm, std::back_inserter(arm.record.harm),
+                         [&](const Finding& finding) { return shows_harm_by(finding, *arm.policy); });
+  }
+  conclude(plan, !side_effects.written_files.compared.empty());
   if (!time_cannot_rank() && why_load_sets_the_pace(*this).empty()) return;
   for (Arm& arm : arms) {
     if (arm.verdict == Verdict::no_difference) arm.verdict = Verdict::inconclusive;
@@ -72,7 +76,7 @@ std::vector<const Arm*> Comparison::below_the_gate() const {
   for (const Arm& arm : arms) {
     if (!plan.min_speedup || arm.is_baseline() || arm.is_control()) continue;
     const double low = arm.speedup.value_or(Speedup{}).low.value_or(0);
-    if (low < *plan.min_speedup || !arm.may_win() || cannot_rank) below.push_back(&arm);
+    if (low < *plan.min_speedup || cannot_rank) below.push_back(&arm);
   }
   return below;
 }

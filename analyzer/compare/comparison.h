@@ -38,6 +38,8 @@ struct Comparison : Standings {
   std::optional<double> usage_of(const Arm& arm,
                                  const std::function<std::optional<double>(const Usage&)>& figure) const;
   bool has_uncounted_processes() const { return arms[0].profile && arms[0].profile->has_uncounted_processes; }
+  // Whether standard output, or that of --check, was held against the untouched program's.
+  bool compared_stream() const { return plan.compares_output && !baseline().record.output_differed; }
   int exit_status() const;
 };
 

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "analyzer/analysis/patterns.h"
+#include "analyzer/analysis/reach.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/progress.h"
+#include "analyzer/base/text.h"
 #include "analyzer/compare/command_workload.h"
 #include "analyzer/compare/live_workload.h"
 #include "analyzer/compare/race.h"
@@ -79,15 +81,14 @@ class Experiment {
 
   // Returns what is left of the budget.
   double measure() {
-    Race race(plan_, referee_, result_,
-              {[&](const std::string& status) { progress_.show(status); },
-               [&](Arm& arm, const RunResult& run) { check_stable_files(arm, run); }});
+    Race race(plan_, referee_, result_, [&](const std::string& status) { progress_.show(status); });
     try {
       progress_.show(plan_.service.is_server() ? "starting the server" : "running the untouched program");
       referee_.run_reference(baseline());
       choose_arms(profile_baseline());
       for (Arm& arm : std::span(result_.arms).subspan(1))
         arm.is_command ? profile_command(arm) : profile_arm(arm);
+      tell_of_refusals();
       race.run();
     } catch (const WorkloadEnded&) {
       result_.drop_last_rounds();
@@ -161,7 +162,8 @@ class Experiment {
   void profile_arm(Arm& arm) {
     progress_.show("profiling " + printable(arm.io));
     RunResult run = referee_.run(arm, baseline(), abi::TouchMode::off);
-    if (!run.succeeded() && !arm.record.blamed_for) run = referee_.run(arm, baseline(), abi::TouchMode::off);
+    if (!run.succeeded() && !result_.is_ruled_out(arm))
+      run = referee_.run(arm, baseline(), abi::TouchMode::off);
     const std::optional<Profile>& base = baseline().profile;
     arm.profile = make_profile(run, base ? &*base : nullptr);
     const std::string& written = arm.profile->modified_input;
@@ -173,16 +175,26 @@ class Experiment {
         printable(written)));
   }
 
-  // Timed runs keep no trace in which the shim could note a change. The profile has judged the files that the
-  // program itself modifies, so any other that changes was changed by someone else.
-  void check_stable_files(Arm& arm, const RunResult& run) const {
-    if (!arm.policy || !arm.profile) return;
-    for (const FileNames& file : run.modified_files) {
-      const abi::Rule* rule = arm.policy->match(file);
-      if (rule != nullptr && rule->stable &&
-          std::ranges::count(arm.profile->modified_files, file.path, &FileNames::path) == 0)
-        arm.changed_stable_file = file.path;
+  // Now, and not only in the result, so that nobody waits for a race that lacks the arm they came for.
+  void tell_of_refusals() {
+    std::vector<std::string> lines;
+    std::vector<std::string> policies;
+    std::vector<std::string> commands;
+    for (const Arm& arm : std::span(result_.arms).subspan(1)) {
+      const Effect effect = arm.profile.value_or(Profile{}).effect;
+      const bool lacks_assurance = !arm.is_applied() && !result_.is_ruled_out(arm) && effect.instead &&
+                                   arm.policy &&
+                                   !arm.policy->assurances().include(effect.instead->assurances());
+      if (lacks_assurance) {
+        lines.push_back(
+            fmt::format("{} will not be timed: {}.", shorten(printable(arm.io), 200), effect.why_not));
+        policies.push_back(effect.instead->text());
+      } else if (arm.is_applied() && !result_.is_ruled_out(arm) && !(arm.is_command && plan_.is_replay())) {
+        (arm.is_command ? commands : policies).push_back(arm.io);
+      }
     }
+    for (const std::string& line : lines)
+      say(&line == &lines.back() ? with_next_step(line, command_for(plan_, policies, commands)) : line);
   }
 
   const Plan& plan_;
@@ -202,7 +214,15 @@ std::vector<ArmPlan> default_arms(const Plan& plan, const Summary& profile) {
   policies.insert(policies.begin(), {"mmap", "direct"});
   std::vector<ArmPlan> arms;
   arms.reserve(policies.size());
-  for (const std::string& policy : policies) arms.push_back({policy, Policy::parse(policy)});
+  for (const std::string& text : policies) {
+    const Policy bare = Policy::parse(text);
+    const abi::Rule& rule = bare.rules()[0];
+    // No arm of our choosing rests on `stable`, or keeps a copy, where the profile has seen a file change.
+    const bool has_changed = find_changed_input(profile, bare) != nullptr;
+    if (has_changed && (rule.chunk != 0 || rule.strategy == abi::StrategyId::preread)) continue;
+    const Policy policy = bare.with(has_changed ? plan.assurances.less_stable() : plan.assurances);
+    arms.push_back({policy.spelling(), policy});
+  }
   return arms;
 }
 

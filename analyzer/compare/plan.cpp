@@ -26,6 +26,7 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
   const auto add = [&](const std::string& option, const std::string& value) {
     add_option(words, option, value);
   };
+  for (const std::string& option : plan.assurances.options()) words.push_back(option);
   add_conditions(plan, words);
   if (plan.runs) add("--runs", std::to_string(*plan.runs));
   if (plan.warmup > 0) add("--warmup", std::to_string(plan.warmup));
@@ -48,16 +49,18 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
 
 }  // namespace
 
-std::string command_for(const Plan& plan, const std::vector<std::string>& policies) {
+std::string command_for(const Plan& plan, const std::vector<std::string>& policies,
+                        const std::vector<std::string>& commands) {
   std::vector<std::string> words{"readshim", plan.is_replay() ? "replay" : "compare"};
   for (const std::string& policy : policies) add_option(words, "--io", policy);
+  for (const std::string& command : commands) add_option(words, "--vs", command);
   return with_plan(words, plan);
 }
 
-std::string tune_command_for(const Plan& plan, const std::vector<std::string>& options) {
-  std::vector<std::string> words{"readshim", "tune"};
-  words.insert(words.end(), options.begin(), options.end());
-  return with_plan(words, plan);
+std::string tune_command_for(const Plan& plan) { return with_plan({"readshim", "tune"}, plan); }
+
+std::string with_next_step(const std::string& message, const std::string& command) {
+  return command.empty() ? message : message + "\n  " + command;
 }
 
 std::string replay_commands_for(const Plan& plan, const std::vector<std::string>& options) {

@@ -51,6 +51,7 @@ struct Plan : RaceRules {
   std::vector<std::string> command;
   std::vector<ArmPlan> arms;  // empty: choose from the profile
   std::string sweep_name;
+  Assurances assurances;  // for every arm; those above have them already
   CacheState cache = CacheState::warm;
   std::optional<uint64_t> memory_bytes;
   Input input;
@@ -70,9 +71,12 @@ struct Plan : RaceRules {
 };
 
 // The command line that repeats the plan with other arms. Nothing if its input has no name.
-std::string command_for(const Plan& plan, const std::vector<std::string>& policies);
-// The same for `tune`, with these options.
-std::string tune_command_for(const Plan& plan, const std::vector<std::string>& options);
+std::string command_for(const Plan& plan, const std::vector<std::string>& policies,
+                        const std::vector<std::string>& commands = {});
+// The same for `tune`.
+std::string tune_command_for(const Plan& plan);
+// A message, and on a line of its own the command to run next, if there is one.
+std::string with_next_step(const std::string& message, const std::string& command);
 // The two commands that trace the plan's program, with these options of `run`, and replay its reads.
 std::string replay_commands_for(const Plan& plan, const std::vector<std::string>& options);
 

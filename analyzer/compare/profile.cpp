@@ -34,10 +34,6 @@ std::string find_modified_input(const RunResult& run, const Figures& own) {
 
 }  // namespace
 
-bool Profile::has_caveat(std::string_view id) const {
-  return std::ranges::find(caveats, id, &Finding::id) != caveats.end();
-}
-
 std::optional<uint64_t> Profile::work_bytes() const {
   if (!is_whole || missed_much || !mapping_touched_bytes) return std::nullopt;
   return read_bytes + *mapping_touched_bytes;
@@ -55,7 +51,8 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
   profile.effect = effect_of(summary, profile.mapping_work_bytes);
   profile.failure = run.failure;
   profile.wall_seconds = run.usage.wall_seconds;
-  profile.main_fallback = main_fallback(own);
+  if (const auto reason = main_fallback(own))
+    profile.with_fewer_fallbacks = remedy_for(summary, *reason).policy;
   profile.modified_files = run.modified_files;
   profile.modified_input = find_modified_input(run, own);
   profile.is_client = (summary.gaps & abi::kConnected) != 0 && !summary.window && !summary.missed_much() &&

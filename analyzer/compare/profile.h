@@ -34,10 +34,9 @@ struct Profile {
   std::vector<FileNames> modified_files;
   std::string modified_input;  // the busiest of those that hold its data; empty if there is none
   bool is_client = false;      // it connects to something, and reads next to nothing itself
-  std::optional<abi::Reason> main_fallback;
+  std::optional<Policy> with_fewer_fallbacks;
   std::vector<Finding> caveats;
 
-  bool has_caveat(std::string_view id) const;
   // Read, plus touched through mappings. Nothing if much of it was not seen.
   std::optional<uint64_t> work_bytes() const;
 };

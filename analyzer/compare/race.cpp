@@ -46,9 +46,8 @@ void Race::run_round(std::optional<size_t> round, const std::string& status) {
   std::vector<Arm*> arms = arms_in_play();
   std::ranges::shuffle(arms, random_);
   for (Arm* arm : arms) {
-    observer_.before_run(status + printable(arm->io));
+    observer_(status + printable(arm->io));
     const RunResult result = referee_.run(*arm, standings_.arms[0]);
-    observer_.after_run(*arm, result);
     if (!round || !result.succeeded()) continue;
     arm->samples.push_back({static_cast<const Measurement&>(result), *round, timed_runs_++});
     sample_seconds_[arm] += result.cost_seconds;

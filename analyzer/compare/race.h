@@ -11,10 +11,8 @@ namespace readshim {
 // from the workload through the referee.
 class Race {
  public:
-  struct Observer {
-    std::function<void(const std::string& status)> before_run = [](const std::string&) {};
-    std::function<void(Arm&, const RunResult&)> after_run = [](Arm&, const RunResult&) {};
-  };
+  // Is told what is about to run.
+  using Observer = std::function<void(const std::string& status)>;
 
   Race(const RaceRules& rules, Referee& referee, Standings& standings, Observer observer);
 

@@ -1,6 +1,9 @@
 #include "analyzer/compare/referee.h"
 
+#include <algorithm>
+
 #include "analyzer/base/error.h"
+#include "analyzer/base/text.h"
 
 namespace readshim {
 namespace {
@@ -26,7 +29,37 @@ bool is_to_blame(const Record& arm, const Record& baseline, bool tries_ran_out) 
   throw Error(text);
 }
 
+// A profile's trace has findings. A timed run keeps none, but the profile has judged the files that the
+// program itself modifies, so any other that changes was changed by someone else.
+void note_harm(Arm& arm, const RunResult& run) {
+  if (!arm.policy || arm.is_control() || !arm.record.harm.empty()) return;
+  if (run.summary) {
+    for (const Finding& finding : run.summary->findings) {
+      if (shows_harm_by(finding, *arm.policy))
+        arm.record.harm.push_back({finding.id, finding.severity, finding.message});
+    }
+    return;
+  }
+  for (const FileNames& file : arm.profile ? run.modified_files : std::vector<FileNames>()) {
+    const abi::Rule* rule = arm.policy->match(file);
+    if (rule == nullptr || !rule->stable ||
+        std::ranges::count(arm.profile->modified_files, file.path, &FileNames::path) > 0)
+      continue;
+    arm.record.harm = {
+        {"file-changed", Severity::error,
+         fmt::format("{} changed during a timed run, although the policy calls it stable, so the "
+                     "program may have read old bytes.",
+                     printable(file.path))}};
+  }
+}
+
 }  // namespace
+
+bool shows_harm_by(const Finding& finding, const Policy& policy) {
+  // A kill by the memory cap fails its run, and is judged as that. A live server's trace is of all its arms.
+  return finding.severity == Severity::error && finding.id != "out-of-memory" && !policy.is_control() &&
+         (finding.id != "file-changed" || policy.vouches());
+}
 
 RunResult Referee::run_workload(const Arm& arm, std::optional<abi::TouchMode> profile) {
   const double by_default = expects_slower_run_ ? INFINITY : 10 + 100 * longest_baseline_seconds_;
@@ -46,12 +79,14 @@ RunResult Referee::run_and_record(Arm& arm, std::optional<abi::TouchMode> profil
   Record& record = arm.record;
   ++(result.succeeded() ? record.successes : record.failures);
   if (result.ending == Ending::timed_out) ++record.timeouts;
+  note_harm(arm, result);
   if (!result.succeeded()) {
     record.last_failure = result.failure;
     return result;
   }
   if (!reference_digest_) reference_digest_ = result.digest;
   if (rules_.compares_output && result.digest != reference_digest_) record.output_differed = true;
+  record.differing_files.insert(result.differing_files.begin(), result.differing_files.end());
   return result;
 }
 
@@ -60,14 +95,16 @@ void Referee::run_reference(Arm& baseline) {
   if (!result.succeeded()) fail_for_baseline(result, result.advice);
 }
 
-RunResult Referee::profile_untouched(const Arm& arm, abi::TouchMode touch) {
+RunResult Referee::profile_untouched(Arm& arm, abi::TouchMode touch) {
   RunResult result = run_workload(arm, touch);
-  return result.ending == Ending::failed ? run_workload(arm, touch) : result;
+  if (result.ending == Ending::failed) result = run_workload(arm, touch);
+  arm.record.differing_files.insert(result.differing_files.begin(), result.differing_files.end());
+  return result;
 }
 
 RunResult Referee::run(Arm& arm, Arm& baseline, std::optional<abi::TouchMode> profile) {
   RunResult result = run_and_record(arm, profile);
-  for (size_t tries = 1; !result.succeeded(); ++tries) {
+  for (size_t tries = 1; !result.succeeded() && arm.record.harm.empty(); ++tries) {
     const bool tries_ran_out = tries >= (result.ending == Ending::timed_out ? kTriesOfAHang : kTries);
     if (arm.is_baseline() && tries >= kTellingFailures)
       fail_for_baseline(result, fmt::format(", {} times in a row", tries));
@@ -80,7 +117,7 @@ RunResult Referee::run(Arm& arm, Arm& baseline, std::optional<abi::TouchMode> pr
   }
   // One wrong output is enough to rule a policy out, but only if the untouched program's is still the same.
   constexpr int kConfirmations = 2;
-  for (int i = 0; i < kConfirmations && arm.record.output_differed && !baseline.record.output_differed; ++i)
+  for (int i = 0; i < kConfirmations && arm.record.differs_from(baseline.record); ++i)
     run_and_record(baseline);
   return result;
 }

@@ -10,6 +10,9 @@ struct BaselineKilled : Error {
   using Error::Error;
 };
 
+// Whether a finding about a run under this policy bars it.
+bool shows_harm_by(const Finding& finding, const Policy& policy);
+
 // Gets one good run of an arm, and decides whose fault a bad one was. Programs fail and vary by themselves,
 // so an arm is blamed only for what it repeats while the untouched program does not.
 class Referee {
@@ -18,12 +21,12 @@ class Referee {
 
   // The first run of the untouched program, which all others are held against. Throws Error if it fails.
   void run_reference(Arm& baseline);
-  // Repeats a run that fails. The result has not succeeded if the arm was blamed, or if its tries ran out.
-  // Throws Error if the untouched program keeps failing.
+  // Repeats a run that fails. The result has not succeeded if the arm was blamed, did harm, or ran out of
+  // tries. Throws Error if the untouched program keeps failing.
   RunResult run(Arm& arm, Arm& baseline, std::optional<abi::TouchMode> profile = {});
   // A logged run of an arm that has no policy. It is under the shim, so a failure is not held against the
   // arm.
-  RunResult profile_untouched(const Arm& arm, abi::TouchMode touch);
+  RunResult profile_untouched(Arm& arm, abi::TouchMode touch);
 
   // The next run may take far longer than any before it, as the first from a cold cache does.
   void expect_slower_runs() { expects_slower_run_ = true; }

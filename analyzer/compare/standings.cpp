@@ -57,21 +57,32 @@ Evidence Standings::evidence(const Arm& arm, const Arm& rival, const RaceRules& 
 }
 
 bool Standings::is_ruled_out(const Arm& arm) const {
-  return arm.record.blamed_for || (arm.record.output_differed && !baseline().record.output_differed);
+  return arm.record.blamed_for || arm.record.differs_from(baseline().record) || !arm.record.harm.empty();
 }
 
-void Standings::conclude(const RaceRules& rules) {
-  const bool compared_output = rules.compares_output && !baseline().record.output_differed;
+std::string Standings::differing_file(const Arm& arm) const {
+  for (const std::string& path : arm.record.differing_files) {
+    if (!baseline().record.differing_files.contains(path)) return path;
+  }
+  return "";
+}
+
+void Standings::conclude(const RaceRules& rules, bool compared_files) {
+  const bool compared_output =
+      compared_files || (rules.compares_output && !baseline().record.output_differed);
   for (Arm& arm : arms) {
     const bool hung = arm.record.blamed_for == RunResult::Ending::timed_out;
     const bool was_killed = arm.record.blamed_for == RunResult::Ending::out_of_memory;
+    const bool differs = arm.record.blamed_for || arm.record.differs_from(baseline().record);
     if (compared_output && !hung && !was_killed && (arm.record.successes > 0 || arm.record.blamed_for))
-      arm.same_output = !is_ruled_out(arm);
+      arm.same_output = !differs;
     if (arm.is_baseline()) {
       arm.verdict = Verdict::baseline;
       if (!arm.samples.empty()) arm.speedup = Speedup{1, 1, 1};
-    } else if (is_ruled_out(arm)) {
+    } else if (differs) {
       arm.verdict = hung ? Verdict::timed_out : was_killed ? Verdict::out_of_memory : Verdict::changed_output;
+    } else if (!arm.record.harm.empty()) {
+      arm.verdict = Verdict::unsafe;
     } else if (!arm.is_applied()) {
       arm.verdict = Verdict::not_applied;
     } else {
@@ -105,8 +116,7 @@ const Arm* Standings::winner() const {
   const Arm* best = nullptr;
   const auto gain = [](const Arm& arm) { return arm.speedup.value_or(Speedup{}).estimate; };
   for (const Arm& arm : arms) {
-    if (arm.verdict == Verdict::faster && arm.may_win() && (best == nullptr || gain(arm) > gain(*best)))
-      best = &arm;
+    if (arm.verdict == Verdict::faster && (best == nullptr || gain(arm) > gain(*best))) best = &arm;
   }
   return best;
 }

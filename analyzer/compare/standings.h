@@ -12,10 +12,12 @@ struct Standings {
   const Arm& baseline() const { return arms[0]; }
   // From the rounds that both ran: ratios above 1 where `arm` did better than `rival`, which may be any arm.
   Evidence evidence(const Arm& arm, const Arm& rival, const RaceRules& rules) const;
-  // Whether it failed, hung or changed the output, so that timing it further would be idle.
+  // Whether it failed, hung, changed the output or may have done harm, so that it is not run again.
   bool is_ruled_out(const Arm& arm) const;
+  // A file that it wrote differently and the untouched program did not. Empty if there is none.
+  std::string differing_file(const Arm& arm) const;
   // Sets each arm's speed-up, sameness and verdict against the baseline.
-  void conclude(const RaceRules& rules);
+  void conclude(const RaceRules& rules, bool compared_files = false);
   // For a load that has ended: drops the round in which it did, any in which it had gone idle, and one more,
   // since its clients do not all stop at once.
   void drop_last_rounds();

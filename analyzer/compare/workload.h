@@ -7,6 +7,7 @@
 #include "analyzer/analysis/summary.h"
 #include "analyzer/compare/metric.h"
 #include "analyzer/compare/plan.h"
+#include "analyzer/compare/written_files.h"
 #include "analyzer/run/switchboard.h"
 
 namespace readshim {
@@ -43,10 +44,11 @@ struct RunResult : Measurement {
   Ending ending = Ending::succeeded;
   std::string failure;  // printable, and completes "the program ...": "exited with 3", with the end of stderr
   std::string advice;   // for a failure of the very first run: "; raise --timeout"
-  double cost_seconds = 0;                 // with all that came before and after the run
-  uint64_t digest = 0;                     // of the output that must not change
-  std::vector<FileNames> modified_files;   // for a profile, or a policy that says `stable`
-  std::shared_ptr<const Summary> summary;  // for a profile
+  double cost_seconds = 0;                   // with all that came before and after the run
+  uint64_t digest = 0;                       // of the output that must not change
+  std::vector<std::string> differing_files;  // see WrittenFiles
+  std::vector<FileNames> modified_files;     // for a profile, or a policy that says `stable`
+  std::shared_ptr<const Summary> summary;    // for a profile
 
   bool succeeded() const { return ending == Ending::succeeded; }
   void fail(const std::string& why, bool timed_out = false) {
@@ -60,6 +62,7 @@ struct SideEffects {
   std::vector<std::string> left_behind;  // by the latest run that left any process
   size_t runs_that_left_processes = 0;
   bool used_terminal = false;
+  WrittenFiles::Report written_files;
   uint64_t bytes_past_cap = 0;  // the most, after any timed run
 
   // Of a live comparison.

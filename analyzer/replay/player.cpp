@@ -39,12 +39,12 @@ class ScriptPart {
  public:
   ScriptPart(const char* path, uint64_t offset, uint64_t length)
       : slack_(offset % page_size()), length_(slack_ + length) {
-    static const int kFd = own("open", open)(path, O_RDONLY);
-    base_ = own("mmap", mmap)(nullptr, length_, PROT_READ, MAP_SHARED | MAP_POPULATE, kFd,
-                              static_cast<off_t>(offset - slack_));
+    static const int kFd = own("__open64_nocancel", open)(path, O_RDONLY);
+    base_ = own("__mmap", mmap)(nullptr, length_, PROT_READ, MAP_SHARED | MAP_POPULATE, kFd,
+                                static_cast<off_t>(offset - slack_));
     require(base_ != MAP_FAILED, "map", path);
   }
-  ~ScriptPart() { own("munmap", munmap)(base_, length_); }
+  ~ScriptPart() { own("__munmap", munmap)(base_, length_); }
   ScriptPart(const ScriptPart&) = delete;
   ScriptPart& operator=(const ScriptPart&) = delete;
 
@@ -54,6 +54,7 @@ class ScriptPart {
   }
 
  private:
+  // The shim stands in for libc's public names however they are looked up, so these are its private ones.
   template <class Function>
   static Function* own(const char* name, Function* /*type*/) {
     static void* const kLibc = dlopen(LIBC_SO, RTLD_LAZY);

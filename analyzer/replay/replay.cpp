@@ -26,6 +26,8 @@ class ReplayWorkload : public Workload {
   RunResult run(const ArmPlan& arm, const RunRequest& request) override {
     ArmPlan own = arm;
     if (arm.is_command) own.io = "exec " + shell_command(plan_.command) + " " + kZeroCopy;
+    // The player makes no use of the bytes, and all its calls go through libc.
+    if (arm.policy) own.policy = arm.policy->with(kNoRaces | kLibcOnly);
     RunResult result = player_.run(own, request);
     if (!result.metrics.empty()) result.usage.wall_seconds = result.metrics[0].value / 1e9;
     result.metrics.clear();

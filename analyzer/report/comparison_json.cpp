@@ -119,6 +119,16 @@ Json server_json(const Plan& plan) {
           {"slice_seconds", plan.slice_seconds}};
 }
 
+Json compared_json(const Comparison& comparison) {
+  const WrittenFiles::Report& files = comparison.side_effects.written_files;
+  const bool has_check = !comparison.plan.check.empty();
+  return {{"stdout", comparison.compared_stream() && !has_check},
+          {"check", comparison.compared_stream() && has_check},
+          {"files", array_of(files.compared, valid_utf8)},
+          {"varying_files", array_of(files.varying, valid_utf8)},
+          {"too_large_files", array_of(files.too_large, valid_utf8)}};
+}
+
 Json gate_json(const Comparison& comparison) {
   if (!comparison.plan.min_speedup) return {};
   const std::vector<const Arm*> below = comparison.below_the_gate();
@@ -165,6 +175,8 @@ Json result_of(const Comparison& comparison) {
       {"sweep", text_or_null(plan.sweep_name)},
       {"rounds_needed", comparison.rounds_needed()},
       {"winner", winner != nullptr ? Json(valid_utf8(winner->io)) : Json()},
+      {"assurances", plan.assurances.names()},
+      {"compared", compared_json(comparison)},
       {"gate", gate_json(comparison)},
       {"conclusion", explanation.verdict},
       {"reasons", explanation.reasons},

@@ -40,10 +40,13 @@ void warn_of_runs(const Comparison& comparison, const Arm& arm, Warnings& warnin
          fmt::format("Under {}, in {}, the program {}{}", label_of(arm), tally,
                      on_one_line(record.last_failure), hung ? " If it is only slow, raise --timeout." : "")});
   } else if (arm.verdict == Verdict::changed_output) {
-    warnings.push_back({"changed-output", error,
-                        fmt::format("Under {} the output differed from the untouched program's. {}f the "
-                                    "difference is harmless, compare what matters with --check.",
-                                    label_of(arm), arm.is_command ? "I" : "Do not use this policy; i")});
+    const std::string file = comparison.differing_file(arm);
+    warnings.push_back(
+        {"changed-output", error,
+         fmt::format("Under {} {} differed from the untouched program's. {}f the "
+                     "difference is harmless, compare what matters with --check.",
+                     label_of(arm), file.empty() ? "the output" : "the file " + printable(file),
+                     arm.is_command ? "I" : "Do not use this policy; i")});
   } else if (record.failures > 0) {
     warnings.push_back(
         {"failed-runs", warning,
@@ -57,13 +60,8 @@ void warn_of_runs(const Comparison& comparison, const Arm& arm, Warnings& warnin
                         effect.needs_ptrace ? replay_commands_for(comparison.plan, {"--via", "ptrace"})
                                             : command_with(comparison, effect.instead)});
   }
-  if (!arm.changed_stable_file.empty()) {
-    warnings.push_back(
-        {"file-changed", error,
-         fmt::format("{}: {} changed during a timed run, although the policy calls it stable, so the "
-                     "program may have read old bytes.",
-                     label_of(arm), printable(arm.changed_stable_file))});
-  }
+  for (const Finding& harm : record.harm)
+    warnings.push_back({harm.id, error, label_of(arm) + ": " + harm.message});
 }
 
 // What is true of the program is told once, from the baseline's profile, and what is true of a policy is told
@@ -73,18 +71,17 @@ void pass_on_caveats(const Comparison& comparison, const Arm& arm, const Profile
   for (const Finding& caveat : profile.caveats) {
     const std::string& id = caveat.id;
     // The timed runs are checked themselves, and keep no trace.
-    if (id == "cap-not-held" || id == "trace-under-cap" || id == "out-of-memory") continue;
-    const bool is_about_policy =
-        id == "fallbacks" || id == "unsafe-position" || id == "glob-matched-nothing" || id == "file-changed";
-    if (caveat.severity == info || is_about_policy == arm.is_baseline()) continue;
+    if (id == "cap-not-held" || id == "trace-under-cap") continue;
+    const bool is_about_policy = id == "fallbacks" || id == "glob-matched-nothing";
+    // Errors are in the arm's record.
+    if (caveat.severity != warning || is_about_policy == arm.is_baseline()) continue;
     // An arm that was not applied has given the reason already.
     if (id == "fallbacks" && !arm.is_applied()) continue;
     if (id == "exact-unavailable" && !has(profile.work_accuracy, Accuracy::upper))
       continue;  // too little to matter
     Finding passed{id, caveat.severity,
                    (is_about_policy ? label_of(arm) + ": " : "In the profile: ") + caveat.message};
-    if (id == "fallbacks" && arm.policy && profile.main_fallback)
-      passed.command = command_with(comparison, remedy_for(*arm.policy, *profile.main_fallback));
+    if (id == "fallbacks") passed.command = command_with(comparison, profile.with_fewer_fallbacks);
     if (profile.effect.needs_ptrace && !caveat.command.empty() && comparison.arms.size() == 1)
       passed.command = replay_commands_for(comparison.plan, {"--via", "ptrace"});
     if (id == "exact-unavailable" && comparison.plan.cache != CacheState::cold)
@@ -177,8 +174,10 @@ void warn_of_program(const Comparison& comparison, Warnings& warnings) {
   if (baseline.record.output_differed) {
     warnings.push_back(
         {"baseline-differs", warning,
-         "The untouched program's output differs from run to run, so only exit status was compared. "
-         "Give --check a command that prints what should stay the same."});
+         std::string("The untouched program's output differs from run to run, so only exit status ") +
+             (comparison.side_effects.written_files.compared.empty() ? "was"
+                                                                     : "and the files that it writes were") +
+             " compared. Give --check a command that prints what should stay the same."});
   }
   if (comparison.time_cannot_rank()) {
     warnings.push_back(
@@ -274,7 +273,6 @@ void warn_of_load(const Comparison& comparison, Warnings& warnings) {
                      "status is unknown.",
                      units::seconds(*after))});
   }
-  warnings.insert(warnings.end(), comparison.side_effects.harm.begin(), comparison.side_effects.harm.end());
 }
 
 }  // namespace

@@ -58,8 +58,6 @@ std::string why_no_winner(const Comparison& comparison) {
   const auto named = [&](Verdict verdict) {
     return names_of(comparison, [&](const Arm& arm) { return arm.verdict == verdict; });
   };
-  if (const std::string faster = named(Verdict::faster); !faster.empty())
-    return faster + " was faster, but a file that it calls stable changed.";
   if (comparison.baseline().samples.empty()) return "nothing was timed.";
   if (comparison.time_cannot_rank())
     return "the runs did different amounts of work, so time cannot rank them. Use --metric.";
@@ -82,6 +80,8 @@ std::string why_no_winner(const Comparison& comparison) {
   if (const std::string hung = named(Verdict::timed_out); !hung.empty()) return hung + " timed out.";
   if (const std::string killed = named(Verdict::out_of_memory); !killed.empty())
     return killed + " was killed by the memory cap.";
+  if (const std::string unsafe = named(Verdict::unsafe); !unsafe.empty())
+    return unsafe + " may have given the program wrong bytes.";
   return named(Verdict::changed_output).empty() ? "no policy could be applied." : "the output changed.";
 }
 
@@ -227,6 +227,32 @@ bool copies_from_a_mapping(const Comparison& comparison) {
   });
 }
 
+std::string files_in_words(const std::vector<std::string>& paths) {
+  return shorten(printable(paths[0]), 400) +
+         (paths.size() > 1 ? " and " + units::count(paths.size() - 1, "other file") : "");
+}
+
+std::string what_was_compared(const Comparison& comparison) {
+  const WrittenFiles::Report& files = comparison.side_effects.written_files;
+  std::vector<std::string> parts{"exit status"};
+  if (comparison.compared_stream())
+    parts.emplace_back(!comparison.plan.check.empty()        ? "what --check prints"
+                       : comparison.plan.service.is_server() ? "the load's standard output"
+                                                             : "standard output");
+  if (!files.compared.empty()) parts.push_back("what is written to " + files_in_words(files.compared));
+  const std::string last = parts.back();
+  parts.pop_back();
+  std::string text =
+      fmt::format("Same output covers {}{}{}.", join(parts, ", "), parts.empty() ? "" : " and ", last);
+  if (!files.varying.empty())
+    text += fmt::format(" It leaves out {}, which the untouched program writes differently each time.",
+                        files_in_words(files.varying));
+  if (!files.too_large.empty())
+    text += fmt::format(" It leaves out {}, as too large to read after each run.",
+                        files_in_words(files.too_large));
+  return text;
+}
+
 void add_reasons(const Comparison& comparison, std::vector<std::string>& reasons) {
   const Arm& baseline = comparison.baseline();
   if (comparison.plan.min_speedup) reasons.push_back(gate_in_words(comparison));
@@ -274,6 +300,9 @@ void add_reasons(const Comparison& comparison, std::vector<std::string>& reasons
         comparison.plan.is_live() ? ", without --live," : ""));
   if (const std::string why = comparison.why_work_is_unknown(); !why.empty() && !baseline.samples.empty())
     caveats.push_back("No throughput is given, because " + why + ".");
+  const auto was_compared = [](const Arm& arm) { return !arm.is_baseline() && arm.same_output; };
+  if (std::ranges::any_of(comparison.arms, was_compared) && !comparison.plan.is_replay())
+    caveats.push_back(what_was_compared(comparison));
   if (!caveats.empty()) reasons.push_back(join(caveats, " "));
 }
 

@@ -105,14 +105,16 @@ void conclude(const Tuning& tuning, Json& result) {
 void add_warnings(const Tuning& tuning, const Search& search, Json& warnings) {
   const Plan& plan = tuning.confirmation.plan;
   for (const Trial& trial : search.trials()) {
-    if (trial.outcome != name_of(Verdict::changed_output)) continue;
-    warnings.insert(
-        warnings.begin(),
-        json_of(Finding{trial.outcome, Severity::error,
-                        fmt::format("In the search, under {} the program {}. Do not use that policy.",
-                                    shorten(printable(trial.io), 200),
-                                    trial.reason.empty() ? "printed something else" : trial.reason),
-                        command_for(plan, {trial.io})}));
+    if (!trial.did_harm()) continue;
+    const std::string what =
+        trial.outcome == name_of(Verdict::unsafe)
+            ? ": " + trial.reason
+            : fmt::format(" the program {}.", trial.reason.empty() ? "printed something else" : trial.reason);
+    warnings.insert(warnings.begin(),
+                    json_of(Finding{trial.outcome, Severity::error,
+                                    fmt::format("In the search, under {}{} Do not use that policy.",
+                                                shorten(printable(trial.io), 200), what),
+                                    command_for(plan, {trial.io})}));
   }
   if (const auto skipped = std::ranges::count(search.trials(), "no-time", &Trial::outcome);
       skipped > 0 && !tuning.was_cut_short()) {
@@ -121,15 +123,7 @@ void add_warnings(const Tuning& tuning, const Search& search, Json& warnings) {
                         fmt::format("The budget had no room for {}; raise --budget.",
                                     units::count(static_cast<uint64_t>(skipped), "candidate"))}));
   }
-  for (const Target& target : search.targets()) {
-    if (target.needing_stable.empty()) continue;
-    warnings.push_back(json_of(Finding{
-        "needs-stable", Severity::warning,
-        fmt::format(
-            "{} was not tried on {}. It needs your word that nobody changes those files while they are open.",
-            target.needing_stable[0].text(), shorten(printable(target.glob), 200)),
-        tune_command_for(plan, {"--stable"})}));
-  }
+  for (const Finding& refusal : refusals_of(plan, search)) warnings.push_back(json_of(refusal));
 }
 
 void judge_gate(const Tuning& tuning, Json& result) {

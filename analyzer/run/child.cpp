@@ -66,7 +66,8 @@ Child::Child(Launch launch, const SignalGate& gate) : launch_(std::move(launch))
                           launch_.before_exec,
                           reaped_,
                           {streams[0].fd(), streams[1].fd(), streams[2].fd()},
-                          !gate.forwards() && !launch_.may_leave_processes},
+                          !gate.forwards(),
+                          launch_.may_leave_processes},
                          gate, events_);
   read_event();
 }

@@ -130,7 +130,8 @@ class Keeper {
 
   void kill_all_if_asked() const {
     constexpr int kSweeps = 3;  // a process may fork between our look and our signal
-    for (int sweep = 0; task_.ends_with_readshim && sweep < kSweeps; ++sweep) {
+    const bool is_asked = task_.ends_with_readshim && !(task_.may_leave_processes && command_ == 0);
+    for (int sweep = 0; is_asked && sweep < kSweeps; ++sweep) {
       for (const Descendant& process : descendants_of(getpid())) kill(process.pid, SIGKILL);
     }
   }

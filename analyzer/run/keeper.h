@@ -69,6 +69,7 @@ struct KeeperTask {
   const ReapedUsage& reaped;
   std::array<int, 3> streams;  // become standard input, output and error, unless the gate forwards
   bool ends_with_readshim;     // if readshim is killed, so is everything below the keeper
+  bool may_leave_processes;    // but not what the command left behind, once it has ended
 };
 
 // Returns the keeper's pid, and sets `events` to the end of its pipe. Throws Error if there can be none.

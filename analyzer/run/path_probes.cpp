@@ -11,6 +11,7 @@
 #include "analyzer/base/machine.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/overlay.h"
+#include "analyzer/trace/assurances.h"
 #include "shim/abi/kernel.h"
 
 namespace readshim {
@@ -67,17 +68,22 @@ Probe probe_views(const std::string& path, const Storage& storage) {
             "a mapping could show old bytes here; add stable if nobody changes the file while it is open"};
   if (struct stat status{}; storage.in_memory && type == fs::file_type::regular &&
                             stat(path.c_str(), &status) == 0 && status.st_blocks * 512 < status.st_size)
-    return {false, "the file is sparse and in memory, so mmap would fill its holes; chunk can be used"};
-  if (storage.allows.views == Views::safe) return {true, ""};
-  if (storage.allows.views == Views::check_zeros)
-    return {true, "data that ends in a zero byte is left to the kernel, unless the policy says stable"};
-  if (stays_in_its_layer(open_or_make(path, 0))) {
-    return {true, type == fs::file_type::directory ? "for new files; those of a lower layer need stable"
-                                                   : "the file cannot move to another layer"};
+    return {false, "the file is sparse and in memory, so mmap would fill its holes"};
+  const bool is_overlay = storage.allows.views == Views::upper_layer;
+  if (is_overlay && !stays_in_its_layer(open_or_make(path, 0))) {
+    return {false,
+            "unless it is opened for writing, it may be in a lower layer of the overlay; add stable if "
+            "nobody changes it while it is open"};
   }
-  return {false,
-          "unless it is opened for writing, it may be in a lower layer of the overlay; add stable if "
-          "nobody changes it while it is open"};
+  if (storage.has_atomic_reads) {
+    return {
+        false,
+        "on XFS, and on an overlay that may lie on it, a copy could see half of a write; add no-races if " +
+            kNoRaces.meaning()};
+  }
+  if (!is_overlay) return {true, ""};
+  return {true, type == fs::file_type::directory ? "for new files; those of a lower layer need stable"
+                                                 : "the file cannot move to another layer"};
 }
 
 Probe probe_direct_io(const std::string& path, const Storage& storage) {

@@ -90,6 +90,7 @@ uint32_t FileTable::index_of(std::string_view host, const Fact& fact, const std:
   file.host = host;
   file.path = path;
   file.kind = fact.kind;
+  file.inode = fact.inode;
   if (fact.resident != abi::FileFact::kUnknown) file.resident_at_first_use = fact.resident;
   return found->second;
 }

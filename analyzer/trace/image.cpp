@@ -100,6 +100,8 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
       return bytes.append_to(image.execs, any);
     case abi::FactKind::origin:
       return bytes.append_to(image.origins, any);
+    case abi::FactKind::forbidden:
+      return bytes.append_to(image.forbidden, any);
     case abi::FactKind::obstacle:
       return bytes.take(image.obstacles.emplace_back());
     default:

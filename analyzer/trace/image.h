@@ -47,6 +47,7 @@ struct Image {
   std::vector<With<abi::StackFact, std::vector<abi::Frame>>> stacks;
   std::vector<With<abi::ExecFact, std::string>> execs;
   std::vector<abi::ObstacleFact> obstacles;
+  std::vector<With<abi::ForbiddenFact, std::string>> forbidden;
   std::vector<CallChunk> call_chunks;
   std::string damage;  // empty if the file is whole
 

@@ -19,7 +19,6 @@ std::string_view look_up(const std::map<Key, std::string_view>& names, Key key, 
 
 ReasonWords words_for(abi::Reason reason) {
   using enum abi::Reason;
-  constexpr std::string_view kAddStable = "add stable if nobody changes it while it is open";
   switch (reason) {
     case none:
       return {"", "", ""};
@@ -56,8 +55,8 @@ ReasonWords words_for(abi::Reason reason) {
       return {"mapping-limit", "the shim holds its share of the mappings that a process may have",
               "narrow the glob, use a larger window, or raise vm.max_map_count"};
     case address_limit:
-      return {"address-limit", "address space is limited, and the program may need all of it",
-              "run without ulimit -v"};
+      return {"address-limit", "the program's memory is limited, and it may need all of it",
+              "run without ulimit -v and ulimit -d"};
     case memory_locked:
       return {"memory-locked", "the program locks its memory, which would lock the shim's mapping too",
               "try direct or buffered, or run the program without its option to lock"};
@@ -93,25 +92,24 @@ ReasonWords words_for(abi::Reason reason) {
       return {"no-memory", "the shim could not allocate a buffer", ""};
     case lower_layer:
       return {"overlay-lower-layer",
-              "the file may be in a lower layer of an overlay, where a mapping misses later writes",
-              kAddStable, true};
+              "the file may be in a lower layer of an overlay, where a mapping misses later writes", "",
+              kStable};
     case remote_file:
       return {"remote-file",
               "the file is on a network, FUSE or unknown file system, where another way of reading could "
               "give old bytes",
-              kAddStable, true};
+              "", kStable};
     case ends_in_zero:
       return {"ends-in-zero",
-              "the data has zeros that on XFS only the kernel can tell from a truncation under way",
-              kAddStable, true};
+              "the data has zeros that on XFS only the kernel can tell from a truncation under way", "",
+              kNoRaces};
     case residency_hidden:
       return {"residency-hidden",
               "the kernel does not show which of the file's pages were cached before, so nocache drops none",
               "run as the file's owner, or try direct"};
     case chunk_on_writable:
       return {"chunk-on-writable",
-              "the file is open for writing too, so what is read ahead might go out of date", kAddStable,
-              true};
+              "the file is open for writing too, so what is read ahead might go out of date", "", kStable};
     case no_reads_in_flight:
       return {"no-reads-in-flight",
               "neither io_uring nor Linux AIO could be used for the file, so each read ahead was waited for",
@@ -125,8 +123,8 @@ ReasonWords words_for(abi::Reason reason) {
       return {"executable-mapping", "the mapping holds code", ""};
     case shared_mapping:
       return {"shared-mapping",
-              "the mapping is shared, so it must show what others write, which a copy would not",
-              "add stable if nobody changes the file while it is mapped", true};
+              "the mapping is shared, so it must show what others write, which a copy would not", "",
+              kStable};
     case exceeds_memory:
       return {"exceeds-memory", "the copies would take more than half of the memory that is spare",
               "narrow the glob, or try native:advice=willneed"};
@@ -138,6 +136,38 @@ ReasonWords words_for(abi::Reason reason) {
     case outlasts_slice:
       return {"outlasts-slice", "taking O_DIRECT off a descriptor would change it for the other arms too",
               "leave out --live"};
+    case may_be_written:
+      return {"may-be-written", "another process could write to the file, and a copy would not show that", "",
+              kStable};
+    case recently_written:
+      return {"recently-written",
+              "the file had just been changed, so what is read ahead could not be checked", "", kStable};
+    case may_race:
+      return {"may-race",
+              "the file is on XFS, or may be, where only the kernel keeps a read from seeing half of a write",
+              "", kNoRaces};
+    case no_guard:
+      return {"no-guard", "the kernel would not tell the shim of inline system calls", "", kLibcOnly};
+    case inline_calls:
+      return {"inline-calls",
+              "the program makes system calls or handles signals in a way that the shim cannot follow, as Go "
+              "does",
+              "", kLibcOnly};
+    case many_inline_calls:
+      return {"many-inline-calls",
+              "the program makes too many inline system calls for the shim to check each", "", kLibcOnly};
+    case debugged:
+      return {"debugged",
+              "a debugger is attached, and checking for inline system calls would stop the program", "",
+              kLibcOnly};
+    case bound_to_libc:
+      return {"bound-to-libc",
+              "the program takes a function straight from libc, and the shim could not stand in for it",
+              "run it without other libraries that wrap the same function"};
+    case locked_beside_ring:
+      return {"locked-beside-ring",
+              "the file is locked, and a mapping would keep the lock if an io_uring closed the file",
+              "try direct"};
   }
   return {"unknown", "a reason from a later version of readshim", "upgrade readshim"};
 }

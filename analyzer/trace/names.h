@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "analyzer/trace/assurances.h"
 #include "shim/abi/trace_format.h"
 
 namespace readshim {
@@ -11,8 +12,8 @@ namespace readshim {
 struct ReasonWords {
   std::string_view id;
   std::string_view meaning;
-  std::string_view remedy;  // may be empty
-  bool is_lifted_by_stable = false;
+  std::string_view remedy;    // may be empty
+  Assurances lifted_by = {};  // then the remedy is to give that
 };
 ReasonWords words_for(abi::Reason reason);
 

@@ -30,7 +30,9 @@ std::string rule_text(const abi::Rule& rule) {
   if (rule.nocache) options.emplace_back("nocache");
   if (rule.min_size != abi::Rule{}.min_size) options.push_back("min=" + size_text(rule.min_size));
   if (rule.kernel_offset) options.emplace_back("offset=kernel");
-  if (rule.stable) options.emplace_back("stable");
+  for (const Assurance& assurance : kAssurances) {
+    if (rule.*assurance.given) options.emplace_back(assurance.name);
+  }
   return fmt::format("{}{}{}{}{}", abi::kStrategyNames[static_cast<size_t>(rule.strategy)],
                      options.empty() ? "" : ":", join(options, ","), rule.glob.empty() ? "" : "@", rule.glob);
 }
@@ -68,7 +70,11 @@ const abi::Rule* Policy::match(const FileNames& names) const {
   return found == rules_.end() ? nullptr : &*found;
 }
 
-bool Policy::vouches() const { return std::ranges::any_of(rules_, &abi::Rule::stable); }
+Assurances Policy::assurances() const {
+  Assurances given;
+  for (const abi::Rule& rule : rules_) given |= Assurances::of(rule);
+  return given;
+}
 
 bool Policy::is_control() const {
   return std::ranges::all_of(rules_, [](const abi::Rule& rule) {
@@ -87,9 +93,11 @@ Policy Policy::changed(const std::function<void(abi::Rule&)>& change) const {
   return policy;
 }
 
-Policy Policy::with_stable() const {
-  return changed(
-      [](abi::Rule& rule) { rule.stable = rule.stable || rule.strategy != abi::StrategyId::native; });
+Policy Policy::with(Assurances assurances) const {
+  if (!assurances) return *this;
+  return changed([&](abi::Rule& rule) {
+    if (rule.strategy != abi::StrategyId::native) assurances.add_to(rule);
+  });
 }
 
 Policy Policy::anchored_at(std::string_view folder) const {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/trace/assurances.h"
 #include "shim/abi/policy.h"
 
 namespace readshim {
@@ -35,15 +36,16 @@ class Policy {
   // The first rule that takes the file by any of its names, or null.
   const abi::Rule* match(const FileNames& names) const;
   bool uses(abi::StrategyId strategy) const;
-  // Whether any rule says `stable`.
-  bool vouches() const;
+  // Those that any rule gives.
+  Assurances assurances() const;
+  bool vouches() const { return assurances().include(kStable); }
   // Whether it rewrites and advises nothing.
   bool is_control() const;
 
   // A copy, with `change` applied to each rule.
   Policy changed(const std::function<void(abi::Rule&)>& change) const;
-  // Every rule that is not `native` gains `stable`.
-  Policy with_stable() const;
+  // Every rule that is not `native` gains these.
+  Policy with(Assurances assurances) const;
   // Relative globs start from `folder`, which must be absolute.
   Policy anchored_at(std::string_view folder) const;
 

@@ -18,6 +18,7 @@ struct TracedFile : FileNames {
   abi::FileKind kind = abi::FileKind::regular;
   uint64_t size = 0;  // the largest seen
   std::optional<uint64_t> resident_at_first_use;
+  uint64_t inode = 0;
 };
 
 // A part of a trace, in nanoseconds from its start.

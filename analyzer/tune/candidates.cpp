@@ -85,7 +85,7 @@ std::optional<uint64_t> dividing_size(const FileGroup& group) {
   return size > abi::Rule{}.min_size ? std::optional(size) : std::nullopt;
 }
 
-void add_candidates(const Summary& summary, const FileGroup& group, const Group& sum, bool vouches,
+void add_candidates(const Summary& summary, const FileGroup& group, const Group& sum, Assurances given,
                     Target& target) {
   const double used = ratio(sum.touched_bytes.value_or(sum.size), sum.size);
   target.is_mapped = use_of(sum, sum.files) == FileUse::mapped;
@@ -97,7 +97,12 @@ void add_candidates(const Summary& summary, const FileGroup& group, const Group&
     const Policy asked = Policy::parse(text);
     std::optional<Policy> fitted = fit_to(asked, group, summary);
     if (!fitted) continue;
-    (fitted->vouches() && !vouches ? target.needing_stable : target.candidates).push_back(*fitted);
+    if (!given.include(fitted->assurances())) {
+      target.lacking_assurances.push_back(*fitted);
+    } else {
+      const bool has_changed = std::ranges::any_of(group.files, &FileSummary::modified_in_run);
+      target.candidates.push_back(fitted->with(has_changed ? given.less_stable() : given));
+    }
   }
 }
 
@@ -108,7 +113,7 @@ const Group* same_group(const Summary& run, const Group& group) {
   return found != run.groups.end() ? &*found : nullptr;
 }
 
-std::vector<Target> find_targets(const Summary& summary, const Summary& timed, const TunePlan& plan) {
+std::vector<Target> find_targets(const Summary& summary, const Summary& timed, const Plan& plan) {
   constexpr size_t kMostGroups = 12;
   constexpr size_t kMostTargets = 6;
   const uint64_t need = summary.cache_curve ? summary.cache_curve->need_bytes : 0;
@@ -133,7 +138,7 @@ std::vector<Target> find_targets(const Summary& summary, const Summary& timed, c
     target.is_cold = is_cold;
     target.is_short_of_memory = is_short;
     all_seconds += target.seconds = seconds_on(*group, timed, is_cold);
-    add_candidates(summary, files, *group, plan.vouches, target);
+    add_candidates(summary, files, *group, plan.assurances, target);
   }
   // No race could show a gain of under 1%.
   std::erase_if(targets, [&](const Target& target) {

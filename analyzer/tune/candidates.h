@@ -6,13 +6,9 @@
 
 namespace readshim {
 
-struct TunePlan : Plan {
-  bool vouches = false;  // --stable
-};
-
 // The groups that take enough of the time to matter, the costliest first. `timed` is the profile of a run
 // under the plan's cache state and cap.
-std::vector<Target> find_targets(const Summary& summary, const Summary& timed, const TunePlan& plan);
+std::vector<Target> find_targets(const Summary& summary, const Summary& timed, const Plan& plan);
 
 // The group of this name in another run, or null.
 const Group* same_group(const Summary& run, const Group& group);

@@ -23,7 +23,7 @@ void Heat::enter(const Arm& arm, size_t contest) {
 }
 
 bool Heat::is_in_play(const Arm& arm) const {
-  return !was_dropped(arm) && arm.is_applied() && arm.may_win() && !is_ruled_out(arm);
+  return !was_dropped(arm) && arm.is_applied() && !is_ruled_out(arm);
 }
 
 void Heat::run(double deadline) {

@@ -21,11 +21,15 @@ Trial trial_of(const Heat& heat, const Arm& arm, bool has_targets) {
   if (heat.is_ruled_out(arm)) {
     trial.outcome = name_of(arm.verdict);
     trial.reason = arm.record.last_failure.substr(0, arm.record.last_failure.find('\n'));
+    if (arm.verdict == Verdict::unsafe) trial.reason = arm.record.harm[0].message;
+    if (const std::string file = heat.differing_file(arm); !file.empty() && trial.reason.empty())
+      trial.reason = "wrote something else to " + printable(file);
   } else if (!arm.is_applied()) {
     trial.outcome = name_of(Verdict::not_applied);
-    trial.reason = arm.profile.value_or(Profile{}).effect.why_not;
-  } else if (!arm.may_win()) {
-    trial.outcome = "file-changed";
+    const Effect effect = arm.profile.value_or(Profile{}).effect;
+    trial.reason = effect.why_not;
+    trial.lacking =
+        effect.instead.value_or(Policy()).assurances().beyond(arm.policy.value_or(Policy()).assurances());
   } else {
     if (!arm.samples.empty()) trial.speedup = std::exp(heat.gain(arm));
     trial.outcome = arm.samples.empty()                         ? "no-time"
@@ -225,7 +229,7 @@ size_t choose_winner(const Standings& confirmation, const RaceRules& rules) {
   const Arm* shortest = best;
   for (const Arm& arm : confirmation.arms) {
     const auto ratio = estimate_speedup(confirmation.evidence(arm, *best, rules), Look::last);
-    if (arm.verdict == Verdict::faster && arm.may_win() && ratio &&
+    if (arm.verdict == Verdict::faster && ratio &&
         is_about_as_good(ratio->estimate, judge(*ratio) == Verdict::slower) &&
         is_shorter(arm.policy.value_or(Policy()), shortest->policy.value_or(Policy())))
       shortest = &arm;

@@ -23,6 +23,11 @@ struct Trial {
   std::optional<double> speedup = {};  // flatters the arms that were kept
   std::string outcome = {};            // "kept", "dropped", "no-time", or the verdict that ruled it out
   std::string reason = {};             // printable
+  Assurances lacking = {};             // for one that was not applied, if that is why
+
+  bool did_harm() const {
+    return outcome == name_of(Verdict::changed_output) || outcome == name_of(Verdict::unsafe);
+  }
 };
 
 class Search {

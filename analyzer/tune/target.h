@@ -17,8 +17,8 @@ struct Target {
   double seconds = 0;  // that one run spends on its files
   // Each is one rule with no glob. The likeliest first.
   std::vector<Policy> candidates = {};
-  std::vector<Policy> needing_stable = {};
-  bool is_mapped = false;  // by the program, and not read by calls
+  std::vector<Policy> lacking_assurances = {};  // not tried
+  bool is_mapped = false;                       // by the program, and not read by calls
   bool is_cold = false;
   bool is_short_of_memory = false;
 };

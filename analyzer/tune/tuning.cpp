@@ -17,9 +17,34 @@ double budget_for(const Plan& plan, double seconds_for_a_run) {
 
 }  // namespace
 
-Tuning run_tuning(const TunePlan& plan) {
+std::vector<Finding> refusals_of(const Plan& plan, const Search& search) {
+  std::vector<Finding> refusals;
+  Plan next = plan;
+  const auto add = [&](const std::string& what, Assurances lacking) {
+    next.assurances |= lacking;
+    refusals.push_back({"needs-" + lacking.names()[0], Severity::warning,
+                        fmt::format("{} It needs your word that {}.", what, lacking.meaning())});
+  };
+  for (const Target& target : search.targets()) {
+    Assurances said;
+    for (const Policy& rule : target.lacking_assurances) {
+      const Assurances lacking = rule.assurances().beyond(plan.assurances);
+      if (said.include(lacking)) continue;
+      said |= lacking;
+      add(fmt::format("{} was not tried on {}.", rule.text(), shorten(printable(target.glob), 200)), lacking);
+    }
+  }
+  for (const Trial& trial : search.trials()) {
+    if (!next.assurances.include(trial.lacking))
+      add(shorten(printable(trial.io), 200) + " could not be applied.", trial.lacking);
+  }
+  for (Finding& refusal : refusals) refusal.command = tune_command_for(next);
+  return refusals;
+}
+
+Tuning run_tuning(const Plan& plan) {
   Tuning tuning;
-  Plan confirming = static_cast<const Plan&>(plan);
+  Plan confirming = plan;
   const auto search = [&](const Bench& bench) {
     tuning.profile = bench.profile;
     tuning.timed_profile = bench.timed_profile;
@@ -28,6 +53,8 @@ Tuning run_tuning(const TunePlan& plan) {
     std::error_code ignored;
     Search& searching = tuning.search.emplace(plan, find_targets(*bench.profile, *bench.timed_profile, plan),
                                               std::filesystem::current_path(ignored));
+    if (const std::vector<Finding> refusals = refusals_of(plan, searching); !refusals.empty())
+      bench.say(with_next_step(refusals[0].message, refusals[0].command));
     if (!searching.targets().empty()) {
       bench.say(
           fmt::format("searching for {} of files{}", units::count(searching.targets().size(), "group"),
@@ -60,11 +87,11 @@ bool Tuning::meets_gate() const {
 
 int Tuning::exit_status() const {
   if (was_cut_short()) return confirmation.exit_status();
-  const auto changed_output = [](const Trial& trial) {
-    return trial.outcome == name_of(Verdict::changed_output);
+  const auto did_harm = [](const Arm& arm) {
+    return arm.verdict == Verdict::changed_output || arm.verdict == Verdict::unsafe;
   };
-  if (!profile || !profile->traced || (search && std::ranges::any_of(search->trials(), changed_output)) ||
-      std::ranges::count(confirmation.arms, Verdict::changed_output, &Arm::verdict) > 0)
+  if (!profile || !profile->traced || (search && std::ranges::any_of(search->trials(), &Trial::did_harm)) ||
+      std::ranges::any_of(confirmation.arms, did_harm))
     return 1;
   return confirmation.plan.min_speedup && !meets_gate() ? kGateNotMet : 0;
 }

@@ -24,7 +24,10 @@ struct Tuning {
   int exit_status() const;
 };
 
+// The rules that were not tried for want of an assurance, each with the one command that tries them all.
+std::vector<Finding> refusals_of(const Plan& plan, const Search& search);
+
 // Profiles the program, searches, and confirms on fresh runs. The result refers to `plan`.
-Tuning run_tuning(const TunePlan& plan);
+Tuning run_tuning(const Plan& plan);
 
 }  // namespace readshim

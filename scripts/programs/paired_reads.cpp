@@ -47,16 +47,16 @@ struct Workload {
            static_cast<double>(calls);
   }
 
-  double time_calls(uint64_t seed, int fd, decltype(&read) read_next, decltype(&pread) read_at,
-                    decltype(&lseek) seek) const {
-    seek(fd, 0, SEEK_SET);
+  double time_calls(uint64_t seed, int fd, decltype(&read) read_next, decltype(&pread) read_at) const {
+    lseek(fd, 0, SEEK_SET);
     return time(seed, [&](char* buffer, long offset) {
       return random ? read_at(fd, buffer, size, offset) : read_next(fd, buffer, size);
     });
   }
 };
 
-#define FROM_LIBC(name) reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libc.so.6", RTLD_NOW), #name))
+// The shim stands in for libc's public names however they are looked up, so these are its private ones.
+#define FROM_LIBC(name, private_name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_DEFAULT, #private_name))
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
@@ -83,16 +83,17 @@ int main(int argc, char** argv) {
   if (argc < 6) return 2;
   const std::string baseline = argv[5];
   const int fd = open(argv[1], O_RDONLY);
-  const int own_fd = FROM_LIBC(open)(argv[1], O_RDONLY | (baseline == "direct" ? O_DIRECT : 0));
+  const int own_fd =
+      FROM_LIBC(open, __open64_nocancel)(argv[1], O_RDONLY | (baseline == "direct" ? O_DIRECT : 0));
   const Workload work{lseek(fd, 0, SEEK_END), strtol(argv[2], nullptr, 10), argv[3][0] == 'r',
                       strtol(argv[4], nullptr, 10)};
   const long depth = argc > 6 ? strtol(argv[6], nullptr, 10) : 0;
-  const auto* map =
-      static_cast<const char*>(FROM_LIBC(mmap)(nullptr, work.file_size, PROT_READ, MAP_SHARED, own_fd, 0));
+  const auto* map = static_cast<const char*>(
+      FROM_LIBC(mmap, __mmap)(nullptr, work.file_size, PROT_READ, MAP_SHARED, own_fd, 0));
   if (map == MAP_FAILED) return 1;
 
   const auto subject = [&](uint64_t seed) {
-    return at_depth(depth, [&] { return work.time_calls(seed, fd, read, pread, lseek); });
+    return at_depth(depth, [&] { return work.time_calls(seed, fd, read, pread); });
   };
   const auto other = [&](uint64_t seed) {
     if (baseline == "copy") {
@@ -101,7 +102,8 @@ int main(int argc, char** argv) {
       });
     }
     if (baseline != "thread")
-      return work.time_calls(seed, own_fd, FROM_LIBC(read), FROM_LIBC(pread), FROM_LIBC(lseek));
+      return work.time_calls(seed, own_fd, FROM_LIBC(read, __read_nocancel),
+                             FROM_LIBC(pread, __pread64_nocancel));
     double second = 0;
     std::thread helper([&] { second = subject(~seed); });
     const double first = subject(seed);

@@ -30,6 +30,7 @@ inline constexpr unsigned kUringEnterRegistered = 1U << 4;
 inline constexpr int kMadvPopulateRead = 22;  // Linux 5.14
 inline constexpr int kMadvPopulateWrite = 23;
 inline constexpr int kMadvDontneedLocked = 24;  // Linux 5.18
+inline constexpr int kDispatchOption = 59;      // PR_SET_SYSCALL_USER_DISPATCH, Linux 5.11
 inline constexpr long kSysMseal = 462;          // Linux 6.10
 
 struct PagemapScan {

@@ -1,5 +1,6 @@
 #include "shim/base/dispatch.h"
 
+#include "shim/abi/kernel.h"
 #include "shim/base/exports.h"
 #include "shim/base/modules.h"
 #include "shim/base/real.h"
@@ -14,11 +15,13 @@ constexpr int kOff = 0, kOn = 1;
 READSHIM_INHERITED uint64_t libc_begin = 0;
 READSHIM_INHERITED uint64_t libc_length = 0;
 
-bool ask_kernel() { return sys::call(SYS_prctl, kOption, kOn, libc_begin, libc_length, &selector) == 0; }
+bool ask_kernel() {
+  return sys::call(SYS_prctl, abi::kDispatchOption, kOn, libc_begin, libc_length, &selector) == 0;
+}
 
 }  // namespace
 
-bool is_available() { return sys::call(SYS_prctl, kOption, kOff) == 0; }
+bool is_available() { return sys::call(SYS_prctl, abi::kDispatchOption, kOff) == 0; }
 
 bool start() {
   void* gate = libc_function("syscall");
@@ -47,7 +50,7 @@ bool arm_thread(bool hidden) {
 
 void disarm_thread(ucontext_t* interrupted) {
   if (!is_armed) return;
-  sys::call(SYS_prctl, kOption, kOff);
+  sys::call(SYS_prctl, abi::kDispatchOption, kOff);
   is_armed = false;
   if (is_hidden() && interrupted != nullptr) sigaddset(&interrupted->uc_sigmask, SIGSYS);
   block_if_hidden();

@@ -17,7 +17,6 @@
 namespace readshim::shim::dispatch {
 
 inline constexpr int kSignalCode = 2;  // SYS_USER_DISPATCH
-inline constexpr int kOption = 59;     // PR_SET_SYSCALL_USER_DISPATCH
 inline constexpr uint64_t kSigsys = uint64_t{1} << (SIGSYS - 1);
 
 inline READSHIM_INHERITED std::atomic<char> selector{0};

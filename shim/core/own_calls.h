@@ -9,7 +9,6 @@
 
 #include "shim/abi/kernel.h"
 #include "shim/base/bpf.h"
-#include "shim/base/dispatch.h"
 
 namespace readshim::shim {
 
@@ -59,7 +58,7 @@ inline constexpr OwnCall kOwnCalls[] = {
     OWN_CALL(for_copies, msync),
     OWN_CALL(for_copies, mprotect, 2, bpf::without(PROT_EXEC)),
 
-    OWN_CALL(optional, prctl, 0, bpf::exactly(dispatch::kOption)),
+    OWN_CALL(optional, prctl, 0, bpf::exactly(abi::kDispatchOption)),
     OWN_CALL(optional, prctl, 0, bpf::exactly(PR_GET_SECCOMP)),
     OWN_CALL(optional, membarrier),
     OWN_CALL(optional, openat),

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "shim/abi/kernel.h"
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
 #include "shim/base/exports.h"
@@ -208,7 +209,7 @@ void before_prctl(int option, long second, long third) {
   if (option == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT) before_strict_mode();
   if (option == PR_SET_SECCOMP && second == SECCOMP_MODE_FILTER)
     before_filter(reinterpret_cast<const sock_fprog*>(third));
-  if (option != dispatch::kOption) return;
+  if (option != abi::kDispatchOption) return;
   end_guard(abi::Reason::inline_calls);  // a thread has only one range of trusted code
   dispatch::disarm_thread();
 }

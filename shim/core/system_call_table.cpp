@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "shim/base/dispatch.h"
+#include "shim/abi/kernel.h"
 #include "shim/core/arguments.h"
 
 namespace readshim::shim {
@@ -137,7 +137,7 @@ bool can_be_made_in_a_handler(long number, long first_argument) {
       SYS_sigaltstack, SYS_pkey_alloc, SYS_restart_syscall};
   constexpr long kNumbersOfOurOwnAbi = 1024;
   return number >= 0 && number < kNumbersOfOurOwnAbi && !is_among(number, kBoundToTheirPlace) &&
-         !(number == SYS_prctl && static_cast<int>(first_argument) == dispatch::kOption);
+         !(number == SYS_prctl && static_cast<int>(first_argument) == abi::kDispatchOption);
 }
 
 }  // namespace readshim::shim

@@ -12,6 +12,7 @@
 #include "shim/core/closing.h"
 #include "shim/core/escapes.h"
 #include "shim/core/numbers.h"
+#include "shim/core/tracking.h"
 #include "shim/intercept/intercept.h"
 #include "shim/trace/unwinder.h"
 
@@ -73,23 +74,24 @@ INTERCEPT(int, pipe2, (int* ends, int flags)) {
 }
 
 // A try that fails has still filled in the name, so a second one needs its six X back.
-static int make_temporary(char* name, int suffix, RealCall real) {
+static int make_temporary(char* name, int suffix, int flags, RealCall real) {
   bool tried = false;
-  return static_cast<int>(handle_new_descriptor([&] {
-    if (std::exchange(tried, true)) std::fill_n(name + std::strlen(name) - suffix - 6, 6, 'X');
-    return real();
-  }));
+  return static_cast<int>(
+      handle_open({AT_FDCWD, name, (flags & ~O_ACCMODE) | O_RDWR | O_CREAT | O_EXCL}, [&] {
+        if (std::exchange(tried, true)) std::fill_n(name + std::strlen(name) - suffix - 6, 6, 'X');
+        return real();
+      }));
 }
 
-#define INTERCEPT_TEMPORARY(name, parameters, arguments, suffix)                  \
-  INTERCEPT(int, name, parameters) {                                              \
-    return make_temporary(path, suffix, [&] { return real_##name() arguments; }); \
-  }                                                                               \
+#define INTERCEPT_TEMPORARY(name, parameters, arguments, suffix, flags)                  \
+  INTERCEPT(int, name, parameters) {                                                     \
+    return make_temporary(path, suffix, flags, [&] { return real_##name() arguments; }); \
+  }                                                                                      \
   INTERCEPT_ALIAS(name, name##64)
-INTERCEPT_TEMPORARY(mkstemp, (char* path), (path), 0)
-INTERCEPT_TEMPORARY(mkostemp, (char* path, int flags), (path, flags), 0)
-INTERCEPT_TEMPORARY(mkstemps, (char* path, int suffix), (path, suffix), suffix)
-INTERCEPT_TEMPORARY(mkostemps, (char* path, int suffix, int flags), (path, suffix, flags), suffix)
+INTERCEPT_TEMPORARY(mkstemp, (char* path), (path), 0, 0)
+INTERCEPT_TEMPORARY(mkostemp, (char* path, int flags), (path, flags), 0, flags)
+INTERCEPT_TEMPORARY(mkstemps, (char* path, int suffix), (path, suffix), suffix, 0)
+INTERCEPT_TEMPORARY(mkostemps, (char* path, int suffix, int flags), (path, suffix, flags), suffix, flags)
 
 static int number_of(FILE* stream) { return stream->_fileno; }
 static int number_of(DIR* folder) { return dirfd(folder); }

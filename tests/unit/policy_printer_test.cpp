@@ -51,7 +51,7 @@ TEST(PolicyPrinter, RoundTrips) {
 TEST(PolicyPrinter, DerivesPolicies) {
   const Policy policy = Policy::parse(" Direct: chunk=1024k, min=64K @d/*.a ; native@*.b; mmap:stable");
   EXPECT_EQ(policy.text(), "direct:chunk=1M@d/*.a;native@*.b;mmap:stable");
-  EXPECT_EQ(policy.with_stable().text(), "direct:chunk=1M,stable@d/*.a;native@*.b;mmap:stable");
+  EXPECT_EQ(policy.with(kStable).text(), "direct:chunk=1M,stable@d/*.a;native@*.b;mmap:stable");
   EXPECT_EQ(policy.anchored_at("/x;").text(), R"(direct:chunk=1M@/x\;/d/*.a;native@*.b;mmap:stable)");
   EXPECT_EQ(policy.match({"/blobs/12", {"model.b"}}), &policy.rules()[1]);
   EXPECT_FALSE(policy.is_control());

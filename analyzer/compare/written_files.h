@@ -1,0 +1,41 @@
+// The files that a program writes are part of its output. The untouched program's first profile says which
+// they are and what they should hold. One that the untouched program then writes differently is left out.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analyzer/analysis/summary.h"
+
+namespace readshim {
+
+class WrittenFiles {
+ public:
+  struct Report {
+    std::vector<std::string> compared = {};
+    std::vector<std::string> varying = {};
+    std::vector<std::string> too_large = {};
+  };
+
+  bool has_learned() const { return has_learned_; }
+  // Call right after the profile, whose run began at `start_realtime_ns`.
+  void learn(const Summary& profile, uint64_t start_realtime_ns);
+  // Call after a run. Returns the files that are not as they were after the profile.
+  std::vector<std::string> check(bool is_baseline);
+  Report report() const;
+
+ private:
+  struct Known {
+    std::optional<uint64_t> digest;
+    uint64_t changed_ns = 0;    // as last seen
+    bool was_repeated = false;  // by the untouched program
+    bool varies = false;
+  };
+
+  std::map<std::string, Known> files_;
+  std::vector<std::string> too_large_;
+  bool has_learned_ = false;
+};
+
+}  // namespace readshim
