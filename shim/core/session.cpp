@@ -14,6 +14,7 @@
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/bindings.h"
+#include "shim/core/threads.h"
 #include "shim/core/tracking.h"
 #include "shim/files/copies.h"
 #include "shim/files/descriptors.h"
@@ -78,6 +79,7 @@ bool start() {
   own_pid = sys::pid();
   ticks_are_cycles = arch::cycle_counter_is_steady();
   start_lanes();
+  prepare_for_threads();
   if (settings.logging()) start_facts(abi::Origin::exec);
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
   live_generation = new (page) std::atomic<uint64_t>(++last_generation);

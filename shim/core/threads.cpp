@@ -46,11 +46,6 @@ void* start_thread(void* given) {
   return launch.function(launch.argument);
 }
 
-bool has_exit_key() {
-  const Lock lock;
-  return exit_key != kNoKey || pthread_key_create(&exit_key, disarm_in_the_end) == 0;
-}
-
 void before_second_thread() {
   flight_ring::empty();
   start_guard();
@@ -58,10 +53,15 @@ void before_second_thread() {
 
 }  // namespace
 
+// This early, since glibc calls the program's allocator for keys from the 33rd on.
+void prepare_for_threads() {
+  if (policy_needs.guard) pthread_key_create(&exit_key, disarm_in_the_end);
+}
+
 int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function, void* argument,
                       FunctionRef<int(ThreadFunction, void*)> real) {
   if (active()) before_second_thread();
-  Launch* launch = dispatch::is_on() && (exit_key != kNoKey || has_exit_key()) ? launches.take() : nullptr;
+  Launch* launch = dispatch::is_on() && exit_key != kNoKey ? launches.take() : nullptr;
   if (launch == nullptr) {
     if (dispatch::is_on()) end_guard(abi::Reason::no_memory);
     dispatch::disarm_thread();

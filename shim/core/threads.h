@@ -11,6 +11,8 @@ namespace readshim::shim {
 
 using ThreadFunction = void* (*)(void*);
 
+void prepare_for_threads();
+
 // real(function, argument) starts the thread, and returns 0 if it did.
 int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function, void* argument,
                       FunctionRef<int(ThreadFunction, void*)> real);

@@ -9,8 +9,11 @@
 
 namespace readshim::shim {
 
+// AddressSanitizer calls these before it can run any code that it has instrumented.
+#ifndef __SANITIZE_ADDRESS__
 INTERCEPT_BEFORE(dlsym) { before_lookup(reinterpret_cast<void*>(a), reinterpret_cast<char*>(b), caller); }
 INTERCEPT_BEFORE(dlvsym) { before_lookup(reinterpret_cast<void*>(a), reinterpret_cast<char*>(b), caller); }
+#endif
 
 INTERCEPT_BEFORE(dlopen) {
   if (a != 0 && (b & RTLD_NOLOAD) == 0) before_loading(static_cast<int>(b), false);
