@@ -78,12 +78,15 @@ void note_context(const sigset_t& mask) {
 
 }  // namespace
 
-void handle_long_jump(__jmp_buf_tag* target, FunctionRef<void(__jmp_buf_tag*)> jump) {
+// The frame is abandoned, and AddressSanitizer would take its marks for those of a later one.
+[[gnu::no_sanitize_address]] void handle_long_jump(__jmp_buf_tag* target, int value,
+                                                   void (*jump)(__jmp_buf_tag*, int)) {
   give_up_frames_left_by(target);
-  if (!before_jump(target->__mask_was_saved != 0 ? &target->__saved_mask : nullptr)) return jump(target);
+  if (!before_jump(target->__mask_was_saved != 0 ? &target->__saved_mask : nullptr))
+    return jump(target, value);
   __jmp_buf_tag copy = *target;
   sigdelset(&copy.__saved_mask, SIGSYS);
-  jump(&copy);
+  jump(&copy, value);
 }
 
 int handle_switch(const ucontext_t* target, FunctionRef<int(const ucontext_t*)> real) {

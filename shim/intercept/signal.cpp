@@ -73,13 +73,13 @@ INTERCEPT_ONE_SIGNAL(sighold, SIG_BLOCK)
 INTERCEPT_ONE_SIGNAL(sigrelse, SIG_UNBLOCK)
 
 INTERCEPT(void, siglongjmp, (__jmp_buf_tag * target, int value)) {
-  handle_long_jump(target, [&](__jmp_buf_tag* given) { real_siglongjmp()(given, value); });
+  handle_long_jump(target, value, real_siglongjmp());
 }
 INTERCEPT_ALIAS(siglongjmp, longjmp)
 INTERCEPT_ALIAS(siglongjmp, _longjmp)
 
 INTERCEPT(void, __longjmp_chk, (__jmp_buf_tag * target, int value)) {
-  handle_long_jump(target, [&](__jmp_buf_tag* given) { real___longjmp_chk()(given, value); });
+  handle_long_jump(target, value, real___longjmp_chk());
 }
 
 INTERCEPT_BEFORE(setjmp) { before_saving_place(); }
