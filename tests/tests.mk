@@ -1,7 +1,7 @@
 # The tests, and the programs that they run. Included by the Makefile.
 PROGRAMS := $(BUILD)/tests/programs
 TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
-SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so static_program with_asan) \
+SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so static_program with_asan) \
   $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(PROGRAMS)/program32)
 TEST_SOURCES := $(wildcard tests/unit/*.cpp tests/cli/*.cpp tests/support/*.cpp) tests/fuzz/targets.cpp
 TEST_OBJECTS := $(TEST_SOURCES:%.cpp=$(BUILD)/%.o)
@@ -37,7 +37,7 @@ test-programs: $(TEST_PROGRAMS)
 TEST_HEADER := $(BUILD)/tests/support/precompiled.h.gch
 $(TEST_OBJECTS) $(TEST_HEADER): PART_FLAGS := -O0 -g0 -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'
 $(filter-out $(BUILD)/tests/fuzz/%,$(TEST_OBJECTS)): $(if $(PRECOMPILE),$(TEST_HEADER))
-$(BUILD)/tests/tests: $(TEST_OBJECTS) $(ANALYZER_OBJECTS)
+$(BUILD)/tests/tests: $(TEST_OBJECTS) $(ANALYZER_OBJECTS) $(BUILD)/shim/base/bpf.o
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest $(ANALYZER_LIBS)
 
 $(PROGRAMS)/%: tests/programs/%.cpp
@@ -48,6 +48,8 @@ $(PROGRAMS)/libearly.so: tests/programs/parts/early_library.cpp
 	$(BUILD_PROGRAM) -shared -fPIC
 $(PROGRAMS)/%_plugin.so: tests/programs/parts/plugin.cpp
 	$(BUILD_PROGRAM) -shared -fPIC -DPLUGIN=$*_plugin
+$(PROGRAMS)/deep.so: tests/programs/parts/deep_plugin.cpp
+	$(BUILD_PROGRAM) -shared -fPIC
 $(PROGRAMS)/static_program: tests/programs/shared_by_readers.cpp
 	$(BUILD_PROGRAM) -static
 $(PROGRAMS)/with_asan: tests/programs/file_grows.cpp

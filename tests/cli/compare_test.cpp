@@ -17,7 +17,7 @@ class Compare : public Sandbox {
 
 TEST_F(Compare, RanksByTheMetric) {
   const Json result =
-      compared("--runs 4 --metric 'p95.*' --io mmap --io buffered:chunk=256K --io native sh bench");
+      compared("--runs 4 --metric 'p95.*' --io mmap --io buffered:chunk=256K,stable --io native sh bench");
   EXPECT_EQ(result["winner"], "mmap");
   EXPECT_EQ(result["ranked_by"], "metric");
   std::set<int> orders;
@@ -59,7 +59,8 @@ TEST_F(Compare, StopsEarlyOnALoserAndCallsTooFewRunsInconclusive) {
 TEST_F(Compare, TheBaselineHasNoShimAndTimedRunsNoLog) {
   compared(
       "--runs 2 --warmup 1 --io mmap sh -c 'cksum data; echo \"${LD_PRELOAD:+shim}$READSHIM_LOG\" >> seen'");
-  EXPECT_EQ(ok("sort seen | uniq -c | xargs"), "4 2 shimcalls 3 shimoff\n");
+  // One of the baseline's runs finds that it writes this file differently each time.
+  EXPECT_EQ(ok("sort seen | uniq -c | xargs"), "5 2 shimcalls 3 shimoff\n");
 }
 
 TEST_F(Compare, ChangedOutputOrStatusFails) {
@@ -75,7 +76,10 @@ TEST_F(Compare, ChangedOutputOrStatusFails) {
 TEST_F(Compare, AnUnsteadyBaselinePointsToCheck) {
   const std::string program = " --runs 3 --io mmap sh -c 'cksum data > sum; date +%N'";
   const Json unsteady = compared(program);
-  EXPECT_TRUE(unsteady["arms"][1]["same_output"].is_null());
+  EXPECT_EQ(unsteady["compared"]["stdout"], false);
+  EXPECT_EQ(unsteady["compared"]["files"], Json({folder() + "/sum"}));
+  EXPECT_TRUE(
+      compared("--runs 3 --io mmap sh -c 'cksum data; date +%N'")["arms"][1]["same_output"].is_null());
   EXPECT_CONTAINS(unsteady["warnings"].dump(), "--check");
   EXPECT_EQ(compared("--check 'cat sum'" + program)["arms"][1]["same_output"], true);
 }
@@ -140,8 +144,8 @@ TEST_F(Compare, TimeDoesNotRankUnequalWork) {
 
 TEST_F(Compare, AFileThatChangesUnderStableRulesOutAWin) {
   write_file("changes", "sh bench; [ \"$READSHIM_LOG\" != off ] || echo >> data");
-  const Json result = compared("--runs 3 --metric 'p95.*' --io mmap:stable sh changes");
-  EXPECT_EQ(result["arms"][1]["verdict"], "faster");
+  const Json result = compared("--runs 3 --metric 'p95.*' --io mmap:stable sh changes", 1);
+  EXPECT_EQ(result["arms"][1]["verdict"], "unsafe");
   EXPECT_TRUE(result.at("winner").is_null());
   EXPECT_TRUE(finding_ids(result["warnings"]).contains("file-changed"));
 }
@@ -200,8 +204,8 @@ TEST_F(Compare, WarnsOfAProgramThatWritesItsInput) {
 
 TEST_F(Compare, SweepsAndEveryFormat) {
   const std::string command =
-      "readshim compare --runs 3 --sweep c=4K,64K,1M --io 'buffered:chunk={c}' --format ";
-  EXPECT_EQ(ok(command + "csv cksum data | cut -d, -f1 | xargs"),
+      "readshim compare --runs 3 --sweep c=4K,64K,1M --io 'buffered:chunk={c},stable' --format ";
+  EXPECT_EQ(ok(command + "csv cksum data | cut -d, -f1 | tr -d '\"' | xargs"),
             "io baseline buffered:chunk=4K buffered:chunk=64K buffered:chunk=1M\n");
   EXPECT_CONTAINS(ok(command + "html cksum data"), "across the sweep");
   EXPECT_CONTAINS(ok(command + "markdown cksum data"), "| verdict | baseline |");

@@ -11,22 +11,33 @@ struct Arm {
   std::string when_logged;  // further options of `run`
   std::string environment = {};
 };
+
+// What is true of a program, so that an arm may say it.
+struct Truth {
+  bool stable = true;  // its own changes apart, which the shim sees
+  bool libc_only = true;
+};
 const std::vector<Arm> kArms{{"native", "", "--touch exact"},
                              {"mmap", "", ""},
+                             {"mmap", ":libc-only", ""},
                              {"mmap", ":min=0,window=16K,populate,advice=random", "--log counts"},
                              {"mmap", ":offset=kernel", "--stacks"},
                              {"direct", "", ""},
                              {"direct", ":chunk=1M", ""},
                              {"direct", ":chunk=4K,depth=8", "", "SYNCED_DATA=1 "},
-                             {"buffered", ":chunk=64K,min=0", ""},
+                             {"direct", ":chunk=4K,depth=8,stable", "", "SYNCED_DATA=1 "},
+                             {"buffered", ":chunk=64K,min=0,stable", ""},
                              {"buffered", ":nocache", ""}};
 
 class Hazards : public Sandbox {
  protected:
   // Logged, and with logging off as `compare` times it. Also proves that each strategy served some of the
   // file, so that always falling back cannot pass. Last, it is switched among them all as it runs.
-  void expect_no_change(const std::string& command) {
-    const std::string fresh = "rm -rf in && mkdir in && cd in && ";
+  void expect_no_change(const std::string& command, Truth truth = {}) {
+    expects_refusal_on_xfs = true;
+    const std::string fresh = "rm -rf in && mkdir in && cd in && " +
+                              std::string(truth.libc_only ? "LIBC_ONLY=1 " : "") +
+                              (truth.stable ? "STABLE=1 " : "");
     const Result alone = run(fresh + command + "; exit $?");
     ASSERT_NE(alone.out, "") << alone.err;
     const auto expect_the_same = [&](const Arm& arm, const std::string& more) {
@@ -36,9 +47,10 @@ class Hazards : public Sandbox {
       EXPECT_EQ(shimmed.status, alone.status) << options << "\n" << shimmed.err;
       EXPECT_EQ(shimmed.out, alone.out) << options;
     };
+    const std::vector<Arm> arms = arms_for(truth);
     uint64_t read_by_calls = 0;
     uint64_t native_read_bytes = 0;
-    for (const Arm& arm : kArms) {
+    for (const Arm& arm : arms) {
       if (arm.strategy == "direct" && !has("direct I/O")) continue;
       SCOPED_TRACE(arm.strategy + arm.options);
       expect_the_same(arm, arm.when_logged);
@@ -47,12 +59,13 @@ class Hazards : public Sandbox {
       const auto read_bytes = file_in(logged, "data").at("read_bytes").get<uint64_t>();
       expect_the_same(arm, "--log off");
       // With no log, only the kernel's counts can show a rewrite. A program that races reads more in one run
-      // than in the next, which would hide a small one.
+      // than in the next, which would hide a small one. So would the guard's reads of /proc.
       const Json usage = kernel_counts("trace");
       if (arm.strategy == "native") {
         read_by_calls = usage.at("read_chars").get<uint64_t>();
         native_read_bytes = read_bytes;
-      } else if (arm.strategy == "mmap" && served > 0.9 && read_bytes == native_read_bytes) {
+      } else if (arm.strategy == "mmap" && served > 0.9 && read_bytes == native_read_bytes &&
+                 (read_bytes > 100'000 || has_option(arm, "libc-only"))) {
         EXPECT_LT(usage.at("read_chars").get<uint64_t>(), read_by_calls);
       } else if (arm.strategy == "direct" && served > 0 && ok("stat -fc %T .") != "btrfs\n") {
         // btrfs answers a direct read from the cache while the data is still being written.
@@ -60,7 +73,7 @@ class Hazards : public Sandbox {
       }
     }
     const Result switched =
-        run(fresh + "readshim run -q -o ../trace --io '" + all_arms() + "' -- switched " + command);
+        run(fresh + "readshim run -q -o ../trace --io '" + all_of(arms) + "' -- switched " + command);
     EXPECT_EQ(switched.status, alone.status) << "switched\n" << switched.err;
     EXPECT_EQ(switched.out, alone.out) << "switched";
     EXPECT_LACKS(report("trace")["findings"].dump(), "unsafe-position");
@@ -73,11 +86,26 @@ class Hazards : public Sandbox {
   }
 
  private:
+  static bool has_option(const Arm& arm, const char* option) {
+    return arm.options.find(option) != std::string::npos;
+  }
+
+  std::vector<Arm> arms_for(Truth truth) const {
+    std::vector<Arm> arms;
+    for (Arm arm : kArms) {
+      if ((has_option(arm, "stable") && !truth.stable) || (has_option(arm, "libc-only") && !truth.libc_only))
+        continue;
+      if (arm.strategy == "mmap" && truth.stable && is_on_xfs())
+        arm.options += arm.options.empty() ? ":no-races" : ",no-races";
+      arms.push_back(arm);
+    }
+    return arms;
+  }
+
   // But for offset=kernel, which would keep the other arms from holding a position.
-  static std::string all_arms() {
+  static std::string all_of(const std::vector<Arm>& arms) {
     std::string policy;
-    for (const Arm& arm : kArms)
-      policy += arm.options == ":offset=kernel" ? "" : arm.strategy + arm.options + ";";
+    for (const Arm& arm : arms) policy += has_option(arm, "offset") ? "" : arm.strategy + arm.options + ";";
     return policy;
   }
 
@@ -88,7 +116,7 @@ class Hazards : public Sandbox {
     const Json file = file_in(result, "data");
     const bool served = file.at("rewritten_bytes").get<uint64_t>() > 0;
     const bool is_excused =
-        (arm.strategy == "buffered" && fallback_calls(file, "chunk-on-writable") == file.at("read_calls")) ||
+        (arm.strategy == "mmap" && is_on_xfs() && fallback_calls(file, "may-race") > 0) ||
         (arm.strategy == "direct" && !has("io_uring") && fallback_calls(file, "locks-need-io-uring") > 0);
     EXPECT_TRUE(arm.strategy == "native" ? !served : served || is_excused) << file.at("fallbacks");
     return served ? file.at("rewritten_bytes").get<double>() / file.at("read_bytes").get<double>() : 0;
@@ -97,7 +125,14 @@ class Hazards : public Sandbox {
 
 class Program : public Hazards, public testing::WithParamInterface<const char*> {};
 
-TEST_P(Program, ObservesTheSame) { expect_no_change(std::string("\"$BUILD\"/tests/programs/") + GetParam()); }
+TEST_P(Program, ObservesTheSame) {
+  const std::set<std::string> with_other_writers{"follows_writer",         "file_grows",
+                                                 "handlers_read_cut_file", "overwritten_under_lock",
+                                                 "shared_with_writer",     "truncated_between_reads",
+                                                 "truncated_during_reads"};
+  expect_no_change(std::string("\"$BUILD\"/tests/programs/") + GetParam(),
+                   {.stable = !with_other_writers.contains(GetParam())});
+}
 
 INSTANTIATE_TEST_SUITE_P(
     Hazards, Program,
@@ -115,8 +150,24 @@ INSTANTIATE_TEST_SUITE_P(
         "fork_during_direct", "spawn_refusal", "printed_over", "hole_in_new_thread", "numbers_left",
         "tries_its_limit", "ours_look_closed", "closed_unseen", "bad_pointers", "handlers_read_cut_file",
         "shared_with_writer", "shared_with_handler", "slow_close_range", "forks_in_handler",
-        "handler_reads_dup2", "cancelled_close", "cancels_itself", "handler_chain", "idle_threads_wake"),
+        "handler_reads_dup2", "cancelled_close", "cancels_itself", "handler_chain", "idle_threads_wake",
+        "follows_writer", "coroutines", "mask_of_a_context", "unmap_waits_for_thread", "data_limit"),
     [](const auto& program) { return program.param; });
+
+class Inline : public Program {};
+
+TEST_P(Inline, ObservesTheSame) {
+  REQUIRE_TRAPS();
+  expect_no_change(GetParam(), {.libc_only = false});
+}
+
+INSTANTIATE_TEST_SUITE_P(Hazards, Inline,
+                         testing::Values("inline_mixed", "inline_and_signals", "inline_by_the_million"),
+                         [](const auto& program) { return program.param; });
+
+TEST_F(Hazards, FunctionsTakenStraightFromLibc) {
+  expect_no_change(R"(bound_to_libc "$BUILD"/tests/programs/deep.so)");
+}
 
 TEST_F(Hazards, OwnDirect) {
   REQUIRE_FEATURE("direct I/O");
@@ -165,7 +216,7 @@ TEST_F(Hazards, WithoutIoUringDirectStillDoesNoHarm) {
 
 TEST_F(Hazards, ChunkReadsAheadWithLoggingOff) {
   make_data("data", 4 << 20);
-  ok("readshim run -q -o t --log off --io buffered:chunk=1M dd if=data of=/dev/null bs=100 count=2");
+  ok("readshim run -q -o t --log off --io buffered:chunk=1M,stable dd if=data of=/dev/null bs=100 count=2");
   EXPECT_GE(kernel_counts("t").at("read_chars").get<uint64_t>(), 1U << 20);
 }
 
@@ -190,7 +241,7 @@ TEST_F(Hazards, ABriefRunUpToTheLimitSwitchesNothingOff) {
 
 TEST_F(Hazards, AJumpOutOfACopyLeavesNothingHeld) {
   const std::string alone = ok("jumps_out_of_copy");
-  for (const std::string policy : {"mmap", "buffered:chunk=64K"}) {
+  for (const std::string policy : {"mmap:no-races", "buffered:chunk=64K,stable"}) {
     for (const std::string log : {"off", "calls"})
       EXPECT_EQ(ok("readshim run -q --log " + log + " --io " + policy + " jumps_out_of_copy"), alone)
           << policy << log;
@@ -214,8 +265,12 @@ TEST_F(Hazards, ViewsTakeAThirdOfTheFreeMappings) {
 }
 
 TEST_F(Hazards, RandomSequences) {
-  for (const char* seed : {"1", "2", "3"}) {
-    expect_no_change(std::string("differential ") + seed + " 8000");
+  const bool can_be_inline = ok("uname -m") != "x86_64\n" || has("inline calls");
+  for (const auto& [seed, truth] : {std::pair{"1", Truth{}},
+                                    {"2", {false, !can_be_inline}},
+                                    {"3", {false, !can_be_inline}},
+                                    {"4", {true, !can_be_inline}}}) {
+    expect_no_change(std::string("differential ") + seed + " 8000", truth);
     const Json counted = Json::parse(read_file("switched"));
     EXPECT_GT(counted[1].get<uint64_t>(), 0U) << "rewritten while it was switched";
     EXPECT_GT(counted[0].get<uint64_t>(), report("trace")["totals"]["read_bytes"].get<uint64_t>())
@@ -302,24 +357,14 @@ TEST_F(Hazards, AnAddressSanitizerBuildWorks) {
   EXPECT_GT(file_in(report(), "data")["rewritten_bytes"], 1'000'000);
 }
 
-TEST_F(Hazards, InlineCallsOnAHeldPositionAreReportedUnsafe) {
-  EXPECT_TRUE(finding_ids(traced("--io mmap inline_calls mixed")["findings"]).contains("unsafe-position"));
-  EXPECT_FALSE(finding_ids(traced("--io mmap:offset=kernel inline_calls mixed")["findings"])
-                   .contains("unsafe-position"));
-}
-
-TEST_F(Hazards, AKernelOffsetRecoversFromAnInlineCall) {
-  EXPECT_EQ(ok("readshim run -q --io mmap:offset=kernel inline_calls mixed twice"),
-            ok("inline_calls mixed twice"));
-  EXPECT_EQ(file_in(report(), "data")["rewritten_bytes"], (301 - 32) * 1000);  // it makes 32 real calls first
-}
-
+// A sanitizer's own inline calls would end the guard, and leave nothing to check.
 class Sanitized : public Sandbox, public testing::WithParamInterface<std::string> {};
 
 TEST_P(Sanitized, AddressesAndUndefinedBehaviour) {
   const std::string library = R"("$BUILD"/asan/libreadshim.so)";
-  const std::string preload = "LD_PRELOAD=$(ldd " + library + " | awk '/asan/ {print $3}'):" + library;
-  const std::string alone = ok("differential 4 5000");
+  const std::string preload =
+      "LIBC_ONLY=1 STABLE=1 LD_PRELOAD=$(ldd " + library + " | awk '/asan/ {print $3}'):" + library;
+  const std::string alone = ok("LIBC_ONLY=1 STABLE=1 differential 4 5000");
   for (const std::string trace : {"", "t"}) {
     EXPECT_EQ(ok(preload + " ASAN_OPTIONS=detect_leaks=0:disable_coredump=0 READSHIM_TRACE=" + trace +
                  " READSHIM_IO=" + GetParam() + " differential 4 5000"),
@@ -327,10 +372,14 @@ TEST_P(Sanitized, AddressesAndUndefinedBehaviour) {
         << trace;
   }
   EXPECT_GT(file_in(report("t"), "data")["read_calls"], 500);
+  if (GetParam() != "native" && has("direct I/O")) {
+    EXPECT_GT(file_in(report("t"), "data")["rewritten_bytes"], 0);
+  }
 }
 
 TEST_P(Sanitized, ThreadsAndSwappedBindings) {
-  const std::string policy = "'" + GetParam() + ";mmap;direct;buffered:nocache;native'";
+  const std::string policy =
+      "'" + GetParam() + ";mmap:no-races,libc-only;direct:libc-only;buffered:nocache,libc-only;native'";
   for (const std::string trace : {"", "t"}) {
     const Result result =
         run("READSHIM_TRACE=" + trace + " READSHIM_IO=" + policy + R"( setarch -R "$BUILD"/tsan/threads)");
@@ -347,7 +396,9 @@ TEST_P(Sanitized, ThreadsAndSwappedBindings) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Hazards, Sanitized,
-                         testing::Values("native", "mmap", "mmap:window=8K", "direct:chunk=64K",
-                                         "direct:chunk=4K,depth=3", "buffered:chunk=64K"));
+                         testing::Values("native", "mmap:no-races,libc-only",
+                                         "mmap:window=8K,no-races,libc-only", "direct:chunk=64K,libc-only",
+                                         "direct:chunk=4K,depth=3,stable,libc-only",
+                                         "buffered:chunk=64K,stable,libc-only"));
 
 }  // namespace

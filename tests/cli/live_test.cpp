@@ -60,7 +60,9 @@ TEST_F(Live, AnArmThatChangesNothingIsNotApplied) {
 }
 
 TEST_F(Live, AChangedStableFileIsAnError) {
-  const Json result = compared(kLive + "--runs 3 --io mmap:stable" + kEndless + "file_server serve writes");
+  const Json result =
+      compared(kLive + "--runs 3 --io mmap:stable" + kEndless + "file_server serve writes", 1);
+  EXPECT_EQ(result["arms"][1]["verdict"], "unsafe");
   EXPECT_TRUE(finding_ids(result["warnings"]).contains("file-changed"));
   EXPECT_TRUE(result["winner"].is_null());
 }

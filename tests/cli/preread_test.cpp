@@ -10,8 +10,8 @@ constexpr uint64_t kMiB = 1 << 20;
 class Preread : public Sandbox {
  protected:
   std::vector<std::string> ways() const {
-    std::vector<std::string> all{"preread:via=read"};
-    if (has("direct I/O")) all.emplace_back("preread:via=direct");
+    std::vector<std::string> all{"preread:stable,via=read"};
+    if (has("direct I/O")) all.emplace_back("preread:stable,via=direct");
     return all;
   }
 
@@ -23,10 +23,10 @@ class Preread : public Sandbox {
 
   // Logged, and with logging off as `compare` times it. Returns the report of the logged run.
   Json expect_no_change(const std::string& policy, const std::string& command,
-                        const std::string& options = "") {
+                        const std::string& options = "", bool is_shared = false) {
     SCOPED_TRACE(policy + " " + options + " " + command);
     const std::string start = std::string("rm -rf in && mkdir in && cd in && ") +
-                              (policy.ends_with("stable") ? "SHARE=1 " : "") + "readshim run -q -o ../";
+                              (is_shared ? "SHARE=1 " : "") + "readshim run -q -o ../";
     const Result alone = run(start + "alone --log off -- " + command);
     EXPECT_NE(alone.out, "") << alone.err;
     for (const std::string& how : {std::string("unlogged --log off"), "logged " + options}) {
@@ -62,12 +62,12 @@ class Mappings : public Preread, public testing::WithParamInterface<Hazard> {};
 
 TEST_P(Mappings, ObserveTheSameUnderPreread) {
   const std::string program = std::string("\"$BUILD\"/tests/programs/") + GetParam().program;
-  std::vector<std::pair<std::string, std::string>> arms{{"preread", ""}, {"preread:stable", "--touch exact"}};
+  std::vector<std::tuple<std::string, std::string, bool>> arms{{"preread:stable", "", false},
+                                                               {"preread:stable", "--touch exact", true}};
   if (has("direct I/O"))
-    arms.insert(arms.end(),
-                {{"preread:via=direct", "--log counts"}, {"preread:via=direct,stable", "--stacks"}});
-  for (const auto& [policy, options] : arms) {
-    Reasons given = reasons(expect_no_change(policy, program, options));
+    arms.insert(arms.end(), {{ways()[1], "--log counts", false}, {ways()[1], "--stacks", true}});
+  for (const auto& [policy, options, is_shared] : arms) {
+    Reasons given = reasons(expect_no_change(policy, program, options, is_shared));
     for (const std::string& reason : GetParam().must_give)
       EXPECT_EQ(given.erase(reason), 1U) << policy << reason;
     for (const std::string& reason : GetParam().may_give) given.erase(reason);
@@ -82,8 +82,9 @@ INSTANTIATE_TEST_SUITE_P(
                     Hazard{"mapping_past_end", {"end-of-file"}},
                     Hazard{"mapping_written", {"file-written", "writable-mapping"}},
                     Hazard{"mapping_and_locks", {}, {"locks-need-io-uring"}},
-                    Hazard{
-                        "mapping_in_corners", {"file-written"}, {"busy", "unusual-request", "direct-failed"}},
+                    Hazard{"mapping_in_corners",
+                           {"file-written"},
+                           {"busy", "unusual-request", "direct-failed", "many-inline-calls"}},
                     Hazard{"mapping_races", {"mapping-changed"}, {"busy"}},
                     Hazard{"mapping_under_filter", {}, {"mapping-changed"}},
                     Hazard{"mapping_crowd", {"mapping-limit"}, {"mapping-changed"}}),
@@ -92,8 +93,8 @@ INSTANTIATE_TEST_SUITE_P(
 TEST_F(Preread, RandomSequences) {
   int seed = 0;
   for (const std::string& way : ways()) {
-    for (const char* sharing : {"", ",stable"})
-      expect_no_change(way + sharing, "differential_mappings " + std::to_string(++seed) + " 3000");
+    for (const bool is_shared : {false, true})
+      expect_no_change(way, "differential_mappings " + std::to_string(++seed) + " 3000", "", is_shared);
   }
 }
 
@@ -103,7 +104,7 @@ TEST_F(Preread, RandomSequencesUnderSanitizers) {
   const std::string alone = ok("differential_mappings 9 1500");
   for (const std::string trace : {"", "t"}) {
     EXPECT_EQ(ok(preload + " ASAN_OPTIONS=detect_leaks=0:disable_coredump=0 READSHIM_TRACE=" + trace +
-                 " READSHIM_IO=preread differential_mappings 9 1500"),
+                 " READSHIM_IO=preread:stable,libc-only differential_mappings 9 1500"),
               alone);
   }
   EXPECT_GT(report("t")["totals"]["loaded_bytes"], 0);
@@ -112,7 +113,8 @@ TEST_F(Preread, RandomSequencesUnderSanitizers) {
 TEST_F(Preread, LeavesReadCallsAlone) {
   const std::string alone = ok("differential 6 3000");
   for (const std::string log : {"off", "calls"})
-    EXPECT_EQ(ok("readshim run -q --io preread:via=direct --log " + log + " differential 6 3000"), alone);
+    EXPECT_EQ(ok("readshim run -q --io preread:via=direct,stable --log " + log + " differential 6 3000"),
+              alone);
   const Json result = report();
   EXPECT_EQ(result["totals"]["rewritten_bytes"], 0);
   EXPECT_FALSE(finding_ids(result["findings"]).contains("fallbacks"));
@@ -122,15 +124,15 @@ TEST_F(Preread, ALockedFileIsLoadedThroughARingOrNotAtAll) {
   REQUIRE_FEATURE("direct I/O");
   REQUIRE_FEATURE("io_uring");
   const std::string program = "\"$BUILD\"/tests/programs/mapping_and_locks";
-  EXPECT_EQ(reasons(traced("--io preread:via=direct " + program)), Reasons{});
+  EXPECT_EQ(reasons(traced("--io preread:via=direct,stable " + program)), Reasons{});
   if (run("refused io_uring true").status == 77) GTEST_SKIP() << "seccomp filters are not available";
-  EXPECT_EQ(ok("refused io_uring readshim run -q --io preread:via=direct " + program), ok(program));
+  EXPECT_EQ(ok("refused io_uring readshim run -q --io preread:via=direct,stable " + program), ok(program));
   EXPECT_EQ(reasons(report()), Reasons{"locks-need-io-uring"});
 }
 
 TEST_F(Preread, LoadedIsApartFromTouched) {
   make_data("data", 32 * kMiB + 5);
-  const Json hidden = traced("--io preread touches data 0 private");
+  const Json hidden = traced("--io preread:stable touches data 0 private");
   EXPECT_EQ(file_in(hidden, "data")["loaded_bytes"], 32 * kMiB + 5);
   EXPECT_EQ(file_in(hidden, "data")["touched_bytes"], nullptr);
   EXPECT_EQ(hidden["totals"]["load_memory_bytes"], 32 * kMiB + sysconf(_SC_PAGESIZE));
@@ -164,12 +166,12 @@ TEST_F(Preread, TheCopyIsInHugePagesWhereTheyAreAllowed) {
   const auto kib = [&](const std::string& policy, const std::string& field) {
     return std::stol(ok("readshim run -q --log off --io " + policy + " python3 smaps.py " + field));
   };
-  EXPECT_NEAR(kib("preread", "Anonymous") - kib("native", "Anonymous"), 64 << 10, 8 << 10);
+  EXPECT_NEAR(kib("preread:stable", "Anonymous") - kib("native", "Anonymous"), 64 << 10, 8 << 10);
   // Whether the kernel has a free huge page is chance, but not whether it was asked for one.
   if (run("grep -v '\\[never' /sys/kernel/mm/transparent_hugepage/enabled").status != 0)
     GTEST_SKIP() << "transparent huge pages are off";
   write_file("flags.py", std::string(kSmaps) + "print(open('/proc/self/smaps').read())");
-  EXPECT_CONTAINS(ok("readshim run -q --io preread python3 flags.py Rss | awk '/^Size:/ {size = $2} "
+  EXPECT_CONTAINS(ok("readshim run -q --io preread:stable python3 flags.py Rss | awk '/^Size:/ {size = $2} "
                      "/^VmFlags:/ && size == 65536'"),
                   " hg");
 }
@@ -190,12 +192,13 @@ TEST_F(Preread, DeclinesWithAReason) {
              "try: mmap.mmap(f.fileno(), 0, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ | mmap.PROT_EXEC)\n"
              "except PermissionError: exit(77)");
   for (const auto& [arguments, reason] : std::vector<std::pair<std::string, std::string>>{
-           {"preread touches data 1 munmap", "shared-mapping"},
+           {"preread touches data 1 munmap", "may-be-written"},
            {"preread:stable touches data 1 store", "writable-mapping"},
-           {"preread:min=2M touches data 1 private", "below-min"},
-           {"preread touches vast 0 private", "exceeds-memory"},
-           {"preread sh -c 'ulimit -v 4000000; touches data 1 private'", "address-limit"},
-           {"preread python3 code.py", "executable-mapping"}}) {
+           {"preread:stable,min=2M touches data 1 private", "below-min"},
+           {"preread touches data 1 private", "may-be-written"},
+           {"preread:stable touches vast 0 private", "exceeds-memory"},
+           {"preread:stable sh -c 'ulimit -v 4000000; touches data 1 private'", "address-limit"},
+           {"preread:stable python3 code.py", "executable-mapping"}}) {
     if (reason == "executable-mapping" && run("python3 code.py").status == 77) continue;  // mounted noexec
     const Json result = traced("--io " + arguments);
     EXPECT_EQ(result["totals"]["loaded_bytes"], 0) << arguments;
@@ -211,7 +214,8 @@ TEST_F(Preread, ADeclinedMappingIsStillPopulated) {
              "import mmap; f = open('data')\n"
              "m = mmap.mmap(f.fileno(), 0, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE, prot=mmap.PROT_READ)\n"
              "print(open('/proc/self/smaps').read().split('/data\\n')[1].split('Rss:')[1].split()[0])");
-  EXPECT_EQ(ok("refused direct-open readshim run -q --io preread:via=direct python3 present.py"), "1024\n");
+  EXPECT_EQ(ok("refused direct-open readshim run -q --io preread:via=direct,stable python3 present.py"),
+            "1024\n");
   EXPECT_EQ(reasons(report()), Reasons{"direct-unsupported"});
 }
 
@@ -226,7 +230,7 @@ TEST_F(Preread, KeepsWithinAControlGroupsLimit) {
         "printf \"%sinactive_file " +
         std::to_string(cached) +
         "\\n\" \"\" total_ | tee memory.stat > memory/memory.stat) && "
-        "readshim run -q --io preread touches data 1 private'");
+        "readshim run -q --io preread:stable touches data 1 private'");
   };
   if (const Result tried = under_limit(0); tried.status != 0) GTEST_SKIP() << "cannot mount: " << tried.err;
   EXPECT_EQ(reasons(report()), Reasons{"exceeds-memory"});
@@ -261,8 +265,6 @@ for step in sys.argv[1:]:
     EXPECT_TRUE(is_error("preread:stable", steps)) << steps;
   for (const char* steps : {"", "unmap append", "replace"})
     EXPECT_FALSE(is_error("preread:stable", steps)) << steps;
-  EXPECT_TRUE(is_error("preread", "append"));
-  EXPECT_FALSE(is_error("preread", "write"));
 }
 
 TEST_F(Preread, CompareKnowsWhenItApplied) {
@@ -296,24 +298,24 @@ TEST_F(Preread, IsSuggestedWhenMostOfAMappingIsTouched) {
     }
     return std::string("none");
   };
-  EXPECT_CONTAINS(suggestion("1 private"), "compare --cache cold --io preread ");
+  EXPECT_CONTAINS(suggestion("1 private"), "compare --cache cold --io preread:stable ");
   EXPECT_CONTAINS(suggestion("1 munmap"), "--io preread:stable ");
   EXPECT_EQ(suggestion("0 private"), "none");
   EXPECT_EQ(suggestion("1 store"), "none");
-  EXPECT_EQ(compared("--runs 2 -- touches data 1 private")["arms"].back()["io"], "preread");
+  EXPECT_EQ(compared("--runs 2 --stable -- touches data 1 private")["arms"].back()["io"], "preread:stable");
 }
 
 class RealMappers : public Preread {
  protected:
-  // Each of these programs maps shared, so it is refused without `stable` and served with it.
+  // Each is refused without `stable` and served with it.
   void expect_same_output(const std::string& command, const std::string& file) {
     const std::string alone = ok(command);
     ASSERT_NE(alone, "");
     ok("readshim run -q -o alone --log off -- " + command);
     EXPECT_EQ(ok("readshim run -q --io preread -- " + command), alone);
-    EXPECT_GT(fallback_calls(file_in(report(), file), "shared-mapping"), 0U);
+    EXPECT_GT(fallback_calls(file_in(report(), file), "may-be-written"), 0U);
     for (const std::string& way : ways()) {
-      const std::string start = "readshim run -q -o t --io " + way + ",stable@" + file;
+      const std::string start = "readshim run -q -o t --io " + way + "@" + file;
       EXPECT_EQ(ok(start + " --log off -- " + command), alone) << way;
       if (way == ways()[0]) {
         EXPECT_GT(bytes_fetched("t"), bytes_fetched("alone") + kMiB);

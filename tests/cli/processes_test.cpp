@@ -77,7 +77,7 @@ TEST_F(Processes, AFailureDoesNotThrowAwayTheRest) {
 TEST_F(Processes, AFileOnStdinIsGivenToEveryRunAndAPipeIsLeftAlone) {
   const std::string program = kCompare + "sh -c 'cksum data; cat >> seen'";
   EXPECT_EQ(ok("printf 'a\\nb\\n' > list; { read x; " + program + " >/dev/null; cat; } < list; xargs < seen"),
-            "b\nb b b b b\n");
+            "b\nb b b b b b\n");
   EXPECT_EQ(warnings_of("mkfifo pipe; exec <> pipe; " + program), std::set<std::string>());
   EXPECT_EQ(warnings_of("exec <> pipe; echo kept > pipe; " + program + "; read x; echo $x > rest"),
             std::set<std::string>{"stdin-ignored"});

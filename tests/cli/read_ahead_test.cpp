@@ -14,7 +14,7 @@ class ReadAhead : public Sandbox {
 
   void make_clean_data(uint64_t size) const {
     make_data("data", size);
-    ok("sync data");
+    ok("sync data; sleep 0.07");  // a file that has just changed is not read ahead
   }
 
   // The kernel counts bytes from the device when a read starts, and as `read_chars` only if it was waited
@@ -127,6 +127,11 @@ TEST_P(InFlight, OurOwnRingOrContextIsNoGap) {
 }
 
 TEST_P(InFlight, TheFileChanges) { expect_no_change("changed_in_flight"); }
+TEST_P(InFlight, AnotherProcessWritesJustAhead) {
+  expect_no_change("env SYNCED_DATA=1 follows_writer", "chunk=16K", flies() ? 0 : 100'000);
+  EXPECT_GE(fallback_calls(file_in(report("trace"), "data"), "recently-written"), 3U);
+  EXPECT_GT(read_ahead()["synchronous_bytes"], 3 * 16'000);
+}
 TEST_P(InFlight, AWritableFileChanges) { expect_no_change("changed_in_flight writable", "chunk=64K,stable"); }
 TEST_P(InFlight, TheReaderSeeks) { expect_no_change("seeks_in_flight"); }
 TEST_P(InFlight, CloseForkExecAndExit) { expect_no_change("ends_in_flight"); }
@@ -145,7 +150,7 @@ TEST_P(InFlight, ThreadsComeAndGo) {
 
 TEST_P(InFlight, RandomSequences) {
   for (const std::string seed : {"6", "7"})
-    expect_no_change("env SYNCED_DATA=1 LONG_RUNS=1 differential " + seed + " 8000",
+    expect_no_change("env SYNCED_DATA=1 LONG_RUNS=1 STABLE=1 differential " + seed + " 8000",
                      "chunk=4K,depth=8,stable", kMiB / 4);
 }
 
@@ -245,7 +250,7 @@ TEST_F(ReadAhead, ThousandsOfOpenFilesTakeLittleMemory) {
   make_clean_data(2 * kMiB);
   const Result alone = run("takes_turns 5000 200 100");
   if (alone.status == 77) GTEST_SKIP() << "the limit of open files is too low";
-  for (const std::string policy : {"direct:chunk=1M", "buffered:chunk=256K"}) {
+  for (const std::string policy : {"direct:chunk=1M", "buffered:chunk=256K,stable"}) {
     const Result shimmed = run("readshim run -q -o trace --io " + policy + "@data takes_turns 5000 200 100");
     EXPECT_EQ(shimmed.out, alone.out);
     EXPECT_LT(std::stoi(shimmed.err), 76 << 10) << policy;

@@ -13,8 +13,13 @@ void PrintTo(const Case& given, std::ostream* out) { *out << given.name; }
 class RealPrograms : public Sandbox {
  protected:
   std::vector<std::string> policies() const {
-    std::vector<std::string> all{"mmap", "buffered:chunk=1M"};
+    std::vector<std::string> all{"mmap:no-races", "buffered:chunk=1M,stable"};
     if (has("direct I/O") && has("io_uring")) all.emplace_back("direct");
+    return all;
+  }
+  std::vector<std::string> policies_for_changing_files() const {
+    std::vector<std::string> all = policies();
+    all[1] = "buffered:chunk=1M";
     return all;
   }
 
@@ -24,10 +29,10 @@ class RealPrograms : public Sandbox {
         << figures["fallbacks"];
   }
 
-  // For a file that is open for writing too, which chunk leaves alone.
+  // Without stable, buffered:chunk leaves every file alone.
   static void expect_writable_served(const std::string& policy, const Json& file) {
-    if (policy.starts_with("buffered:chunk")) {
-      EXPECT_GT(fallback_calls(file, "chunk-on-writable"), 0U) << file["fallbacks"];
+    if (policy == "buffered:chunk=1M") {
+      EXPECT_EQ(file["rewritten_bytes"], 0);
     } else {
       expect_rewritten(file);
     }
@@ -105,12 +110,12 @@ TEST_F(RealPrograms, SqliteGivesTheSameAnswerRewritten) {
   const int preads = count_system_calls("pread64", "db", query);
   EXPECT_GT(preads, 2000);
   EXPECT_EQ(file_in(traced(query), "db")["calls"]["pread"], preads);
-  EXPECT_LT(count_system_calls("pread64", "db", "readshim run -q --io mmap " + query), preads / 100);
+  EXPECT_LT(count_system_calls("pread64", "db", "readshim run -q --io mmap:no-races " + query), preads / 100);
 }
 
 TEST_F(RealPrograms, SqliteLosesNoUpdateToAConcurrentWriter) {
   for (const std::string mode : {"delete", "wal"}) {
-    for (const std::string& policy : policies()) {
+    for (const std::string& policy : policies_for_changing_files()) {
       SCOPED_TRACE(mode + " " + policy);
       ok("rm -f db db-*");
       make_database();
@@ -144,7 +149,7 @@ TEST_F(RealPrograms, RocksDbFindsTheSameKeys) {
 }
 
 TEST_F(RealPrograms, FioVerifiesWhatItWrote) {
-  for (const std::string& policy : policies()) {
+  for (const std::string& policy : policies_for_changing_files()) {
     SCOPED_TRACE(policy);
     ok("readshim run -q --io " + policy +
        " fio --name=job --filename=input --size=4M --ioengine=psync --rw=randwrite --bsrange=1k-16k "

@@ -1,4 +1,6 @@
 // Under seccomp filters, which also stand in for kernels that lack a call.
+#include <sys/syscall.h>
+
 #include "tests/support/systems_sandbox.h"
 
 namespace {
@@ -29,6 +31,57 @@ TEST_F(Systems, UnderAFilterThePrintedLineSaysWhichCallsAreSafe) {
   write_file("line", result.at("preload_line").get<std::string>());
   EXPECT_CONTAINS(ok("cat line"), " READSHIM_SAFE_CALLS=");
   EXPECT_CONTAINS(ok("refused fatal sh line"), "took 100");
+}
+
+class OwnFilter : public Sandbox {
+ protected:
+  void SetUp() override {
+    Sandbox::SetUp();
+    if (run("filters_itself fail").status == 77) GTEST_SKIP() << "seccomp filters are not available";
+  }
+  // The report, once the output has been held against the untouched program's.
+  Json under(const std::string& policy, const std::string& answer, std::initializer_list<int> refused) const {
+    std::string command = " filters_itself " + answer;
+    for (const int number : refused) command += " " + std::to_string(number);
+    const std::string alone = ok(command);
+    for (const std::string log : {"off", "calls"})
+      EXPECT_EQ(ok("readshim run -q --log " + log + " --io " + policy + command), alone) << policy << command;
+    return report();
+  }
+};
+
+TEST_F(OwnFilter, TheShimGoesOnWithoutTheOptionalCallsThatItRefuses) {
+  for (const std::string answer : {"fail", "kill"}) {
+    for (const std::string policy : {"mmap", "direct:chunk=64K"}) {
+      const Json result = under(policy, answer,
+                                {SYS_execve, SYS_mincore, SYS_io_uring_setup, SYS_io_uring_enter,
+                                 SYS_io_setup, SYS_membarrier, SYS_getrusage, SYS_sysinfo});
+      EXPECT_FALSE(finds(result, "seccomp")) << answer << policy;
+      const Json file = file_in(result, "data");
+      EXPECT_EQ(file["read_bytes"], 2 * file["size"].get<uint64_t>()) << answer << policy;
+      if (policy == "mmap") {
+        EXPECT_GT(rewritten_share(file), 0.99) << answer;
+      }
+    }
+  }
+}
+
+TEST_F(OwnFilter, TheShimStandsDownForACallThatItNeedsAndNamesIt) {
+  for (const std::string answer : {"fail", "kill"}) {
+    const Json result = under("mmap", answer, {SYS_statx});
+    EXPECT_EQ(file_in(result, "data")["read_bytes"], 1000);
+    EXPECT_CONTAINS(result["findings"].dump(), "filters_itself (process ");
+    EXPECT_CONTAINS(result["findings"].dump(), "can refuse statx");
+  }
+}
+
+TEST_F(OwnFilter, ASmallHelperComesLastAndIsNotBlamed) {
+  const Json result =
+      traced("sh -c 'busybox true; exec filters_itself fail " + std::to_string(SYS_statx) + "'");
+  const Json& findings = result["findings"];
+  EXPECT_EQ(findings.back()["id"], "static-program");
+  EXPECT_EQ(findings.back()["severity"], "info");
+  EXPECT_CONTAINS(findings.dump(), "most likely those of a process after it installed a seccomp filter, and");
 }
 
 class SystemsWithoutUserfaultfd : public Systems {

@@ -3,51 +3,24 @@
 
 namespace {
 
-TEST_F(Systems, XfsGetsTheRewriteAndNoInventedZeros) {
+TEST_F(Systems, OnXfsAMappingNeedsNoRaces) {
   REQUIRE_MOUNT(can_mount_image("xfs"));
-  for (const std::string race : {"cut_in_mid_page 150 4096 1", "cut_in_mid_page 40 200000"}) {
-    for (const std::string log : {"off", "calls"}) {
-      EXPECT_EQ(inside("readshim run -q -o ../t --io mmap --log " + log + " " + race),
-                "rounds_with_zeros = 0, errno 0\n")
-          << race;
-    }
-    EXPECT_GT(rewritten_share(file_in(report("t"), "data")), 0.2) << race;
+  for (const std::string log : {"off", "calls"}) {
+    EXPECT_EQ(inside("readshim run -q -o ../t --io mmap --log " + log + " cut_in_mid_page 40 200000"),
+              "rounds_with_zeros = 0, errno 0\n");
   }
-}
+  const Json refused = file_in(report("t"), "data");
+  EXPECT_EQ(fallback_calls(refused, "may-race"), refused["read_calls"]);
 
-TEST_F(Systems, OnXfsBlocksThatEndInZeroCostACall) {
-  REQUIRE_MOUNT(can_mount_image("xfs"));
-  inside("{ yes | head -c 1M; head -c 1M /dev/zero; yes | head -c 4K; } > data");
-  const auto read_by = [&](const std::string& policy, const std::string& size) {
-    return file_in(
-        traced_inside("--io " + policy + " dd if=data of=/dev/null iflag=count_bytes count=2M bs=" + size),
-        "data");
-  };
-  const Json small = read_by("mmap", "4K");
-  EXPECT_EQ(small["rewritten_bytes"], kMiB);
-  EXPECT_EQ(fallback_calls(small, "ends-in-zero"), 256U);
-  EXPECT_EQ(read_by("mmap", "256K")["rewritten_bytes"], 2 * kMiB);
-  EXPECT_EQ(read_by("mmap:stable", "4K")["rewritten_bytes"], 2 * kMiB);
-}
-
-TEST_F(Systems, OnXfsZerosThatLookLikeAHeldUpClearingCostACall) {
-  REQUIRE_MOUNT(can_mount_image("xfs"));
-  const auto doubted = [&](int begin, int end, int first_read) {
-    inside("{ yes | head -c " + std::to_string(begin) + "; head -c " + std::to_string(end - begin) +
-           " /dev/zero; yes | head -c 1M; } > data");
-    const Json file =
-        file_in(traced_inside("--io mmap dd if=data of=/dev/null iflag=skip_bytes bs=4K count=2 skip=" +
-                              std::to_string(first_read)),
-                "data");
-    EXPECT_GE(file["rewritten_bytes"], 4096);
-    return fallback_calls(file, "ends-in-zero");
-  };
-  EXPECT_EQ(doubted(100, 224, 0), 1U);
-  EXPECT_EQ(doubted(100, 4064, 0), 1U);
-  EXPECT_EQ(doubted(100, 224, 221), 1U) << "a read that begins in the last of them";
-  EXPECT_EQ(doubted(100, 224, 224), 0U) << "one that begins after them";
-  EXPECT_EQ(doubted(100, 225, 0), 0U);
-  EXPECT_EQ(doubted(220, 224, 0), 0U) << "the high bytes of a number";
+  inside("head -c 2M /dev/zero > data");
+  for (const std::string word : {"no-races", "stable"})
+    EXPECT_GT(rewritten_share(
+                  file_in(traced_inside("--io mmap:" + word + " dd if=data of=/dev/null bs=4K"), "data")),
+              0.99)
+        << word;
+  EXPECT_CONTAINS(inside("readshim compare --runs 1 --io mmap cksum data 2>&1; true"),
+                  "compare --io mmap:no-races ");
+  EXPECT_CONTAINS(inside("readshim doctor data"), "no-races");
 }
 
 TEST_F(Systems, AFullBtrfsDiskEndsTheTraceAndNotTheProgram) {
@@ -131,7 +104,7 @@ TEST_F(Systems, OnAnOverlayALowerFileNeedsStable) {
   const Json refused = traced_inside("--io mmap cksum old");
   EXPECT_EQ(file_in(refused, "old")["rewritten_bytes"], 0);
   EXPECT_GT(fallback_calls(file_in(refused, "old"), "overlay-lower-layer"), 0U);
-  EXPECT_CONTAINS(inside("readshim doctor old | tr -s '[:space:]' ' '"), "mmap and chunk no");
+  EXPECT_CONTAINS(inside("readshim doctor old | tr -s '[:space:]' ' '"), "mmap no");
   EXPECT_GT(rewritten_share(file_in(traced_inside("--io mmap:stable cksum old"), "old")), 0.95);
   EXPECT_EQ(rewritten_share(file_in(traced_inside("--io mmap bash -c 'read 0<>old'"), "old")), 1);
 }
@@ -147,8 +120,7 @@ TEST_F(Systems, WhenOnlyChunkIsRefusedReadsAreStillDirect) {
 TEST_F(Systems, DoctorAndTheShimAgreeOnANewFileOfAnOverlay) {
   REQUIRE_MOUNT(can_mount_overlay());
   const bool can =
-      inside("cp old new; readshim doctor new | tr -s '[:space:]' ' '").find("mmap and chunk yes") !=
-      std::string::npos;
+      inside("cp old new; readshim doctor new | tr -s '[:space:]' ' '").find("mmap yes") != std::string::npos;
   EXPECT_EQ(rewritten_share(file_in(traced_inside("--io mmap cksum new"), "new")) > 0.95, can);
   if (run(R"(uname -r | awk -F. '{ exit $1 * 100 + $2 < 606 }')").status == 0) {
     EXPECT_TRUE(can);
@@ -194,14 +166,14 @@ TEST_F(Systems, AFreshLowerFileIsMadeCold) {
 TEST_F(Systems, DoctorKnowsThatASparseFileInMemoryIsNotMapped) {
   REQUIRE_MOUNT(can_mount("mount -t tmpfs none m"));
   const std::string doctor = " data; readshim doctor data | tr -s '[:space:]' ' '";
-  EXPECT_CONTAINS(inside("truncate -s 1M" + doctor), "mmap and chunk no (the file is sparse");
-  EXPECT_CONTAINS(inside("fallocate -l 1M" + doctor), "mmap and chunk yes");
+  EXPECT_CONTAINS(inside("truncate -s 1M" + doctor), "mmap no (the file is sparse");
+  EXPECT_CONTAINS(inside("fallocate -l 1M" + doctor), "mmap yes");
 }
 
 TEST_F(Systems, FuseIsLeftAloneUnlessStable) {
   REQUIRE_MOUNT(can_mount_fuse());
   make_data("backing/data", kMiB);
-  for (const std::string policy : {"mmap", "direct", "buffered:chunk=256K"}) {
+  for (const std::string policy : {"mmap", "direct", "direct:chunk=256K"}) {
     EXPECT_GT(
         fallback_calls(file_in(traced_inside("--io " + policy + " dd if=data of=/dev/null bs=4K"), "data"),
                        "remote-file"),
@@ -212,7 +184,7 @@ TEST_F(Systems, FuseIsLeftAloneUnlessStable) {
   EXPECT_GT(rewritten_share(stable), 0.95);
   EXPECT_TRUE(stable["resident_bytes"]["end"].is_null());
   const std::string doctor = inside("readshim doctor data | tr -s '[:space:]' ' '");
-  EXPECT_CONTAINS(doctor, "mmap and chunk no");
+  EXPECT_CONTAINS(doctor, "mmap no");
   EXPECT_CONTAINS(doctor, "direct I/O no");
 }
 

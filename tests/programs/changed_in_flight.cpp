@@ -5,7 +5,7 @@
 #include "tests/programs/scanner.h"
 
 int main(int argc, char** /*argv*/) {
-  const int fd = open_and_get_going(argc > 1 ? O_RDWR : O_RDONLY);
+  int fd = open_and_get_going(argc > 1 ? O_RDWR : O_RDONLY);
   const int writer = argc > 1 ? fd : open("data", O_WRONLY);
   constexpr off_t kAhead = (3 << 20) + 200'000;
   pwrite(writer, "by this process", 15, kAhead);
@@ -22,6 +22,10 @@ int main(int argc, char** /*argv*/) {
 
   const auto while_in_flight = [&](auto change, auto notice) {
     fdatasync(writer);
+    // A descriptor on which a change was seen is not read ahead again for a while.
+    close(fd);
+    fd = open("data", O_RDONLY);
+    let_files_age();
     int go[2], done[2];
     pipe(go);
     pipe(done);

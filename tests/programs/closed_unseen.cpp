@@ -1,6 +1,5 @@
 // A file is closed where the shim cannot see it, and libc gives its number to something else. Then libc
 // replaces standard input by itself.
-#include <dlfcn.h>
 #include <pty.h>
 #include <pwd.h>
 #include <sys/eventfd.h>
@@ -9,12 +8,13 @@
 
 #include "tests/programs/observe.h"
 
+// What libc itself calls.
+extern "C" int __close_nocancel(int fd);
+
 static int close_a_file_unseen() {
-  static const auto unseen_close =
-      reinterpret_cast<int (*)(int)>(dlsym(dlopen("libc.so.6", RTLD_NOW), "close"));
   const int fd = open("data", O_RDONLY);
   show_read(fd, 8);
-  unseen_close(fd);
+  __close_nocancel(fd);
   return fd;
 }
 

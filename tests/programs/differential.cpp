@@ -1,7 +1,11 @@
 // differential SEED OPERATIONS: a random sequence of file operations, with a running digest of all that
 // they return. A third argument prints every operation, to find the first that differs. With LONG_RUNS in
 // the environment, it often reads far enough in sequence for reads to be put in flight.
+//
+// Some calls are made inline or taken straight from libc, unless LIBC_ONLY is in the environment. Some
+// changes are made by a second process, unless STABLE is.
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
@@ -9,16 +13,68 @@
 #include <atomic>
 #include <random>
 
-#include "tests/programs/observe.h"
+#include "tests/programs/inline.h"
 
 namespace {
 
 constexpr std::array kNames{"data", "data1", "data2"};
 constexpr size_t kLongest = 70'000;
 
+// Where the shim scans a program's code, one inline call anywhere in it would leave nothing to test.
+template <class... Arguments>
+long pass_by(long number, Arguments... arguments) {
+#ifdef __x86_64__
+  return inline_call(number, arguments...);
+#else
+  return syscall(number, arguments...);
+#endif
+}
+
+// A process that shares no descriptor with the walk, and changes a file when it is asked to.
+class Writer {
+ public:
+  struct Change {
+    size_t file;
+    off_t offset;
+    size_t length;  // 0 to cut the file there
+    int byte;
+  };
+
+  Writer() {
+    socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends_.data());
+    const bool is_child = fork() == 0;
+    close(ends_[is_child ? 0 : 1]);
+    if (!is_child) return;
+    for (Change change{}; recv(ends_[1], &change, sizeof change, 0) == sizeof change;) {
+      static char bytes[kLongest];
+      memset(bytes, change.byte, change.length);
+      const int fd = open(kNames[change.file], O_WRONLY);
+      const long result =
+          change.length > 0 ? pwrite(fd, bytes, change.length, change.offset) : ftruncate(fd, change.offset);
+      close(fd);
+      send(ends_[1], &result, sizeof result, 0);
+    }
+    _exit(0);
+  }
+
+  // Returns once the change has been made.
+  long make(const Change& change) const {
+    long result = -1;
+    send(ends_[0], &change, sizeof change, 0);
+    recv(ends_[0], &result, sizeof result, 0);
+    return result;
+  }
+
+ private:
+  std::array<int, 2> ends_{};
+};
+
 class Walk {
  public:
-  Walk(unsigned seed, bool verbose) : random_(seed), verbose_(verbose) { descriptors_.fill(-1); }
+  Walk(unsigned seed, bool verbose, const Writer& writer)
+      : random_(seed), writer_(writer), verbose_(verbose) {
+    descriptors_.fill(-1);
+  }
 
   void step() {
     // Runs of calls on one descriptor, so that read-ahead gets going.
@@ -27,8 +83,13 @@ class Walk {
     errno = 0;
     if (has_long_runs_ && dice < 40) {
       read_a_long_run();
-    } else if (dice < 600) {
+    } else if (dice < 520 || (dice < 600 && (dice < 585 ? is_libc_only_ : is_stable_))) {
       read_somehow();
+    } else if (dice < 585) {
+      pass_the_wrappers_by();
+    } else if (dice < 600) {
+      note("other's write", writer_.make({below(kNames.size()), offset(), below(8) == 0 ? 0 : length(),
+                                          static_cast<int>(below(256))}));
     } else if (dice < 720) {
       use_stream();
     } else if (dice < 820) {
@@ -82,6 +143,26 @@ class Walk {
     if (way < 37) return note_read("readv", readv(fd(), pieces.data(), 2), into);
     if (way < 39) return note_read("preadv", preadv(fd(), pieces.data(), 2, offset()), into);
     note("sendfile", below(10) == 0 ? sendfile(sink_, fd(), nullptr, wanted) : 0);
+  }
+
+  void pass_the_wrappers_by() {
+    static const auto libc_read = FROM_LIBC(read);
+    static const auto libc_lseek = FROM_LIBC(lseek);
+    static const auto libc_close = FROM_LIBC(close);
+    const size_t wanted = length();
+    const size_t way = below(16);
+    if (way < 4) return note_read("inline read", pass_by(SYS_read, fd(), buffer_, wanted), buffer_);
+    if (way < 8) return note_read("libc's read", libc_read(fd(), buffer_, wanted), buffer_);
+    if (way < 10) return note("inline lseek", pass_by(SYS_lseek, fd(), offset(), SEEK_SET));
+    if (way < 11) return note("libc's lseek", libc_lseek(fd(), 100, SEEK_CUR));
+    memset(buffer_, static_cast<int>(below(256)), wanted);
+    if (way < 12) return note("inline pwrite", pass_by(SYS_pwrite64, fd(), buffer_, wanted, offset()));
+    if (fd() < 0) return;
+    if (way < 13)
+      return note("inline dup3", pass_by(SYS_dup3, descriptors_[below(descriptors_.size())], fd(), 0));
+    note("unseen close", way < 15 ? pass_by(SYS_close, fd()) : libc_close(fd()));
+    fd() = static_cast<int>(pass_by(SYS_openat, AT_FDCWD, kNames[below(kNames.size())], O_RDONLY));
+    note("inline open", fd());
   }
 
   void read_a_long_run() {
@@ -186,12 +267,15 @@ class Walk {
 
   alignas(4096) char buffer_[kLongest + 4096] = {};
   std::mt19937 random_;
+  const Writer& writer_;
   uint64_t digest_ = 0;
   size_t slot_ = 0;
   std::array<FILE*, 2> streams_{};
   std::array<int, 6> descriptors_{};
   int sink_ = open("/dev/null", O_WRONLY);
   bool has_long_runs_ = getenv("LONG_RUNS") != nullptr;
+  bool is_libc_only_ = getenv("LIBC_ONLY") != nullptr;
+  bool is_stable_ = getenv("STABLE") != nullptr;
   bool verbose_;
   bool in_child_ = false;
 };
@@ -220,8 +304,9 @@ void start_timer() {
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   for (const char* name : kNames) make_file(name, 300'001);
+  static const Writer writer;
   start_timer();
-  static Walk walk(strtoul(argv[1], nullptr, 10), argc > 3);
+  static Walk walk(strtoul(argv[1], nullptr, 10), argc > 3, writer);
   for (long i = 1, operations = strtol(argv[2], nullptr, 10); i <= operations; ++i) {
     walk.may_start_threads = i > operations / 2;
     walk.step();

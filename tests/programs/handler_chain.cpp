@@ -1,7 +1,8 @@
 // Three handlers, each of which calls the one before it. The second is installed past every wrapper.
-#include <dlfcn.h>
-
 #include "tests/programs/observe.h"
+
+// What libc itself calls.
+extern "C" int __libc_sigaction(int, const struct sigaction*, struct sigaction*);
 
 using Install = int (*)(int, const struct sigaction*, struct sigaction*);
 
@@ -25,7 +26,7 @@ int main() {
   sysv_signal(SIGUSR1, [](int) {});
   raise(SIGUSR1);
   chain<1>(sigaction);
-  chain<2>(reinterpret_cast<Install>(dlsym(dlopen("libc.so.6", RTLD_NOW), "sigaction")));
+  chain<2>(__libc_sigaction);
   chain<3>(sigaction);
   raise(SIGUSR1);
 }

@@ -87,6 +87,9 @@ inline void make_file(const char* path, off_t size) {
   append(path, size);
 }
 
+// direct:chunk reads ahead only in a file that has not changed for 50 ms.
+inline void let_files_age() { usleep(70'000); }
+
 inline int open_data(int flags = O_RDONLY) {
   make_file("data", kSize);
   return open("data", flags);

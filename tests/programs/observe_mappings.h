@@ -7,7 +7,7 @@
 
 inline const long kPage = sysconf(_SC_PAGESIZE);
 
-// The tests run each program twice: with private mappings, and with SHARE set for shared ones.
+// The tests run each program with private mappings, and with SHARE set for shared ones.
 inline int sharing() { return getenv("SHARE") != nullptr ? MAP_SHARED : MAP_PRIVATE; }
 
 inline char* map_read_only(int fd, size_t length, off_t offset = 0, int flags = 0, void* address = nullptr) {

@@ -7,6 +7,7 @@
 #include <iterator>
 #include <string_view>
 
+#include "shim/abi/kernel.h"
 #include "tests/programs/observe.h"
 
 // An argument has any of these bits; or, with BPF_JEQ, exactly these.
@@ -55,6 +56,7 @@ int main(int argc, char** argv) {
   if (what == "dontcache") refuse(SYS_preadv2, EOPNOTSUPP, {5, 0x80});
   if (what == "io_uring" || what == "asynchronous") refuse(SYS_io_uring_setup, EPERM, {0, ~0U});
   if (what == "asynchronous") refuse(SYS_io_setup, ENOSYS, {0, 0, BPF_JGE});
+  if (what == "dispatch") refuse(SYS_prctl, EINVAL, {0, readshim::abi::kDispatchOption, BPF_JEQ});
   if (what == "handles") refuse(SYS_name_to_handle_at, EINVAL, {4, ~0U});
   if (what == "fatal") {
     constexpr int kCachestat = 451;

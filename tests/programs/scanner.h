@@ -13,6 +13,7 @@ inline int open_long_file(int flags = O_RDONLY) {
   make_file("data", kLongFile);
   const int fd = open("data", flags);
   fdatasync(fd);
+  let_files_age();
   return fd;
 }
 

@@ -1,10 +1,9 @@
 // touches FILE STRIDE ENDING: maps the file, touches every STRIDE-th page (0: the first and last byte), and
 // ends so.
-#include <dlfcn.h>
 
 #include <string_view>
 
-#include "tests/programs/observe.h"
+#include "tests/programs/inline.h"
 
 int main(int argc, char** argv) {
   if (argc < 4) return 0;
@@ -33,10 +32,8 @@ int main(int argc, char** argv) {
   if (ending == "fixed" && mmap(map, size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != map)
     return 1;
   if (ending == "dontneed") madvise(map, size, MADV_DONTNEED);
-  // libc's own function, so that the pages go unseen, as they do when the kernel reclaims them.
-  if (ending == "reclaimed")
-    reinterpret_cast<decltype(&madvise)>(dlsym(dlopen("libc.so.6", RTLD_LAZY), "madvise"))(map, size / 2,
-                                                                                           MADV_DONTNEED);
+  // Inline, so that the pages go unseen, as they do when the kernel reclaims them.
+  if (ending == "reclaimed") inline_call(SYS_madvise, map, size / 2, MADV_DONTNEED);
   if (ending == "mlock") SHOW(mlock(map, 64 * page));
   if (ending == "protect") SHOW(mprotect(map, page, PROT_READ | PROT_WRITE));
   if (ending == "exec") execl(argv[0], argv[0], nullptr);

@@ -8,10 +8,17 @@
 #include <random>
 #include <regex>
 
+#include "analyzer/base/storage.h"
 #include "analyzer/base/text.h"
 
 namespace fs = std::filesystem;
 using readshim::shell_word;
+
+// GTEST_SKIP returns only from the function that it is in. GoogleTest ends a test quietly on this exception.
+[[noreturn]] static void leave_test(const char* reason) {
+  [&] { GTEST_SKIP() << reason; }();
+  throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, reason});
+}
 
 void Sandbox::SetUp() {
   // Not /tmp, which is often tmpfs, where O_DIRECT and eviction mean nothing.
@@ -21,6 +28,7 @@ void Sandbox::SetUp() {
   chmod(folder_.c_str(), 0755);
   folder_ += "/work";
   fs::create_directory(folder_);
+  write_file("../script", "");
 }
 
 void Sandbox::TearDown() { fs::remove_all(fs::path(folder_).parent_path()); }
@@ -35,7 +43,19 @@ Result Sandbox::run(const std::string& command) const {
       " </dev/null >../out 2>../err";
   write_file("../script", script);
   const int status = std::system(("bash " + shell_word(folder_ + "/../script")).c_str());
-  return {WEXITSTATUS(status), read_file("../out"), read_file("../err")};
+  Result result{WEXITSTATUS(status), read_file("../out"), read_file("../err")};
+  const auto says = [&](const char* text) {
+    return (result.out + result.err).find(text) != std::string::npos;
+  };
+  if (!expects_refusal_on_xfs && is_on_xfs() && (says("may-race") || says("nobody writes or truncates")))
+    leave_test("it uses mmap without no-races, which this file system needs");
+  return result;
+}
+
+bool Sandbox::is_on_xfs() const {
+  static const bool kAnswer =
+      readshim::storage_of(folder_ + "/../script").value_or(readshim::Storage{}).has_atomic_reads;
+  return kAnswer;
 }
 
 std::string Sandbox::ok(const std::string& command) const {

@@ -39,6 +39,11 @@ class Sandbox : public testing::Test {
 
   // Whether `readshim doctor` says yes on the line with this label.
   bool has(const std::string& feature) const;
+  // Or on an overlay that may lie on it. A mapping needs `no-races` there.
+  bool is_on_xfs() const;
+
+  // Most tests say plain `mmap`. On XFS, one is skipped when it meets the refusal, unless it sets this.
+  bool expects_refusal_on_xfs = false;
 
  private:
   std::string folder_;
@@ -51,5 +56,9 @@ uint64_t fallback_calls(const Json& file, const std::string& reason);
 
 #define EXPECT_CONTAINS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 #define EXPECT_LACKS(text, part) EXPECT_PRED_FORMAT2(testing::IsNotSubstring, part, text)
+// Elsewhere, a program that has an inline system call is not rewritten at all.
+#define REQUIRE_TRAPS()                                     \
+  if (ok("uname -m") != "x86_64\n" || !has("inline calls")) \
+  GTEST_SKIP() << "this kernel does not trap inline calls"
 #define REQUIRE_FEATURE(feature) \
   if (!has(feature)) GTEST_SKIP() << "readshim doctor finds no " << (feature) << " here"

@@ -78,7 +78,7 @@ TEST_F(Findings, SmallReadsSuggestOnlyWhatWouldApply) {
   set_reads(5000, kMiB / 8, &Pattern::sequential);
   EXPECT_EQ(advice("small-reads"), "absent");
   set_reads(5000, 100, &Pattern::sequential);
-  EXPECT_EQ(advice("small-reads"), "compare --io mmap --io buffered:chunk=256K");
+  EXPECT_EQ(advice("small-reads"), "compare --io mmap --io buffered:chunk=256K,stable");
   file.opened_writable = true;
   file.size = 50'000;
   summary.input = "queries";

@@ -37,7 +37,7 @@ class FakeRace : public Workload, public Standings {
       static_cast<ArmPlan&>(arms.emplace_back()) = {std::to_string(i), kPolicy};
     Referee referee(rules, *this);
     referee.run_reference(arms[0]);
-    Race(rules, referee, *this, {}).run();
+    Race(rules, referee, *this, [](const std::string&) {}).run();
     conclude(rules);
   }
 

@@ -34,7 +34,7 @@ class FakeTuning : public Workload {
              {nullptr, nullptr, confirmation.arms[0], referee, [](Arm&) {}, quiet, quiet}, seconds_to_search))
       static_cast<ArmPlan&>(confirmation.arms.emplace_back()) = arm;
     search_seconds = referee.seconds_spent();
-    Race(rules_, referee, confirmation, {}).run();
+    Race(rules_, referee, confirmation, quiet).run();
     confirmation.conclude(rules_);
     const size_t winner = choose_winner(confirmation, rules_);
     return winner == 0 ? "" : confirmation.arms[winner].io;
