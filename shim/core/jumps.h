@@ -10,8 +10,8 @@
 
 namespace readshim::shim {
 
-// Gives up what the frames that the jump leaves behind were holding, and calls jump(target), perhaps with a
-// copy.
+// Gives up what the frames that the jump leaves behind were holding, and calls jump(target, value), perhaps
+// with a copy.
 void handle_long_jump(__jmp_buf_tag* target, int value, void (*jump)(__jmp_buf_tag*, int));
 
 // setcontext and swapcontext. The frames that they leave may be resumed, and so keep what they hold.
