@@ -2,6 +2,7 @@
 
 #include "shim/abi/kernel.h"
 #include "shim/base/exports.h"
+#include "shim/base/lock.h"
 #include "shim/base/modules.h"
 #include "shim/base/real.h"
 #include "shim/base/sys.h"
@@ -10,6 +11,12 @@ namespace readshim::shim::dispatch {
 namespace {
 
 constexpr int kOff = 0, kOn = 1;
+constexpr size_t kLastWord = sizeof(sigset_t) / sizeof(uint64_t) - 1;
+constexpr uint64_t kMark = 0x6e65'6464'6968'7973;
+
+// How many traps may have been raised while this thread was armed, and not been handled yet.
+READSHIM_THREAD_LOCAL uint8_t late_traps = 0;
+READSHIM_INHERITED std::atomic<bool> has_stopped_among_threads{false};
 
 // The code from which calls are let through.
 READSHIM_INHERITED uint64_t libc_begin = 0;
@@ -37,7 +44,24 @@ bool start() {
   return is_on();
 }
 
-void stop() { selector = kOff; }
+void stop() {
+  if (selector.exchange(kOff) == kOn && !is_only_thread()) has_stopped_among_threads = true;
+}
+
+// Nothing shows that the kernel is about to signal another thread, but that thread is ready to run.
+void let_traps_arrive() {
+  timespec left{0, 100'000'000};
+  if (!has_stopped_among_threads.exchange(false)) return;
+  while (sys::call(SYS_nanosleep, &left, &left) == -EINTR) {
+  }
+}
+
+// The handler of another signal can run first, and disarm the thread. If the trap was the program's own
+// after all, it only comes again when the call is repeated.
+bool claim_trap() {
+  if (is_armed) return true;
+  return late_traps > 0 && late_traps-- > 0;
+}
 
 bool arm_thread(bool hidden) {
   set_hidden(hidden);
@@ -48,11 +72,12 @@ bool arm_thread(bool hidden) {
   return !is_on();
 }
 
-void disarm_thread(ucontext_t* interrupted) {
+void disarm_thread() {
   if (!is_armed) return;
   sys::call(SYS_prctl, abi::kDispatchOption, kOff);
+  constexpr uint8_t kDeepestNesting = 8;
+  late_traps = kDeepestNesting;
   is_armed = false;
-  if (is_hidden() && interrupted != nullptr) sigaddset(&interrupted->uc_sigmask, SIGSYS);
   block_if_hidden();
   set_hidden(false);
 }
@@ -68,15 +93,27 @@ void block_if_hidden() {
   if (is_hidden()) sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &kSigsys, nullptr, sizeof kSigsys);
 }
 
-// libc saves the real mask, so one that was saved while SIGSYS was hidden does not say so. Programs block it
-// by blocking everything, and those that leave it open leave SIGTRAP open too.
+void set_blocked(bool blocked) {
+  if (is_armed) return set_hidden(blocked);
+  sys::call(SYS_rt_sigprocmask, blocked ? SIG_BLOCK : SIG_UNBLOCK, &kSigsys, nullptr, sizeof kSigsys);
+}
+
+// libc saves the real mask, which lacks a hidden SIGSYS, in the first word of a set. So the last word gets a
+// mark. It depends on the mask, and so is void if the program changes that before it is restored.
+void before_saving(sigset_t& mask) {
+  if (!is_armed) return;
+  uint64_t real = 0;
+  if (is_hidden()) sys::call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &real, sizeof real);
+  mask.__val[kLastWord] = is_hidden() ? real ^ kMark : 0;
+}
+
 bool before_restoring(const sigset_t& mask) {
   if (!must_hide()) {
     disarm_thread();
     return false;
   }
   const bool is_named = sigismember(&mask, SIGSYS) == 1;
-  set_hidden(is_named || sigismember(&mask, SIGTRAP) == 1);
+  set_hidden(is_named || mask.__val[kLastWord] == (mask.__val[0] ^ kMark));
   return is_named;
 }
 

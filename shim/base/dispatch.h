@@ -36,33 +36,43 @@ bool is_available();
 bool start();
 // At once, in all threads.
 void stop();
+// Call after stop(), before SIGSYS loses our handler.
+void let_traps_arrive();
+// Whether a SIGSYS that dispatch has raised in this thread is ours, and not for a program that uses it too.
+bool claim_trap();
 
 // A thread that is armed from now on inherits a hidden SIGSYS if `hidden`. False if the kernel refuses.
 bool arm_thread(bool hidden = false);
-// Makes the thread's mask what the program takes it to be. From a handler, give its context.
-void disarm_thread(ucontext_t* interrupted = nullptr);
+// Makes the thread's mask what the program takes it to be.
+void disarm_thread();
 // SIGSYS may have been blocked in a way that we could not prevent.
 void hide_if_blocked();
 // For the child of vfork, which is not armed and has its parent's variables.
 void block_if_hidden();
 
+// Sets whether the program has SIGSYS blocked, in whichever way is now in force.
+void set_blocked(bool blocked);
+
+// Call before libc saves the thread's mask in this set.
+void before_saving(sigset_t& mask);
 // Call before libc sets a mask that it saved earlier. Returns whether SIGSYS must be taken out of it.
 bool before_restoring(const sigset_t& mask);
 
-// Around a call that passes the thread's mask on to another program.
-class TrueMask {
+// Around a call for which the thread's real mask must be the program's own: one that passes the mask on to
+// another program, or in which libc blocks every signal.
+class Disarmed {
  public:
-  explicit TrueMask(bool may_change_state) : was_hidden_(may_change_state && is_hidden()) {
-    if (was_hidden_) disarm_thread();
+  explicit Disarmed(bool wanted = true) : was_armed_(wanted && is_armed) {
+    if (was_armed_) disarm_thread();
   }
-  ~TrueMask() {
-    if (was_hidden_ && is_on()) arm_thread();
+  ~Disarmed() {
+    if (was_armed_ && is_on()) arm_thread();
   }
-  TrueMask(const TrueMask&) = delete;
-  TrueMask& operator=(const TrueMask&) = delete;
+  Disarmed(const Disarmed&) = delete;
+  Disarmed& operator=(const Disarmed&) = delete;
 
  private:
-  bool was_hidden_;
+  bool was_armed_;
 };
 
 // Around one of the program's signal handlers, for which the kernel changes the mask and changes it back.

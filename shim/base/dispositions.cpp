@@ -68,7 +68,7 @@ void put_back(const siginfo_t& info, ucontext_t& context) {
 
 // Returns whether the signal has been dealt with, and is not for the program's handler.
 bool takes_sigsys(const siginfo_t& info, ucontext_t& context) {
-  if (info.si_code == dispatch::kSignalCode && dispatch::is_armed) {
+  if (info.si_code == dispatch::kSignalCode && dispatch::claim_trap()) {
     traps.on_inline_call(info, context);
     return true;
   }
@@ -147,6 +147,7 @@ int install(int signal, struct sigaction action) {
     action.sa_flags |= SA_SIGINFO;
     if (signal == SIGBUS || disposition.serves_traps) action.sa_flags &= static_cast<int>(~SA_RESETHAND);
   }
+  if (signal == SIGSYS && action.sa_sigaction != front) dispatch::let_traps_arrive();
   disposition.has_front = action.sa_sigaction == front;
   return real_sigaction()(signal, &action, nullptr);
 }
@@ -192,6 +193,7 @@ void release_signal(int signal) {
   if (!of_program[signal].has_front || real_sigaction()(signal, nullptr, &current) != 0 ||
       current.sa_sigaction != front)
     return;
+  if (signal == SIGSYS) dispatch::let_traps_arrive();
   reveal_disposition(signal, current);
   of_program[signal].has_front = false;
   real_sigaction()(signal, &current, nullptr);

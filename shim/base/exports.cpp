@@ -40,10 +40,13 @@ std::span<const Exports::Entry> Exports::all() const {
   return {symbols_ + gnu_hash_[1], symbols_ + last + 1};
 }
 
-const Exports::Entry* Exports::find(std::string_view name, bool may_be_old) const {
+const Exports::Entry* Exports::find(std::string_view name, bool may_be_old, const Entry* after) const {
+  const auto is_wanted = [&](const Entry& entry) {
+    return (after == nullptr || &entry > after) && defines(entry, name, may_be_old);
+  };
   if (gnu_hash_ == nullptr) {
     for (const Entry& entry : all()) {
-      if (defines(entry, name, may_be_old)) return &entry;
+      if (is_wanted(entry)) return &entry;
     }
     return nullptr;
   }
@@ -51,7 +54,7 @@ const Exports::Entry* Exports::find(std::string_view name, bool may_be_old) cons
   for (const char c : name) hash = hash * 33 + static_cast<uint8_t>(c);
   for (uint32_t index = buckets().empty() ? 0 : buckets()[hash % buckets().size()]; index != 0; ++index) {
     const uint32_t link = link_of(index);
-    if ((link | 1) == (hash | 1) && defines(symbols_[index], name, may_be_old)) return &symbols_[index];
+    if ((link | 1) == (hash | 1) && is_wanted(symbols_[index])) return &symbols_[index];
     if ((link & 1) != 0) break;
   }
   return nullptr;

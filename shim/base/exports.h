@@ -18,6 +18,10 @@ class Exports {
   bool is_libc() const;
   // The current version; or an old one, of a function that is kept only for old programs. Null if neither.
   const Entry* find(std::string_view name) const;
+  // Each version in turn: the first for null, and null after the last.
+  const Entry* next_version(std::string_view name, const Entry* after) const {
+    return find(name, true, after);
+  }
   bool is_old(const Entry& entry) const;
   std::string_view name_of(const Entry& entry) const { return names_ + entry.st_name; }
   uint64_t base() const { return base_; }
@@ -25,7 +29,7 @@ class Exports {
   std::span<const Entry> all() const;
 
  private:
-  const Entry* find(std::string_view name, bool may_be_old) const;
+  const Entry* find(std::string_view name, bool may_be_old, const Entry* after = nullptr) const;
   bool defines(const Entry& entry, std::string_view name, bool may_be_old) const;
   // The GNU hash table is four words, a Bloom filter, buckets, and chains of hashes whose low bit marks
   // their end.

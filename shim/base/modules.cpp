@@ -86,6 +86,7 @@ bool store_in_module(uint64_t base, const uint64_t* place, uint64_t value) {
   if (segment == nullptr || (segment->p_flags & PF_W) != 0) return false;
   // Other threads may be running code in the same page.
   const int protection = PROT_READ | ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+  if ((protection & PROT_EXEC) != 0 && !may_write_to_code) return false;
   const uint64_t page = round_down(address, sys::page_size());
   if (sys::call(SYS_mprotect, page, 1, protection | PROT_WRITE) != 0) return false;
   shared(*const_cast<uint64_t*>(place)).store(value, kRelease);

@@ -3,10 +3,13 @@
 
 #include <link.h>
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
+
+#include "shim/base/fork.h"
 
 namespace readshim::shim {
 
@@ -18,6 +21,7 @@ inline std::span<const ElfW(Phdr)> segments_of(const dl_phdr_info& module) {
 dl_phdr_info module_at(uint64_t base);
 // The segment that holds `address`, or null.
 const ElfW(Phdr) * segment_at(const dl_phdr_info& module, uint64_t address);
+inline READSHIM_INHERITED std::atomic<bool> may_write_to_code{true};
 // Stores to a page that the module at `base` has mapped read-only. False if the kernel refuses.
 bool store_in_module(uint64_t base, const uint64_t* place, uint64_t value);
 

@@ -55,15 +55,18 @@ void* libc_function(std::string_view name) {
 bool redirect_in_libc(std::string_view name, const void* wrapper) {
   const link_map& libc = *libc_module();
   const Exports exports(libc);
-  const Exports::Entry* entry = exports.find(name);
   const uint64_t value = reinterpret_cast<uint64_t>(wrapper) - exports.base();
   const Lock lock;
-  if (entry == nullptr || entry->st_value == value) return true;
-  Original* original = ELF64_ST_TYPE(entry->st_info) == STT_FUNC ? originals.take() : nullptr;
-  if (original == nullptr) return false;
-  original->value = entry->st_value;
-  original->entry = entry;
-  return store_in_module(libc.l_addr, &entry->st_value, value);
+  // A library that was built against an older glibc asks for an older version.
+  for (const Exports::Entry* entry = nullptr; (entry = exports.next_version(name, entry)) != nullptr;) {
+    if (entry->st_value == value) continue;
+    Original* original = ELF64_ST_TYPE(entry->st_info) == STT_FUNC ? originals.take() : nullptr;
+    if (original == nullptr) return false;
+    original->value = entry->st_value;
+    original->entry = entry;
+    if (!store_in_module(libc.l_addr, &entry->st_value, value)) return false;
+  }
+  return true;
 }
 
 }  // namespace readshim::shim

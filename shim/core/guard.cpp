@@ -7,6 +7,7 @@
 #include "shim/base/modules.h"
 #include "shim/core/bindings.h"
 #include "shim/core/mappings.h"
+#include "shim/core/seccomp.h"
 #include "shim/core/system_call_table.h"
 #include "shim/core/system_calls.h"
 #include "shim/core/tracking.h"
@@ -65,11 +66,15 @@ void on_inline_call(const siginfo_t& info, ucontext_t& context) {
   const arch::TrappedCall call{context};
   // With the Lock, the call comes from a library that the shim itself has called.
   const bool is_libcs = is_part_of_libc(info.si_call_addr) || Lock::is_held();
+  // If the shim stands down for a filter, that must not bind this handler's return.
+  const bool was_hidden = dispatch::is_hidden();
+  examine_filter(info.si_syscall, call.arguments()[0], call.arguments()[1], call.arguments()[2]);
   const Reason refusal =
       dispatch::is_on() ? refusal_to_follow(info, is_libcs, call.arguments()) : Reason::inline_calls;
   if (refusal != Reason::none) {
     end_guard(refusal);
-    dispatch::disarm_thread(&context);
+    dispatch::disarm_thread();
+    if (was_hidden) sigaddset(&context.uc_sigmask, SIGSYS);
     call.make_again();
   } else if (is_libcs) {
     call.answer(sys::call_as_asked(info.si_syscall, call.arguments()));

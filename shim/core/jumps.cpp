@@ -105,15 +105,16 @@ int handle_switch(const ucontext_t* target, FunctionRef<int(const ucontext_t*)> 
   return result;
 }
 
-void before_saving_place() {
+void before_saving_place(sigset_t* mask_to_fill) {
+  if (mask_to_fill != nullptr) dispatch::before_saving(*mask_to_fill);
   for (Lane* lane = still_active() ? thread_lane : nullptr; lane != nullptr; lane = lane->nested) {
     lane->resumable_holder = lane->holder.load(kRelaxed);
     lane->resumable_frame = lane->pin(Pin::quick_view).load(kRelaxed) != nullptr ? lane->quick_frame : 0;
   }
 }
 
-void before_saving_context() {
-  before_saving_place();
+void before_saving_context(ucontext_t& context) {
+  before_saving_place(&context.uc_sigmask);
   if (!active() || !policy_needs.takes_files()) return;
   sigset_t mask{};
   sys::call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof(uint64_t));

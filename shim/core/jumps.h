@@ -18,8 +18,8 @@ void handle_long_jump(__jmp_buf_tag* target, int value, void (*jump)(__jmp_buf_t
 int handle_switch(const ucontext_t* target, FunctionRef<int(const ucontext_t*)> real);
 
 // Call before setjmp, getcontext and makecontext.
-void before_saving_place();
-void before_saving_context();
+void before_saving_place(sigset_t* mask_to_fill = nullptr);
+void before_saving_context(ucontext_t& context);
 void before_making_context(const ucontext_t& context);
 
 }  // namespace readshim::shim

@@ -17,6 +17,7 @@ struct OwnCall {
     always,
     for_signals,  // if the shim has a signal handler
     for_copies,   // under preread
+    for_code,     // to change a table of libc's that shares its pages with code
     optional,     // the shim copes with its failure
     probed,       // the same, and a new process makes it under a filter only if it is known to be safe
   };
@@ -57,6 +58,8 @@ inline constexpr OwnCall kOwnCalls[] = {
     OWN_CALL(for_copies, mremap),
     OWN_CALL(for_copies, msync),
     OWN_CALL(for_copies, mprotect, 2, bpf::without(PROT_EXEC)),
+
+    OWN_CALL(for_code, mprotect),
 
     OWN_CALL(optional, prctl, 0, bpf::exactly(abi::kDispatchOption)),
     OWN_CALL(optional, prctl, 0, bpf::exactly(PR_GET_SECCOMP)),

@@ -1,7 +1,6 @@
 #include "shim/core/programs.h"
 
 #include <alloca.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -140,7 +139,7 @@ uint64_t now() { return nanoseconds(CLOCK_MONOTONIC); }
 
 long around_new_process(RealCall real) {
   before_new_process();
-  const dispatch::TrueMask mask(!in_vfork_child());
+  const dispatch::Disarmed scope(!in_vfork_child() && dispatch::is_hidden());
   const long result = real();
   after_new_process();
   return result;
@@ -150,7 +149,7 @@ long handle_exec(const Program& program, RealStart real) {
   const bool traced = active() || in_vfork_child();
   abi::ExecFact* fact = traced ? record(program, sys::pid(), now()) : nullptr;
   end_image(abi::Ending::exec);
-  const dispatch::TrueMask mask(!in_vfork_child());
+  const dispatch::Disarmed scope(!in_vfork_child() && dispatch::is_hidden());
   const long result = start_with_environment(program.environment, real);
   if (fact != nullptr) {
     const TraceWrite write;
@@ -206,9 +205,7 @@ void before_preparing_to_spawn() {
 }
 
 void before_prctl(int option, long second, long third) {
-  if (option == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT) before_strict_mode();
-  if (option == PR_SET_SECCOMP && second == SECCOMP_MODE_FILTER)
-    before_filter(reinterpret_cast<const sock_fprog*>(third));
+  examine_filter(SYS_prctl, option, second, third);
   if (option != abi::kDispatchOption) return;
   end_guard(abi::Reason::inline_calls);  // a thread has only one range of trusted code
   dispatch::disarm_thread();

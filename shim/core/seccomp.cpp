@@ -1,5 +1,8 @@
 #include "shim/core/seccomp.h"
 
+#include <linux/seccomp.h>
+
+#include "shim/base/modules.h"
 #include "shim/base/pointers.h"
 #include "shim/base/sys.h"
 #include "shim/core/bindings.h"
@@ -68,12 +71,11 @@ void do_without(const Answers& answers) {
     flight_ring::empty();
   });
   for_each_refused(answers, [](const OwnCall& call, Answer answer) {
+    if (call.need == Need::for_code) return void(may_write_to_code = false);
     if (call.need != Need::probed && answer == Answer::fatal) would_kill_a_new_shim = true;
     sys::forbid(call.number);
   });
 }
-
-}  // namespace
 
 void before_filter(const sock_fprog* program) {
   // Programs pass a null one to ask whether the kernel has seccomp.
@@ -97,7 +99,17 @@ void before_filter(const sock_fprog* program) {
   wait_for_reads_under_way();
 }
 
-void before_strict_mode() { stand_down_for("pread64"); }
+}  // namespace
+
+void examine_filter(long number, long first, long second, long third) {
+  const bool by_prctl = number == SYS_prctl && static_cast<int>(first) == PR_SET_SECCOMP;
+  if (!by_prctl && number != SYS_seccomp) return;
+  if (by_prctl ? second == SECCOMP_MODE_FILTER : first == SECCOMP_SET_MODE_FILTER)
+    before_filter(reinterpret_cast<const sock_fprog*>(third));
+  if (by_prctl ? second == SECCOMP_MODE_STRICT
+               : first == SECCOMP_SET_MODE_STRICT && second == 0 && third == 0)
+    stand_down_for("pread64");
+}
 
 bool can_start_under_filter() { return !would_kill_a_new_shim; }
 

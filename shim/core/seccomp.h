@@ -9,9 +9,8 @@
 
 namespace readshim::shim {
 
-// The pointer is the program's, and may be bad.
-void before_filter(const sock_fprog* program);
-void before_strict_mode();
+// Call before each system call that may install a filter. Pointers are the program's, and may be bad.
+void examine_filter(long number, long first, long second, long third);
 
 // False if a program that this process starts must run without the shim, which would not know of the filter.
 bool can_start_under_filter();

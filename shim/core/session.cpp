@@ -211,7 +211,6 @@ static void let_go_of_everything(abi::Gap reason) {
   generation() = kRestarting;
   drop_all_views(abi::Reason::busy);
   dispatch::stop();
-  dispatch::disarm_thread();
   release_signal(SIGBUS);
   OwnFds::close_all();
 }
@@ -229,9 +228,9 @@ void wait_for_reads_under_way() {
 void stand_down(abi::Gap reason) {
   if (!active()) return;
   let_go_of_everything(reason);
+  dispatch::disarm_thread();  // not under the Lock, whose end restores the mask
   // A seccomp filter may be about to bind the other threads too, and their reads may need the Lock.
   wait_for_reads_under_way();
-  // Only now has every trap that was on its way been taken.
   release_signal(SIGSYS);
 }
 

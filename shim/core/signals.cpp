@@ -126,4 +126,17 @@ long handle_mask_change(int how, const uint64_t* set, uint64_t* previous, RealMa
   return result;
 }
 
+// A thread that is cancelled in the wait keeps its mask, and runs the program's cleanup handlers under it.
+long handle_masked_wait(long mask, FunctionRef<long(long mask)> real) {
+  const auto* set = reinterpret_cast<const uint64_t*>(mask);
+  if (set == nullptr || !dispatch::must_hide() || in_vfork_child() || !Pointers().can_read(set))
+    return real(mask);
+  const sigset_t without{{*set & ~dispatch::kSigsys}};
+  const bool was_hidden = dispatch::is_hidden();
+  dispatch::set_hidden((*set & dispatch::kSigsys) != 0);
+  const long result = real(reinterpret_cast<long>(&without));
+  dispatch::set_blocked(was_hidden);
+  return result;
+}
+
 }  // namespace readshim::shim

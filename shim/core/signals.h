@@ -24,4 +24,8 @@ long handle_raw_sigaction(int signal, const void* action, void* previous, RealCa
 using RealMaskChange = FunctionRef<long(const uint64_t* set)>;
 long handle_mask_change(int how, const uint64_t* set, uint64_t* previous, RealMaskChange real);
 
+// sigsuspend, ppoll and their kin, which wait under a mask of their own. `mask` is the program's argument,
+// and `real` takes the one to give.
+long handle_masked_wait(long mask, FunctionRef<long(long mask)> real);
+
 }  // namespace readshim::shim

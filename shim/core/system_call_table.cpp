@@ -129,12 +129,13 @@ bool may_return_descriptor(long number) {
 // Go's runtime makes some of these as it starts each thread, and so ends the guard before any of its small
 // stacks could be trapped on.
 bool can_be_made_in_a_handler(long number, long first_argument) {
+  [[maybe_unused]] constexpr long kUretprobe = 335, kUprobe = 336;  // from trampolines of the kernel's own
   static constexpr long kBoundToTheirPlace[] = {
 #ifdef SYS_fork
-      SYS_fork,        SYS_vfork,      SYS_arch_prctl,     SYS_modify_ldt,
+      SYS_fork,           SYS_vfork,  SYS_arch_prctl,   SYS_modify_ldt,     kUretprobe,      kUprobe,
 #endif
-      SYS_clone,       SYS_clone3,     SYS_rt_sigreturn,   SYS_rt_sigprocmask,
-      SYS_sigaltstack, SYS_pkey_alloc, SYS_restart_syscall};
+      SYS_clone,          SYS_clone3, SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_sigaltstack, SYS_pkey_alloc,
+      SYS_restart_syscall};
   constexpr long kNumbersOfOurOwnAbi = 1024;
   return number >= 0 && number < kNumbersOfOurOwnAbi && !is_among(number, kBoundToTheirPlace) &&
          !(number == SYS_prctl && static_cast<int>(first_argument) == abi::kDispatchOption);

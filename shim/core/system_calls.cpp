@@ -2,7 +2,6 @@
 
 #include <linux/openat2.h>
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 
 #include <optional>
@@ -244,8 +243,7 @@ Result processes(const SystemCall& call) {
       if ((call[0] & CLONE_FILES) != 0) before_unsharing_descriptors();
       return call();
     case SYS_seccomp:
-      if (call[0] == SECCOMP_SET_MODE_FILTER) before_filter(call.pointer<sock_fprog>(2));
-      if (call[0] == SECCOMP_SET_MODE_STRICT && call[1] == 0 && call[2] == 0) before_strict_mode();
+      examine_filter(SYS_seccomp, call[0], call[1], call[2]);
       return call();
     case SYS_prctl:
       before_prctl(call.integer(0), call[1], call[2]);

@@ -5,6 +5,7 @@
 #include "shim/base/dispatch.h"
 #include "shim/base/pointers.h"
 #include "shim/base/pool.h"
+#include "shim/base/sys.h"
 #include "shim/core/guard.h"
 #include "shim/core/session.h"
 #include "shim/strategies/flight_ring.h"
@@ -26,6 +27,8 @@ READSHIM_INHERITED pthread_key_t exit_key = kNoKey;
 // libc blocks every signal at the very end of a thread, and then frees memory, which an allocator may do with
 // an inline call. So the thread is disarmed first, but in the last round of the program's own destructors.
 void disarm_in_the_end(void* round) {
+  // Once the first thread is gone, the last one runs the program's exit handlers, after it was disarmed.
+  if (sys::call(SYS_gettid) == sys::pid()) end_guard(abi::Reason::inline_calls);
   const auto next = reinterpret_cast<uintptr_t>(round) + 1;
   if (next > PTHREAD_DESTRUCTOR_ITERATIONS) return dispatch::disarm_thread();
   pthread_setspecific(exit_key, reinterpret_cast<void*>(next));
@@ -55,7 +58,8 @@ void before_second_thread() {
 
 // This early, since glibc calls the program's allocator for keys from the 33rd on.
 void prepare_for_threads() {
-  if (policy_needs.guard) pthread_key_create(&exit_key, disarm_in_the_end);
+  if (policy_needs.guard && pthread_key_create(&exit_key, disarm_in_the_end) == 0)
+    pthread_setspecific(exit_key, reinterpret_cast<void*>(1));
 }
 
 int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function, void* argument,

@@ -8,6 +8,7 @@
 #include "shim/base/sys.h"
 #include "shim/core/arguments.h"
 #include "shim/core/session.h"
+#include "shim/core/signals.h"
 #include "shim/intercept/intercept.h"
 #include "shim/trace/trace_file.h"
 
@@ -116,7 +117,6 @@ HIDE_FROM(__recvfrom_chk, kFirst)
 
 // Events.
 HIDE_FROM(epoll_wait, kFirst)
-HIDE_FROM(epoll_pwait, kFirst)
 HIDE_FROM(eventfd_read, kFirst)
 HIDE_FROM(eventfd_write, kFirst)
 HIDE_FROM(timerfd_gettime, kFirst)
@@ -125,11 +125,20 @@ HIDE_FROM(inotify_add_watch, kFirst)
 HIDE_FROM(inotify_rm_watch, kFirst)
 HIDE_FROM(epoll_ctl, kFirst | kThird)
 HIDE_FROM(fanotify_mark, kFirst | kFourth)
-INTERCEPT_SINCE(2.35, long, epoll_pwait2, ANY_PARAMETERS)
-HIDING_BODY(epoll_pwait2, kFirst)
 
-// A call that asks whether a number is open has a short list, and must not wait. So ours leave those numbers.
-static void vacate_polled(const pollfd* list, nfds_t count) {
+// The fifth argument is a signal mask.
+#define EPOLL_BODY(name)                                                              \
+  {                                                                                   \
+    return handle_masked_wait(e, [&](long mask) {                                     \
+      return AnyArguments{a, b, c, d, mask, f}.hiding(kFirst).pass_to(real_##name()); \
+    });                                                                               \
+  }
+INTERCEPT(long, epoll_pwait, ANY_PARAMETERS)
+EPOLL_BODY(epoll_pwait) INTERCEPT_SINCE(2.35, long, epoll_pwait2, ANY_PARAMETERS) EPOLL_BODY(epoll_pwait2)
+
+    // A call that asks whether a number is open has a short list, and must not wait. So ours leave those
+    // numbers.
+    static void vacate_polled(const pollfd* list, nfds_t count) {
   constexpr nfds_t kShort = 4;
   if (count > kShort || OwnFds::highest.load(kRelaxed) < 0 ||
       !Pointers().can_read(list, count * sizeof *list))
@@ -149,17 +158,18 @@ static long mark_own_as_closed(long ready, pollfd* list, nfds_t count) {
   return ready;
 }
 
-#define HIDE_FROM_POLL(name)                                                                  \
+#define HIDE_FROM_POLL(name, takes_mask)                                                      \
   INTERCEPT(long, name, ANY_PARAMETERS) {                                                     \
     vacate_polled(reinterpret_cast<pollfd*>(a), static_cast<unsigned>(b));                    \
-    const auto ready = static_cast<int>(real_##name()(a, b, c, d, e, f));                     \
+    const auto real = [&](long mask) { return real_##name()(a, b, c, mask, e, f); };          \
+    const auto ready = static_cast<int>(takes_mask ? handle_masked_wait(d, real) : real(d));  \
     return mark_own_as_closed(ready, reinterpret_cast<pollfd*>(a), static_cast<unsigned>(b)); \
   }
-HIDE_FROM_POLL(poll)
+HIDE_FROM_POLL(poll, false)
 INTERCEPT_ALIAS(poll, __poll)
-HIDE_FROM_POLL(ppoll)
-HIDE_FROM_POLL(__poll_chk)
-HIDE_FROM_POLL(__ppoll_chk)
+HIDE_FROM_POLL(ppoll, true)
+HIDE_FROM_POLL(__poll_chk, false)
+HIDE_FROM_POLL(__ppoll_chk, true)
 
 static bool has_own(int count, long set) {
   const int first = OwnFds::lowest.load(kRelaxed);
@@ -172,15 +182,16 @@ static bool has_own(int count, long set) {
   return false;
 }
 
-#define HIDE_FROM_SELECT(name)                                                                    \
+#define HIDE_FROM_SELECT(name, takes_mask)                                                        \
   INTERCEPT(long, name, ANY_PARAMETERS) {                                                         \
     const auto count = static_cast<int>(a);                                                       \
     if (has_own(count, b) || has_own(count, c) || has_own(count, d)) return sys::to_libc(-EBADF); \
-    return real_##name()(a, b, c, d, e, f);                                                       \
+    const auto real = [&](long mask) { return real_##name()(a, b, c, d, e, mask); };              \
+    return takes_mask ? handle_masked_wait(f, real) : real(f);                                    \
   }
-HIDE_FROM_SELECT(select)
+HIDE_FROM_SELECT(select, false)
 INTERCEPT_ALIAS(select, __select)
-HIDE_FROM_SELECT(pselect)
+HIDE_FROM_SELECT(pselect, true)
 
 // The child will use this number, past every wrapper.
 INTERCEPT(int, posix_spawn_file_actions_adddup2, (void* actions, int fd, int target)) {

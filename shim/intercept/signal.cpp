@@ -72,6 +72,11 @@ INTERCEPT_OLD_MASK_CHANGE(sigsetmask, SIG_SETMASK)
 INTERCEPT_ONE_SIGNAL(sighold, SIG_BLOCK)
 INTERCEPT_ONE_SIGNAL(sigrelse, SIG_UNBLOCK)
 
+INTERCEPT(int, sigsuspend, (long mask)) {
+  return static_cast<int>(handle_masked_wait(mask, [](long given) { return real_sigsuspend()(given); }));
+}
+INTERCEPT_ALIAS(sigsuspend, __sigsuspend)
+
 INTERCEPT(void, siglongjmp, (__jmp_buf_tag * target, int value)) {
   handle_long_jump(target, value, real_siglongjmp());
 }
@@ -82,11 +87,14 @@ INTERCEPT(void, __longjmp_chk, (__jmp_buf_tag * target, int value)) {
   handle_long_jump(target, value, real___longjmp_chk());
 }
 
-INTERCEPT_BEFORE(setjmp) { before_saving_place(); }
+INTERCEPT_BEFORE(setjmp) { before_saving_place(&reinterpret_cast<__jmp_buf_tag*>(a)->__saved_mask); }
 INTERCEPT_BEFORE(_setjmp) { before_saving_place(); }
-INTERCEPT_BEFORE(__sigsetjmp) { before_saving_place(); }
+INTERCEPT_BEFORE(__sigsetjmp) {
+  before_saving_place(static_cast<int>(b) != 0 ? &reinterpret_cast<__jmp_buf_tag*>(a)->__saved_mask
+                                               : nullptr);
+}
 
-INTERCEPT_BEFORE(getcontext) { before_saving_context(); }
+INTERCEPT_BEFORE(getcontext) { before_saving_context(*reinterpret_cast<ucontext_t*>(a)); }
 INTERCEPT_BEFORE(makecontext) { before_making_context(*reinterpret_cast<const ucontext_t*>(a)); }
 
 INTERCEPT(int, setcontext, (const ucontext_t* target)) {

@@ -1,6 +1,7 @@
 // Starting threads, by name or as a side effect.
 #include <aio.h>
 
+#include "shim/base/dispatch.h"
 #include "shim/base/pointers.h"
 #include "shim/core/session.h"
 #include "shim/core/threads.h"
@@ -45,8 +46,10 @@ INTERCEPT_BEFORE(mq_notify) {
   if (active()) before_notice(b);
 }
 
+// For these, glibc starts a thread with every signal blocked, and calls the allocator meanwhile.
 INTERCEPT(int, getaddrinfo_a, (int mode, void* requests, int count, sigevent* notice)) {
   before_helper_thread(notice);
+  const dispatch::Disarmed scope;
   return real_getaddrinfo_a()(mode, requests, count, notice);
 }
 
@@ -58,18 +61,21 @@ static void before_request(const aiocb* request, bool may_write) {
 
 INTERCEPT(int, aio_read, (aiocb * request)) {
   before_request(request, false);
+  const dispatch::Disarmed scope;
   return real_aio_read()(request);
 }
 INTERCEPT_ALIAS(aio_read, aio_read64)
 
 INTERCEPT(int, aio_write, (aiocb * request)) {
   before_request(request, true);
+  const dispatch::Disarmed scope;
   return real_aio_write()(request);
 }
 INTERCEPT_ALIAS(aio_write, aio_write64)
 
 INTERCEPT(int, aio_fsync, (int operation, aiocb* request)) {
   before_request(request, false);
+  const dispatch::Disarmed scope;
   return real_aio_fsync()(operation, request);
 }
 INTERCEPT_ALIAS(aio_fsync, aio_fsync64)
@@ -77,6 +83,7 @@ INTERCEPT_ALIAS(aio_fsync, aio_fsync64)
 INTERCEPT(int, lio_listio, (int mode, aiocb* const* requests, int count, sigevent* notice)) {
   for (int i = 0; i < count; ++i) before_request(requests[i], true);
   before_helper_thread(notice);
+  const dispatch::Disarmed scope;
   return real_lio_listio()(mode, requests, count, notice);
 }
 INTERCEPT_ALIAS(lio_listio, lio_listio64)

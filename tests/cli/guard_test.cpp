@@ -31,6 +31,11 @@ TEST_F(Guard, GivesUpOnAProgramThatMakesManyInlineCalls) {
   EXPECT_LT(file["read_calls"], 100'000) << "calls that were trapped";
 }
 
+TEST_F(Guard, TrapsThatAreOnTheirWayWhenItEndsDoNoHarm) {
+  REQUIRE_TRAPS();
+  EXPECT_EQ(data_after("mmap", "inline_as_guard_ends")["rewritten_bytes"], 1000);
+}
+
 TEST_F(Guard, WithoutOneOnlyLibcOnlyRewrites) {
   REQUIRE_TRAPS();
   if (run("refused dispatch true").status == 77) GTEST_SKIP() << "seccomp filters are not available";

@@ -162,7 +162,8 @@ TEST_P(Inline, ObservesTheSame) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Hazards, Inline,
-                         testing::Values("inline_mixed", "inline_and_signals", "inline_by_the_million"),
+                         testing::Values("inline_mixed", "inline_and_signals", "inline_at_thread_ends",
+                                         "inline_by_the_million"),
                          [](const auto& program) { return program.param; });
 
 TEST_F(Hazards, FunctionsTakenStraightFromLibc) {

@@ -12,6 +12,8 @@ int main(int argc, char** argv) {
   show_transfer(1000, 0, [&](char* buffer) { return in_plugin(fd, buffer, 1000); });
   show_read(fd, 1000);
 
+  SHOW(dlopen("libm.so.6", RTLD_NOW) != nullptr &&
+       dlopen("libutil.so.1", RTLD_NOW) != nullptr);  // the loader's calls are inline
   SHOW(FROM_LIBC(madvise)(map_file(fd, kSize, PROT_READ), kSize, MADV_RANDOM));
   make_file("other", 200'000);
   SHOW(FROM_LIBC(close)(fd));
