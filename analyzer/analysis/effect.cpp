@@ -70,7 +70,7 @@ void blame(Reason reason, const Summary& summary, Effect& effect) {
 }
 
 // With all else that its rules need, so that the first try works.
-Policy with_assurances(const Policy& policy, Assurances asked, const Summary& summary) {
+Policy with_assurances(const Policy& policy, Reason reason, const Summary& summary) {
   size_t index = 0;
   return policy.changed([&](abi::Rule& rule) {
     const abi::Rule* original = &summary.policy.rules()[index++];
@@ -78,6 +78,9 @@ Policy with_assurances(const Policy& policy, Assurances asked, const Summary& su
     const FileGroup taken(summary, [&](const FileSummary& file) {
       return summary.policy.match(file) == original && file.size_each() >= rule.min_size;
     });
+    const Assurances asked = taken.sum.fallbacks.contains(reason) || summary.policy.rules().size() == 1
+                                 ? words_for(reason).lifted_by
+                                 : Assurances();
     (asked | assurances_needed(rule, taken.files)).add_to(rule);
   });
 }
@@ -196,7 +199,7 @@ Remedy remedy_for(const Summary& summary, Reason reason) {
     }
   });
   if (changed == summary.policy && !words.lifted_by) return {std::string(words.remedy), std::nullopt};
-  const Policy remedy = with_assurances(changed, words.lifted_by, summary);
+  const Policy remedy = with_assurances(changed, reason, summary);
   const Assurances added = words.lifted_by | remedy.assurances().beyond(summary.policy.assurances());
   std::vector<std::string> parts;
   if (!words.remedy.empty()) parts.emplace_back(words.remedy);
@@ -204,6 +207,11 @@ Remedy remedy_for(const Summary& summary, Reason reason) {
     parts.push_back(
         fmt::format("that takes stable, which may not be true of {}, since it changed during the run",
                     shorten(printable(file->path), 400)));
+    return {join(parts, ", but "), std::nullopt};
+  }
+  if (added.include(kLibcOnly) && summary.has_material_unseen_bytes()) {
+    parts.emplace_back(
+        "that takes libc-only, which may not be true, since the program read files without libc");
     return {join(parts, ", but "), std::nullopt};
   }
   if (added)

@@ -104,7 +104,7 @@ Found mostly_touched(const Summary& summary) {
   const FileGroup group = worth_loading(summary);
   if (group.files.empty()) return {};
   return {
-      {kMostlyTouched.data(), info,
+      {"mostly-touched", info,
        fmt::format("{} of {} is mapped read-only, and {}{} of it was {}. From cold, a few large reads into "
                    "memory can fetch it sooner than page faults do.",
                    bytes(group.sum.mapped_bytes), group.name(),

@@ -18,8 +18,6 @@ struct Observation {
 };
 using Found = std::optional<Observation>;
 
-inline constexpr std::string_view kMostlyTouched = "mostly-touched";
-
 // Offers only the policies that would change how these files are read.
 Suggestion compare(const Summary& summary, const FileGroup& group, const std::vector<std::string>& policies,
                    bool cold = false);

@@ -101,9 +101,7 @@ std::optional<uint64_t> ProcessTree::most_read_by(const std::vector<Subtree>& su
   if (image == kNone) return std::nullopt;
   // A parent's count lacks a child that outlived it. The whole run's has it, and may be the larger for no
   // other reason than that the shim stood down somewhere.
-  const bool any_stood_down = std::ranges::any_of(
-      trace_.images, [](const Image& each) { return each.header.ending == abi::Ending::stopped; });
-  return any_stood_down && subtrees[image].counted != kUnknown ? subtrees[image].unseen : all_unseen;
+  return any_stood_down_ && subtrees[image].counted != kUnknown ? subtrees[image].unseen : all_unseen;
 }
 
 std::optional<uint64_t> ProcessTree::unseen_bytes() const {

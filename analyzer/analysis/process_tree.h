@@ -1,6 +1,7 @@
 // How a trace's images descend from one another, and what that shows to be missing.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "analyzer/analysis/summary.h"
@@ -48,6 +49,8 @@ class ProcessTree {
   const Image* image_after(const std::string& host, uint32_t pid, uint64_t monotonic_ns) const;
 
   const Trace& trace_;
+  const bool any_stood_down_ = std::ranges::any_of(
+      trace_.images, [](const Image& each) { return each.header.ending == abi::Ending::stopped; });
   std::vector<Node> nodes_;
   std::map<std::pair<std::string, uint32_t>, std::vector<size_t>> by_pid_;
 };

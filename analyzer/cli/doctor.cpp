@@ -49,7 +49,8 @@ Facts machine_facts() {
       {"open files", fmt::format("{} (ulimit -n), which can be raised to {}", units::count(files.rlim_cur),
                                  units::count(files.rlim_max))},
       {"inline calls", answer({can_guard_inline_calls(), ""}, "the shim can guard against them",
-                              "this kernel does not report them, so every rewrite needs libc-only")},
+                              "the kernel or a seccomp filter will not let the shim trap them, so every "
+                              "rewrite needs libc-only")},
       {"exact counting", describe_exact_counting()},
       {"residency",
        answer(probe_cachestat(), "reports show what was cached at first use, except on overlays and FUSE",

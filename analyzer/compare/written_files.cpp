@@ -4,9 +4,11 @@
 
 #include <filesystem>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "analyzer/analysis/file_ledger.h"
+#include "analyzer/base/machine.h"
 #include "analyzer/run/capture.h"
 
 namespace readshim {
@@ -17,17 +19,22 @@ namespace fs = std::filesystem;
 // All of them are read again after each run.
 constexpr uint64_t kMostBytes = uint64_t{4} << 30;
 
+constexpr uint64_t kSecondNs = 1'000'000'000;
+
 struct Status {
   uint64_t inode = 0;
   uint64_t size = 0;
   uint64_t changed_ns = 0;  // 0 unless it is a regular file
 };
 
+uint64_t change_time_of(const struct stat& status) {
+  return status.st_ctim.tv_sec * kSecondNs + status.st_ctim.tv_nsec;
+}
+
 Status status_of(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return {status.st_ino, static_cast<uint64_t>(status.st_size),
-          status.st_ctim.tv_sec * 1'000'000'000ULL + status.st_ctim.tv_nsec};
+  return {status.st_ino, static_cast<uint64_t>(status.st_size), change_time_of(status)};
 }
 
 std::optional<uint64_t> digest_of(const std::string& path) {
@@ -39,12 +46,32 @@ std::optional<uint64_t> digest_of(const std::string& path) {
   return content.digest();
 }
 
-// Programs write under a passing name and then rename the file, which the trace does not show.
-std::set<std::string> paths_written_in(const Summary& profile) {
+// Files are stamped by a clock that lags by up to this.
+constexpr uint64_t kTickNs = 10'000'000;
+
+// Looks for these inodes in and under the nearest folder that is still there. A rename moves the change time
+// of what is renamed, so older folders need not be entered.
+void find_renamed(fs::path folder, const std::set<uint64_t>& inodes, uint64_t start_ns,
+                  std::set<std::string>& paths) {
+  std::error_code error;
+  while (folder.has_relative_path() && !fs::is_directory(folder, error)) folder = folder.parent_path();
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
+       !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+    struct stat status {};
+    if (lstat(entry->path().c_str(), &status) != 0 || change_time_of(status) + kTickNs < start_ns) {
+      entry.disable_recursion_pending();
+    } else if (S_ISREG(status.st_mode) && inodes.contains(status.st_ino)) {
+      paths.insert(entry->path());
+    }
+  }
+}
+
+// Programs write under a passing name and then rename the file or its folder, which the trace does not show.
+std::set<std::string> paths_written_in(const Summary& profile, uint64_t start_ns) {
   std::set<std::string> paths;
   std::map<fs::path, std::set<uint64_t>> renamed;
   for_each_file(profile, [&](const FileSummary& file) {
-    if (!file.opened_to_write || file.is_system || file.kind != abi::FileKind::regular) return true;
+    if (!file.opened_to_write || file.kind != abi::FileKind::regular) return true;
     if (status_of(file.path).inode == file.inode) {
       paths.insert(file.path);
     } else {
@@ -52,23 +79,23 @@ std::set<std::string> paths_written_in(const Summary& profile) {
     }
     return true;
   });
-  for (const auto& [folder, inodes] : renamed) {
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-      if (inodes.contains(status_of(entry->path()).inode)) paths.insert(entry->path());
-    }
-  }
+  for (const auto& [folder, inodes] : renamed) find_renamed(folder, inodes, start_ns, paths);
   return paths;
+}
+
+// So that the next run's write moves the file's change time.
+void wait_for_next_tick(uint64_t changed_ns) {
+  const uint64_t now = realtime_ns();
+  if (changed_ns + kTickNs > now)
+    std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(kTickNs, changed_ns + kTickNs - now)));
 }
 
 }  // namespace
 
 void WrittenFiles::learn(const Summary& profile, uint64_t start_realtime_ns) {
-  constexpr uint64_t kTickNs = 10'000'000;  // files are stamped by a clock that lags by up to this
   has_learned_ = true;
   uint64_t bytes = 0;
-  for (const std::string& path : paths_written_in(profile)) {
+  for (const std::string& path : paths_written_in(profile, start_realtime_ns)) {
     const Status status = status_of(path);
     if (status.changed_ns + kTickNs < start_realtime_ns) continue;
     if (bytes + status.size > kMostBytes) {
@@ -76,6 +103,7 @@ void WrittenFiles::learn(const Summary& profile, uint64_t start_realtime_ns) {
     } else if (const auto digest = digest_of(path)) {
       bytes += status.size;
       files_[path] = {digest, status.changed_ns};
+      wait_for_next_tick(status.changed_ns);
     }
   }
 }
@@ -85,10 +113,11 @@ std::vector<std::string> WrittenFiles::check(bool is_baseline) {
   for (auto& [path, known] : files_) {
     if (known.varies) continue;
     const Status status = status_of(path);
-    const bool was_written = std::exchange(known.changed_ns, status.changed_ns) != status.changed_ns;
-    // A run that left the file alone is not to blame for what an earlier one put there.
-    if (!was_written) continue;
-    const bool is_same = status.size <= kMostBytes && digest_of(path) == known.digest;
+    // What an earlier run left there does not pass for this one's work. Times in whole seconds cannot tell.
+    const bool was_written = std::exchange(known.changed_ns, status.changed_ns) != status.changed_ns ||
+                             status.changed_ns % kSecondNs == 0;
+    const bool is_same = was_written && status.size <= kMostBytes && digest_of(path) == known.digest;
+    wait_for_next_tick(status.changed_ns);
     if (!is_same) differing.push_back(path);
     if (is_baseline) (is_same ? known.was_repeated : known.varies) = true;
   }

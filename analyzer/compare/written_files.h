@@ -1,5 +1,6 @@
 // The files that a program writes are part of its output. The untouched program's first profile says which
-// they are and what they should hold. One that the untouched program then writes differently is left out.
+// they are and what they should hold. One counts only if the untouched program then writes it the same each
+// time.
 #pragma once
 
 #include <map>
@@ -21,7 +22,7 @@ class WrittenFiles {
   bool has_learned() const { return has_learned_; }
   // Call right after the profile, whose run began at `start_realtime_ns`.
   void learn(const Summary& profile, uint64_t start_realtime_ns);
-  // Call after a run. Returns the files that are not as they were after the profile.
+  // Call after a run. Returns the files that it did not write as the profile did.
   std::vector<std::string> check(bool is_baseline);
   Report report() const;
 

@@ -41,12 +41,15 @@ void warn_of_runs(const Comparison& comparison, const Arm& arm, Warnings& warnin
                      on_one_line(record.last_failure), hung ? " If it is only slow, raise --timeout." : "")});
   } else if (arm.verdict == Verdict::changed_output) {
     const std::string file = comparison.differing_file(arm);
-    warnings.push_back(
-        {"changed-output", error,
-         fmt::format("Under {} {} differed from the untouched program's. {}f the "
-                     "difference is harmless, compare what matters with --check.",
-                     label_of(arm), file.empty() ? "the output" : "the file " + printable(file),
-                     arm.is_command ? "I" : "Do not use this policy; i")});
+    const char* advice =
+        arm.is_command ? "If the difference is harmless, compare what matters with --check"
+        : record.harm.empty()
+            ? "Do not use this policy; if the difference is harmless, compare what matters with --check"
+            : "Do not use this policy";
+    warnings.push_back({"changed-output", error,
+                        fmt::format("Under {} {} differed from the untouched program's{}. {}.", label_of(arm),
+                                    file.empty() ? "the output" : "the file " + printable(file),
+                                    file.empty() ? "" : ", or was not written", advice)});
   } else if (record.failures > 0) {
     warnings.push_back(
         {"failed-runs", warning,
@@ -179,6 +182,15 @@ void warn_of_program(const Comparison& comparison, Warnings& warnings) {
                                                                      : "and the files that it writes were") +
              " compared. Give --check a command that prints what should stay the same."});
   }
+  const auto lacks_stable = [](const Arm& arm) {
+    return arm.policy && !arm.policy->assurances().include(kStable);
+  };
+  if (comparison.plan.assurances.include(kStable) && std::ranges::any_of(comparison.arms, lacks_stable)) {
+    warnings.push_back(
+        {"not-stable", warning,
+         "A file that the program reads changed during the profile. So --stable was taken to mean only "
+         "no-races, and no arm keeps a copy of that file."});
+  }
   if (comparison.time_cannot_rank()) {
     warnings.push_back(
         {"unequal-work", warning,
@@ -250,6 +262,13 @@ void warn_of_processes(const Comparison& comparison, Warnings& warnings) {
 }
 
 void warn_of_load(const Comparison& comparison, Warnings& warnings) {
+  // An error that was put down to an arm has been told with it.
+  std::ranges::copy_if(comparison.side_effects.harm, std::back_inserter(warnings),
+                       [&](const Finding& finding) {
+                         return std::ranges::none_of(comparison.arms, [&](const Arm& arm) {
+                           return std::ranges::count(arm.record.harm, finding.id, &Finding::id) > 0;
+                         });
+                       });
   if (const std::string why = why_load_is_unsteady(comparison); !why.empty()) {
     warnings.push_back(
         {"unsteady-load", warning,

@@ -244,8 +244,10 @@ std::string what_was_compared(const Comparison& comparison) {
   parts.pop_back();
   std::string text =
       fmt::format("Same output covers {}{}{}.", join(parts, ", "), parts.empty() ? "" : " and ", last);
+  if (!files.compared.empty() && std::ranges::any_of(comparison.arms, &Arm::is_command))
+    text += " The files of a --vs command are not compared.";
   if (!files.varying.empty())
-    text += fmt::format(" It leaves out {}, which the untouched program writes differently each time.",
+    text += fmt::format(" It leaves out {}, which the untouched program does not write the same each time.",
                         files_in_words(files.varying));
   if (!files.too_large.empty())
     text += fmt::format(" It leaves out {}, as too large to read after each run.",

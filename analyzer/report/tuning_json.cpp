@@ -71,6 +71,8 @@ std::string why_nothing_was_raced(const Tuning& tuning) {
   const Summary* profile = tuning.profile.get();
   if (profile == nullptr || profile->missed_much())
     return "most of the program's reads cannot be seen or changed.";
+  if (tuning.search && std::ranges::any_of(tuning.search->trials(), &Trial::did_harm))
+    return "each rule that could be applied was unsafe or changed the output.";
   if (tuning.search && !tuning.search->targets().empty())
     return "no rule could be applied to the program's files.";
   const Profile timed = tuning.confirmation.baseline().profile.value_or(Profile{});
@@ -110,11 +112,12 @@ void add_warnings(const Tuning& tuning, const Search& search, Json& warnings) {
         trial.outcome == name_of(Verdict::unsafe)
             ? ": " + trial.reason
             : fmt::format(" the program {}.", trial.reason.empty() ? "printed something else" : trial.reason);
-    warnings.insert(warnings.begin(),
-                    json_of(Finding{trial.outcome, Severity::error,
-                                    fmt::format("In the search, under {}{} Do not use that policy.",
-                                                shorten(printable(trial.io), 200), what),
-                                    command_for(plan, {trial.io})}));
+    warnings.insert(
+        warnings.begin(),
+        json_of(Finding{trial.outcome, Severity::error,
+                        fmt::format("In the search, under {}{} Do not use that policy.",
+                                    shorten(printable(trial.io), 200), what),
+                        trial.outcome == name_of(Verdict::unsafe) ? "" : command_for(plan, {trial.io})}));
   }
   if (const auto skipped = std::ranges::count(search.trials(), "no-time", &Trial::outcome);
       skipped > 0 && !tuning.was_cut_short()) {

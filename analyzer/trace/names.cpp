@@ -147,7 +147,8 @@ ReasonWords words_for(abi::Reason reason) {
               "the file is on XFS, or may be, where only the kernel keeps a read from seeing half of a write",
               "", kNoRaces};
     case no_guard:
-      return {"no-guard", "the kernel would not tell the shim of inline system calls", "", kLibcOnly};
+      return {"no-guard", "the kernel or a seccomp filter would not let the shim trap inline system calls",
+              "", kLibcOnly};
     case inline_calls:
       return {"inline-calls",
               "the program makes system calls or handles signals in a way that the shim cannot follow, as Go "

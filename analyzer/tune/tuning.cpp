@@ -53,8 +53,9 @@ Tuning run_tuning(const Plan& plan) {
     std::error_code ignored;
     Search& searching = tuning.search.emplace(plan, find_targets(*bench.profile, *bench.timed_profile, plan),
                                               std::filesystem::current_path(ignored));
-    if (const std::vector<Finding> refusals = refusals_of(plan, searching); !refusals.empty())
-      bench.say(with_next_step(refusals[0].message, refusals[0].command));
+    const std::vector<Finding> refusals = refusals_of(plan, searching);
+    for (const Finding& refusal : refusals)
+      bench.say(with_next_step(refusal.message, &refusal == &refusals.back() ? refusal.command : ""));
     if (!searching.targets().empty()) {
       bench.say(
           fmt::format("searching for {} of files{}", units::count(searching.targets().size(), "group"),

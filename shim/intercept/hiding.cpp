@@ -127,18 +127,21 @@ HIDE_FROM(epoll_ctl, kFirst | kThird)
 HIDE_FROM(fanotify_mark, kFirst | kFourth)
 
 // The fifth argument is a signal mask.
-#define EPOLL_BODY(name)                                                              \
-  {                                                                                   \
-    return handle_masked_wait(e, [&](long mask) {                                     \
-      return AnyArguments{a, b, c, d, mask, f}.hiding(kFirst).pass_to(real_##name()); \
-    });                                                                               \
-  }
-INTERCEPT(long, epoll_pwait, ANY_PARAMETERS)
-EPOLL_BODY(epoll_pwait) INTERCEPT_SINCE(2.35, long, epoll_pwait2, ANY_PARAMETERS) EPOLL_BODY(epoll_pwait2)
+static long wait_for_events(AnyArguments arguments, Type_epoll_wait* real) {
+  return handle_masked_wait(arguments.values[4], [&](long mask) {
+    arguments.values[4] = mask;
+    return arguments.hiding(kFirst).pass_to(real);
+  });
+}
+INTERCEPT(long, epoll_pwait, ANY_PARAMETERS) {
+  return wait_for_events({a, b, c, d, e, f}, real_epoll_pwait());
+}
+INTERCEPT_SINCE(2.35, long, epoll_pwait2, ANY_PARAMETERS) {
+  return wait_for_events({a, b, c, d, e, f}, real_epoll_pwait2());
+}
 
-    // A call that asks whether a number is open has a short list, and must not wait. So ours leave those
-    // numbers.
-    static void vacate_polled(const pollfd* list, nfds_t count) {
+// A call that asks whether a number is open has a short list, and must not wait. So ours leave those numbers.
+static void vacate_polled(const pollfd* list, nfds_t count) {
   constexpr nfds_t kShort = 4;
   if (count > kShort || OwnFds::highest.load(kRelaxed) < 0 ||
       !Pointers().can_read(list, count * sizeof *list))

@@ -43,7 +43,7 @@ TEST_F(Guard, WithoutOneOnlyLibcOnlyRewrites) {
   EXPECT_EQ(careful["rewritten_bytes"], 0);
   EXPECT_EQ(fallback_calls(careful, "no-guard"), careful["read_calls"]);
   EXPECT_EQ(data_after("mmap:libc-only", "shared_by_dup", "refused dispatch")["rewritten_bytes"], 12'000);
-  EXPECT_CONTAINS(ok("refused dispatch readshim doctor"), "every rewrite needs libc-only");
+  EXPECT_CONTAINS(ok("refused dispatch readshim doctor"), "needs libc-only");
 }
 
 TEST_F(Guard, AFalseLibcOnlyIsReportedUnsafe) {

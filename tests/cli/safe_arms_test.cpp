@@ -38,7 +38,8 @@ TEST_F(SafeArms, AWordIsAddedOnlyByTheUser) {
 TEST_F(SafeArms, NoCopyIsKeptOfAFileThatChangedDuringTheProfile) {
   write_file("job",
              "echo $READSHIM_IO >> tried; printf x | dd of=data conv=notrunc status=none; " + small_reads_);
-  ok("readshim compare --runs 1 --stable sh job; readshim tune --budget 2 --stable sh job");
+  EXPECT_TRUE(finding_ids(compared("--runs 1 --stable sh job")["warnings"]).contains("not-stable"));
+  ok("readshim tune --budget 2 --stable sh job");
   const std::string tried = read_file("tried");
   EXPECT_CONTAINS(tried, "mmap:no-races");
   for (const char* word : {"stable", "chunk", "preread"}) EXPECT_LACKS(tried, word);
@@ -63,6 +64,33 @@ TEST_F(SafeArms, WrittenFilesAreOutputUnlessTheyVaryByThemselves) {
   EXPECT_EQ(result["compared"]["files"], Json({folder() + "/result"}));
   EXPECT_EQ(result["compared"]["varying_files"], Json({folder() + "/log"}));
   EXPECT_CONTAINS(run("readshim compare --runs 2 --io mmap sh job").out, "/result");
+}
+
+TEST_F(SafeArms, AFileMustBeWrittenByEachRunWhereverItIsRenamedTo) {
+  for (const std::string job :
+       {"case $READSHIM_IO in mmap*) ;; *) echo x > out;; esac",
+        "rm -rf d; mkdir -p t.$$/e; echo $READSHIM_IO | grep mmap > t.$$/e/out.so; mv t.$$ d"}) {
+    write_file("job", "cksum data; " + job);
+    const Json result = compared("--runs 2 --io mmap sh job", 1);
+    EXPECT_EQ(result["arms"][1]["verdict"], "changed-output") << job;
+    EXPECT_EQ(result["compared"]["files"].size(), 1U) << job;
+  }
+}
+
+TEST_F(SafeArms, AFileThatGetsANewNameInEachRunIsLeftOut) {
+  const Json result = compared("--runs 2 --io mmap sh -c 'cksum data; rm -f job.*; echo same > job.$$'");
+  EXPECT_EQ(result["arms"][1]["same_output"], true);
+  EXPECT_EQ(result["compared"]["varying_files"].size(), 1U);
+}
+
+TEST_F(SafeArms, AWordIsSuggestedOnlyForTheRulesThatNeedItAndIfItMayBeTrue) {
+  EXPECT_CONTAINS(
+      run("readshim compare --runs 1 --io 'buffered:chunk=64K@data;direct@*.x' " + small_reads_).err,
+      "--io 'buffered:chunk=64K,stable@data;direct@*.x'");
+  REQUIRE_TRAPS();
+  const std::string findings = traced("--io mmap inline_by_the_million")["findings"].dump();
+  EXPECT_CONTAINS(findings, "libc-only, which may not be true");
+  EXPECT_LACKS(findings, "mmap:libc-only");
 }
 
 TEST_F(SafeArms, PrepareDoesNotOutliveReadshim) {

@@ -23,5 +23,13 @@ inline long show_inline_read(int fd, size_t length) {
   return show_transfer(length, 0, [&](char* buffer) { return inline_call(SYS_read, fd, buffer, length); });
 }
 
+inline void show_mask_and_read(int fd) {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  SHOW(sigismember(&mask, SIGSYS));
+  show_read(fd, 100);
+  show_inline_read(fd, 100);
+}
+
 // Asked of libc by name, as ctypes and Java's foreign functions ask.
 #define FROM_LIBC(name) reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libc.so.6", RTLD_NOW), #name))

@@ -16,14 +16,6 @@ extern "C" void* calloc(size_t count, size_t size) {
 static int fd = -1;
 static sigset_t all;
 
-static void show_mask_and_read() {
-  sigset_t mask;
-  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-  SHOW(sigismember(&mask, SIGSYS));
-  show_read(fd, 100);
-  show_inline_read(fd, 100);
-}
-
 static void* wait_until_cancelled(void* by_poll) {
   // The mask here depends on whether the wait had begun, so it is not shown.
   const struct Cleanup {
@@ -59,7 +51,7 @@ int main() {
     sigaddset(&mask, only);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     if (sigsetjmp(place, 1) == 0) sigprocmask(SIG_SETMASK, &all, nullptr), siglongjmp(place, 1);
-    show_mask_and_read();
+    show_mask_and_read(fd);
   }
 
   SHOW(in_child([] {
