@@ -95,7 +95,7 @@ class Hazards : public Sandbox {
     for (Arm arm : kArms) {
       if ((has_option(arm, "stable") && !truth.stable) || (has_option(arm, "libc-only") && !truth.libc_only))
         continue;
-      if (arm.strategy == "mmap" && truth.stable && is_on_xfs())
+      if ((arm.strategy == "mmap" || has_option(arm, "nocache")) && truth.stable && is_on_xfs())
         arm.options += arm.options.empty() ? ":no-races" : ",no-races";
       arms.push_back(arm);
     }
@@ -116,7 +116,7 @@ class Hazards : public Sandbox {
     const Json file = file_in(result, "data");
     const bool served = file.at("rewritten_bytes").get<uint64_t>() > 0;
     const bool is_excused =
-        (arm.strategy == "mmap" && is_on_xfs() && fallback_calls(file, "may-race") > 0) ||
+        (!has_option(arm, "no-races") && is_on_xfs() && fallback_calls(file, "may-race") > 0) ||
         (arm.strategy == "direct" && !has("io_uring") && fallback_calls(file, "locks-need-io-uring") > 0);
     EXPECT_TRUE(arm.strategy == "native" ? !served : served || is_excused) << file.at("fallbacks");
     return served ? file.at("rewritten_bytes").get<double>() / file.at("read_bytes").get<double>() : 0;
@@ -284,10 +284,10 @@ TEST_F(Hazards, ASwitchMakesNoSystemCallAndCostsNoArmItsPosition) {
   const auto calls_of = [&](const std::string& call, int rounds) {
     const std::string program = " switches_itself " + call + " " + std::to_string(rounds);
     const std::string alone = ok(program);
-    EXPECT_EQ(
-        ok("strace -o calls -E LD_PRELOAD=$SHIM -E READSHIM_TRACE=t -E READSHIM_IO='mmap@none;mmap@data'" +
-           program),
-        alone.substr(0, alone.find(' ') + 1) + std::to_string(rounds * 1000) + "\n");
+    EXPECT_EQ(ok("strace -o calls -E LD_PRELOAD=$SHIM -E READSHIM_TRACE=t -E "
+                 "READSHIM_IO='mmap@none;mmap:no-races@data'" +
+                 program),
+              alone.substr(0, alone.find(' ') + 1) + std::to_string(rounds * 1000) + "\n");
     return std::stoi(ok("grep -vc 'read.*, 100[,)]' calls"));
   };
   if (run("strace -o /dev/null true").status != 0) GTEST_SKIP() << "strace cannot trace here";

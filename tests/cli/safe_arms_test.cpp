@@ -47,7 +47,7 @@ TEST_F(SafeArms, NoCopyIsKeptOfAFileThatChangedDuringTheProfile) {
 
 TEST_F(SafeArms, AnErrorFindingBarsAnArmFromFurtherRuns) {
   write_file("job", "echo $READSHIM_IO >> tried; inline_calls mixed > /dev/null");
-  const Json result = compared("--runs 3 --io mmap:libc-only sh job", 1);
+  const Json result = compared("--runs 3 --io mmap:no-races,libc-only sh job", 1);
   EXPECT_EQ(result["arms"][1]["verdict"], "unsafe");
   EXPECT_TRUE(result["winner"].is_null());
   EXPECT_EQ(ok("grep -c mmap tried"), "1\n");

@@ -58,7 +58,8 @@ const std::string kNocacheRun =
     "sync data; dd if=data iflag=nocache count=0 status=none; "
     "LD_PRELOAD=$SHIM READSHIM_IO=native:advice=random dd if=data of=/dev/null bs=1M skip=2 count=2 "
     "status=none; "
-    "fincore -nbo RES data; $refusing readshim run -q -o $trace --io buffered:nocache $reader >/dev/null; "
+    "fincore -nbo RES data; $refusing readshim run -q -o $trace --io buffered:nocache,no-races $reader "
+    ">/dev/null; "
     "fincore -nbo RES data";
 
 void expect_the_cache_as_it_was(const std::string& sizes) {
@@ -92,7 +93,8 @@ TEST_F(Systems, NocacheSaysWhenItCannotSeeTheCache) {
     GTEST_SKIP() << "it takes root and seccomp filters";
   make_data("data", kMiB);
   ok(R"(cp "$BUILD"/readshim "$SHIM" .; chmod 777 .; chmod 644 data; refused dontcache )"
-     "setpriv --reuid=65534 --regid=65534 --clear-groups ./readshim run -q -o t --io buffered:nocache cksum "
+     "setpriv --reuid=65534 --regid=65534 --clear-groups ./readshim run -q -o t --io "
+     "buffered:nocache,no-races cksum "
      "data");
   const Json file = file_in(report("t"), "data");
   EXPECT_EQ(file["rewritten_bytes"], 0);

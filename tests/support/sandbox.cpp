@@ -47,7 +47,9 @@ Result Sandbox::run(const std::string& command) const {
   const auto says = [&](const char* text) {
     return (result.out + result.err).find(text) != std::string::npos;
   };
-  if (!expects_refusal_on_xfs && is_on_xfs() && (says("may-race") || says("nobody writes or truncates")))
+  if (!expects_refusal_on_xfs && is_on_xfs() &&
+      (says("seeing half of a write") || says("needs-no-races") || says("The command says no-races") ||
+       says("no-races was not tried")))
     leave_test("it uses mmap without no-races, which this file system needs");
   return result;
 }
