@@ -1,5 +1,5 @@
 # `make` builds the command and the library. See README.md for the other targets.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 PREFIX ?= /usr/local
 CXXFLAGS ?= -O2 -g1
@@ -41,7 +41,7 @@ ANALYZER_LIBS := -Wl,--as-needed -lboost_program_options -lfmt $(RE2_LIBS) -ldw 
 SHIM_SOURCES := $(wildcard shim/*/*.cpp)
 SHIM_OBJECTS := $(SHIM_SOURCES:%.cpp=$(BUILD)/%.o)
 ABI_OBJECTS := $(filter $(BUILD)/shim/abi/%,$(SHIM_OBJECTS))
-ANALYZER_SOURCES := $(filter-out analyzer/cli/main.cpp,$(wildcard analyzer/*/*.cpp))
+ANALYZER_SOURCES := $(filter-out analyzer/cli/main.cpp,$(wildcard analyzer/*/*.cpp analyzer/*/*/*.cpp))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.cpp=$(BUILD)/%.o) $(ABI_OBJECTS)
 COMMAND_OBJECTS := $(BUILD)/analyzer/cli/main.o $(filter-out $(ABI_OBJECTS),$(ANALYZER_OBJECTS))
 
@@ -103,7 +103,7 @@ INSTALLED := 755:$(BUILD)/readshim:bin/readshim 644:$(BUILD)/libreadshim.so:lib/
   644:$(BUILD)/readshim.1:share/man/man1/readshim.1 \
   644:scripts/package/readshim.bash:share/bash-completion/completions/readshim \
   644:scripts/package/_readshim:share/zsh/site-functions/_readshim \
-  $(foreach page,$(wildcard docs/*.md),644:$(page):share/doc/readshim/$(notdir $(page)))
+  $(foreach page,$(wildcard docs/*.md docs/*/*.md),644:$(page):$(page:docs/%=share/doc/readshim/%))
 field = $(word $(1),$(subst :, ,$(2)))
 export INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
@@ -116,7 +116,7 @@ install: all $(BUILD)/readshim.1
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),"$$INSTALL_ROOT/$(call field,3,$(file))")
-	rmdir "$$INSTALL_ROOT/share/doc/readshim" 2>/dev/null || true
+	rmdir "$$INSTALL_ROOT/share/doc/readshim"/*/ "$$INSTALL_ROOT/share/doc/readshim" 2>/dev/null || true
 
 DEB_FOLDER ?= $(BUILD)/deb
 deb:
@@ -130,4 +130,4 @@ include tests/tests.mk
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(addsuffix /*/*.d,$(addprefix $(BUILD)/,shim analyzer tests tests/programs scripts)))
+-include $(wildcard $(addsuffix /*/*.d,$(addprefix $(BUILD)/,shim analyzer analyzer/* tests tests/programs scripts)))

@@ -9,10 +9,10 @@
 #include "analyzer/cli/service_options.h"
 #include "analyzer/compare/experiment.h"
 #include "analyzer/compare/live_workload.h"
-#include "analyzer/report/comparison_json.h"
-#include "analyzer/report/memory_sweep_json.h"
-#include "analyzer/run/preload.h"
-#include "analyzer/run/systemd_scope.h"
+#include "analyzer/report/comparison/comparison_json.h"
+#include "analyzer/report/comparison/memory_sweep_json.h"
+#include "analyzer/run/memory/systemd_scope.h"
+#include "analyzer/run/process/preload.h"
 
 namespace readshim {
 namespace {

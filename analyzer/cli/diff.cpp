@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/open_trace.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/cli/selection_options.h"
-#include "analyzer/report/diff_json.h"
+#include "analyzer/report/diff/diff_json.h"
 #include "shim/abi/words.h"
 
 namespace readshim {

@@ -9,10 +9,10 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/ptrace/tracer.h"
-#include "analyzer/run/cgroup_place.h"
-#include "analyzer/run/page_cache.h"
-#include "analyzer/run/path_probes.h"
-#include "analyzer/run/preload.h"
+#include "analyzer/run/memory/cgroup_place.h"
+#include "analyzer/run/memory/page_cache.h"
+#include "analyzer/run/probes/path_probes.h"
+#include "analyzer/run/process/preload.h"
 
 namespace readshim {
 namespace {

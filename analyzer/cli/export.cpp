@@ -4,7 +4,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/open_trace.h"
 #include "analyzer/cli/selection_options.h"
-#include "analyzer/report/exports.h"
+#include "analyzer/report/export/exports.h"
 
 namespace readshim {
 namespace {

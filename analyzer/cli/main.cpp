@@ -7,7 +7,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/replay/player.h"
 #include "analyzer/replay/script.h"
-#include "analyzer/run/systemd_scope.h"
+#include "analyzer/run/memory/systemd_scope.h"
 
 namespace readshim {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyzer/base/error.h"
-#include "analyzer/run/trace_folder.h"
+#include "analyzer/run/tracing/trace_folder.h"
 #include "analyzer/trace/trace.h"
 
 namespace readshim {

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <random>
 
-#include "analyzer/analysis/statistics.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/service_options.h"
 #include "analyzer/compare/input.h"
+#include "analyzer/compare/statistics.h"
 
 namespace readshim {
 namespace {

@@ -5,9 +5,9 @@
 #include "analyzer/cli/selection_options.h"
 #include "analyzer/cli/service_options.h"
 #include "analyzer/replay/script.h"
-#include "analyzer/report/replay_json.h"
-#include "analyzer/run/preload.h"
-#include "analyzer/run/systemd_scope.h"
+#include "analyzer/report/comparison/replay_json.h"
+#include "analyzer/run/memory/systemd_scope.h"
+#include "analyzer/run/process/preload.h"
 #include "shim/abi/words.h"
 
 namespace readshim {

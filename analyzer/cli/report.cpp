@@ -1,11 +1,11 @@
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/open_trace.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/cli/selection_options.h"
-#include "analyzer/report/data_formats.h"
-#include "analyzer/report/saved_result.h"
-#include "analyzer/report/summary_document.h"
+#include "analyzer/report/data/saved_result.h"
+#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/report/summary/summary_document.h"
 
 namespace readshim {
 namespace {

@@ -3,11 +3,11 @@
 #include <array>
 
 #include "analyzer/base/output.h"
-#include "analyzer/report/comparison_document.h"
-#include "analyzer/report/data_formats.h"
-#include "analyzer/report/diff_document.h"
-#include "analyzer/report/json_rows.h"
-#include "analyzer/report/saved_result.h"
+#include "analyzer/report/comparison/comparison_document.h"
+#include "analyzer/report/data/json_rows.h"
+#include "analyzer/report/data/saved_result.h"
+#include "analyzer/report/diff/diff_document.h"
+#include "analyzer/report/summary/data_formats.h"
 
 namespace readshim {
 

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/output.h"
 #include "analyzer/base/text.h"
@@ -8,12 +8,12 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/service_options.h"
 #include "analyzer/ptrace/tracer.h"
-#include "analyzer/report/summary_document.h"
-#include "analyzer/run/loaded_run.h"
-#include "analyzer/run/segment.h"
-#include "analyzer/run/standard_input.h"
-#include "analyzer/run/systemd_scope.h"
-#include "analyzer/run/trace_folder.h"
+#include "analyzer/report/summary/summary_document.h"
+#include "analyzer/run/memory/systemd_scope.h"
+#include "analyzer/run/process/segment.h"
+#include "analyzer/run/process/standard_input.h"
+#include "analyzer/run/server/loaded_run.h"
+#include "analyzer/run/tracing/trace_folder.h"
 #include "shim/abi/evicted_files.h"
 #include "shim/abi/words.h"
 

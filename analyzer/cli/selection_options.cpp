@@ -2,7 +2,7 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
-#include "analyzer/run/preload.h"
+#include "analyzer/run/process/preload.h"
 #include "shim/abi/words.h"
 
 namespace readshim {

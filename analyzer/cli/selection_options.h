@@ -1,7 +1,7 @@
 // The options that choose a part of a trace, and group its files.
 #pragma once
 
-#include "analyzer/analysis/selection.h"
+#include "analyzer/analysis/summary/selection.h"
 #include "analyzer/cli/command_line.h"
 
 namespace readshim {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/cli/command_line.h"
-#include "analyzer/run/service.h"
+#include "analyzer/run/server/service.h"
 
 namespace readshim {
 

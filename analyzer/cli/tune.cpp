@@ -2,8 +2,8 @@
 #include "analyzer/cli/race_options.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/cli/service_options.h"
-#include "analyzer/report/tuning_json.h"
-#include "analyzer/run/systemd_scope.h"
+#include "analyzer/report/comparison/tuning_json.h"
+#include "analyzer/run/memory/systemd_scope.h"
 
 namespace readshim {
 namespace {

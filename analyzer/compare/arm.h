@@ -4,8 +4,8 @@
 #include <functional>
 #include <set>
 
-#include "analyzer/analysis/statistics.h"
 #include "analyzer/compare/profile.h"
+#include "analyzer/compare/statistics.h"
 #include "analyzer/compare/workload.h"
 
 namespace readshim {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/base/units.h"
-#include "analyzer/compare/chores.h"
-#include "analyzer/run/loaded_run.h"
-#include "analyzer/run/trace_folder.h"
+#include "analyzer/compare/user_commands.h"
+#include "analyzer/run/server/loaded_run.h"
+#include "analyzer/run/tracing/trace_folder.h"
 
 namespace readshim {
 

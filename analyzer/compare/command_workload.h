@@ -4,7 +4,7 @@
 
 #include "analyzer/compare/working_set.h"
 #include "analyzer/compare/workload.h"
-#include "analyzer/run/traced_run.h"
+#include "analyzer/run/tracing/traced_run.h"
 
 namespace readshim {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/analysis/patterns.h"
-#include "analyzer/analysis/reach.h"
+#include "analyzer/advice/patterns.h"
+#include "analyzer/advice/rule_limits.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/progress.h"
@@ -12,8 +12,8 @@
 #include "analyzer/compare/command_workload.h"
 #include "analyzer/compare/live_workload.h"
 #include "analyzer/compare/race.h"
-#include "analyzer/run/preload.h"
-#include "analyzer/run/standard_input.h"
+#include "analyzer/run/process/preload.h"
+#include "analyzer/run/process/standard_input.h"
 
 namespace readshim {
 namespace {

@@ -3,7 +3,7 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
-#include "analyzer/run/standard_input.h"
+#include "analyzer/run/process/standard_input.h"
 
 namespace readshim {
 

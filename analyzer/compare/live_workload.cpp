@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/units.h"
-#include "analyzer/compare/chores.h"
-#include "analyzer/run/descendants.h"
-#include "analyzer/run/loaded_run.h"
-#include "analyzer/run/stretch_meter.h"
+#include "analyzer/compare/user_commands.h"
+#include "analyzer/run/process/descendants.h"
+#include "analyzer/run/server/loaded_run.h"
+#include "analyzer/run/server/stretch_meter.h"
 
 namespace readshim {
 namespace {

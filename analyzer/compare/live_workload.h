@@ -11,9 +11,9 @@
 #include "analyzer/base/progress.h"
 #include "analyzer/compare/working_set.h"
 #include "analyzer/compare/workload.h"
-#include "analyzer/run/server.h"
-#include "analyzer/run/trace_folder.h"
-#include "analyzer/run/traced_run.h"
+#include "analyzer/run/server/server.h"
+#include "analyzer/run/tracing/trace_folder.h"
+#include "analyzer/run/tracing/traced_run.h"
 
 namespace readshim {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/run/service.h"
+#include "analyzer/run/server/service.h"
 #include "analyzer/trace/policy.h"
 
 namespace readshim {

@@ -4,8 +4,8 @@
 #include <set>
 #include <span>
 
-#include "analyzer/analysis/findings.h"
-#include "analyzer/analysis/patterns.h"
+#include "analyzer/advice/findings.h"
+#include "analyzer/advice/patterns.h"
 #include "analyzer/base/units.h"
 
 namespace readshim {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "analyzer/analysis/effect.h"
+#include "analyzer/advice/effect.h"
 #include "analyzer/compare/workload.h"
 
 namespace readshim {

@@ -6,8 +6,8 @@
 #include <set>
 #include <thread>
 
-#include "analyzer/analysis/file_ledger.h"
-#include "analyzer/run/page_cache.h"
+#include "analyzer/analysis/tally/file_ledger.h"
+#include "analyzer/run/memory/page_cache.h"
 
 namespace readshim {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/analysis/summary.h"
+#include "analyzer/analysis/summary/summary.h"
 #include "analyzer/compare/plan.h"
 
 namespace readshim {

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <memory>
 
-#include "analyzer/analysis/summary.h"
-#include "analyzer/compare/metric.h"
+#include "analyzer/analysis/summary/summary.h"
 #include "analyzer/compare/plan.h"
 #include "analyzer/compare/written_files.h"
-#include "analyzer/run/switchboard.h"
+#include "analyzer/metric/metric.h"
+#include "analyzer/run/tracing/switchboard.h"
 
 namespace readshim {
 

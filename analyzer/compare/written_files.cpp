@@ -7,9 +7,9 @@
 #include <thread>
 #include <utility>
 
-#include "analyzer/analysis/file_ledger.h"
+#include "analyzer/analysis/tally/file_ledger.h"
 #include "analyzer/base/machine.h"
-#include "analyzer/run/capture.h"
+#include "analyzer/run/process/capture.h"
 
 namespace readshim {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/analysis/summary.h"
+#include "analyzer/analysis/summary/summary.h"
 
 namespace readshim {
 

@@ -13,7 +13,7 @@
 #include "analyzer/base/storage.h"
 #include "analyzer/base/text.h"
 #include "analyzer/ptrace/tracee.h"
-#include "analyzer/run/page_cache.h"
+#include "analyzer/run/memory/page_cache.h"
 #include "shim/abi/overlay.h"
 #include "shim/abi/residency.h"
 #include "shim/abi/system_paths.h"

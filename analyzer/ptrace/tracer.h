@@ -9,8 +9,8 @@
 #pragma once
 
 #include "analyzer/base/file.h"
-#include "analyzer/run/preload.h"
-#include "analyzer/run/probes.h"
+#include "analyzer/run/probes/probes.h"
+#include "analyzer/run/process/preload.h"
 
 namespace readshim {
 

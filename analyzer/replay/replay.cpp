@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/command_workload.h"

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "analyzer/analysis/file_tally.h"
+#include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"

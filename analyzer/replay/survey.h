@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "analyzer/analysis/selected_calls.h"
-#include "analyzer/analysis/summary.h"
+#include "analyzer/analysis/summary/summary.h"
+#include "analyzer/analysis/views/selected_calls.h"
 
 namespace readshim {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "analyzer/analysis/loads.h"
+#include "analyzer/advice/preread_use.h"
 #include "analyzer/base/units.h"
 #include "analyzer/tune/globs.h"
 

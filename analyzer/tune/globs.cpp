@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "analyzer/analysis/name_patterns.h"
+#include "analyzer/analysis/counting/name_patterns.h"
 
 namespace readshim {
 namespace {

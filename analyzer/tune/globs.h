@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyzer/analysis/summary.h"
+#include "analyzer/analysis/summary/summary.h"
 #include "analyzer/tune/target.h"
 
 namespace readshim {

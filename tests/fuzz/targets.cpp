@@ -4,12 +4,12 @@
 
 #include <cstdlib>
 
-#include "analyzer/analysis/summarize.h"
+#include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
-#include "analyzer/report/data_formats.h"
-#include "analyzer/report/exports.h"
-#include "analyzer/run/trace_folder.h"
+#include "analyzer/report/export/exports.h"
+#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/run/tracing/trace_folder.h"
 #include "shim/abi/policy.h"
 
 using namespace readshim;

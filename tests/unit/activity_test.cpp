@@ -1,4 +1,4 @@
-#include "analyzer/analysis/activity.h"
+#include "analyzer/analysis/tally/activity.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // The cache curve against a plain LRU cache.
-#include "analyzer/analysis/cache_curve.h"
+#include "analyzer/analysis/counting/cache_curve.h"
 
 #include <gtest/gtest.h>
 

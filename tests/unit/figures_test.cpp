@@ -4,8 +4,8 @@
 #include <cmath>
 #include <random>
 
-#include "analyzer/analysis/byte_set.h"
-#include "analyzer/analysis/histogram.h"
+#include "analyzer/analysis/counting/byte_set.h"
+#include "analyzer/analysis/counting/histogram.h"
 
 namespace readshim {
 namespace {

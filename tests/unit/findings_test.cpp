@@ -1,12 +1,12 @@
 // Each finding is raised by one summary, and not by one that differs in the fact that it is about.
-#include "analyzer/analysis/findings.h"
+#include "analyzer/advice/findings.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-#include "analyzer/analysis/effect.h"
-#include "analyzer/analysis/file_tally.h"
+#include "analyzer/advice/effect.h"
+#include "analyzer/analysis/tally/file_tally.h"
 
 namespace readshim {
 namespace {

@@ -1,8 +1,8 @@
 // Where the winner changes, from runs that are made up here.
 #include <gtest/gtest.h>
 
-#include "analyzer/report/comparison_document.h"
-#include "analyzer/report/memory_sweep_json.h"
+#include "analyzer/report/comparison/comparison_document.h"
+#include "analyzer/report/comparison/memory_sweep_json.h"
 
 namespace readshim {
 namespace {

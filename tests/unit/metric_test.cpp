@@ -1,4 +1,4 @@
-#include "analyzer/compare/metric.h"
+#include "analyzer/metric/metric.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "analyzer/analysis/name_patterns.h"
+#include "analyzer/analysis/counting/name_patterns.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "analyzer/report/scale.h"
+#include "analyzer/report/document/scale.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "analyzer/analysis/statistics.h"
+#include "analyzer/compare/statistics.h"
 
 #include <gtest/gtest.h>
 

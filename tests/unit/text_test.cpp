@@ -5,7 +5,7 @@
 #include <random>
 
 #include "analyzer/base/units.h"
-#include "analyzer/report/data_formats.h"
+#include "analyzer/report/summary/data_formats.h"
 
 namespace readshim {
 namespace {

@@ -1,0 +1,56 @@
+#include "analyzer/analysis/summary/packed_calls.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "analyzer/analysis/tally/file_tally.h"
+#include "shim/abi/call_codec.h"
+
+namespace readshim {
+namespace {
+
+uint64_t in_ns(uint64_t ticks, double ns_per_tick) {
+  return static_cast<uint64_t>(std::min(static_cast<double>(ticks) * ns_per_tick, 1e18));
+}
+
+}  // namespace
+
+void PackedCalls::add(abi::Call call, double ns_per_tick, bool is_earlier) {
+  const bool is_read = abi::is_read(call.kind.op);
+  call.start = call.file = call.thread = call.stack = 0;
+  call.duration = is_read ? in_ns(call.duration, ns_per_tick) : 0;
+  if (is_read && !is_earlier) read_bytes_ += call.bytes();
+  std::array<uint8_t, abi::kMaxCallSize> record;
+  const uint8_t* end = abi::CallCodec().encode(call, record.data());
+  bytes_ += static_cast<char>(is_earlier ? Tag::earlier_call : Tag::call);
+  bytes_.append(reinterpret_cast<const char*>(record.data()), static_cast<size_t>(end - record.data()));
+}
+
+void PackedCalls::add(abi::TallyFact tally, double ns_per_tick) {
+  tally.ticks = in_ns(tally.ticks, ns_per_tick);
+  tally.longest_ticks = in_ns(tally.longest_ticks, ns_per_tick);
+  if (abi::is_read(tally.call.op)) read_bytes_ += tally.bytes;
+  bytes_.reserve(bytes_.size() + 1 + sizeof tally);
+  bytes_ += static_cast<char>(Tag::tally);
+  bytes_.append(reinterpret_cast<const char*>(&tally), sizeof tally);
+}
+
+void PackedCalls::add_to(FileTally& tally) const {
+  const auto* at = reinterpret_cast<const uint8_t*>(bytes_.data());
+  for (const uint8_t* end = at + bytes_.size(); at < end;) {
+    const auto tag = static_cast<Tag>(*at++);
+    if (tag == Tag::tally) {
+      abi::TallyFact fact{};
+      std::memcpy(&fact, at, sizeof fact);
+      at += sizeof fact;
+      tally.add(fact, 1);
+      continue;
+    }
+    abi::Call call;
+    at = abi::CallCodec().decode(at, call);
+    tag == Tag::call ? tally.add(call, 1) : tally.add_earlier(call);
+  }
+}
+
+}  // namespace readshim

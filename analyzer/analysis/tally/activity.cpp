@@ -1,0 +1,72 @@
+#include "analyzer/analysis/tally/activity.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace readshim {
+
+Activity::Bin& Activity::bin_at(double ns) {
+  ns = std::clamp(ns, 0.0, 1e18);
+  for (; ns * bins_per_ns_ >= kBins; bins_per_ns_ /= 2) {
+    for (size_t i = 1; i < kBins; ++i) {
+      const Bin bin = std::exchange(bins_[i], {});
+      bins_[i / 2].read_bytes += bin.read_bytes;
+      bins_[i / 2].touched_bytes += bin.touched_bytes;
+      bins_[i / 2].carried_bytes += bin.carried_bytes;
+    }
+  }
+  return bins_[static_cast<size_t>(ns * bins_per_ns_)];
+}
+
+void Activity::add_slowly(double start_ns, double duration_ns, uint64_t bytes) {
+  const Bin* last = &bin_at(start_ns + duration_ns);
+  Bin* first = &bin_at(start_ns);
+  first->read_bytes += bytes;
+  for (Bin* bin = first + 1; bin <= last; ++bin)
+    bin->carried_bytes += static_cast<double>(bytes) / static_cast<double>(last - first + 1);
+}
+
+Phase Activity::phase_of(size_t first, size_t end, double least_load, Window run) const {
+  while (first + 1 < end && bins_[first].load() < least_load) ++first;
+  while (first + 1 < end && bins_[end - 1].load() < least_load) --end;
+  Phase phase{{std::max(run.from_ns, static_cast<double>(first) / bins_per_ns_),
+               std::min(run.to_ns, static_cast<double>(end) / bins_per_ns_)}};
+  for (size_t i = first; i < end; ++i) {
+    phase.read_bytes += bins_[i].read_bytes;
+    phase.touched_bytes += bins_[i].touched_bytes;
+  }
+  return phase;
+}
+
+std::vector<Phase> Activity::phases(Window run) const {
+  constexpr size_t kSteps = 100;
+  constexpr size_t kLongestLull = 2;  // in steps
+  constexpr double kBusy = 0.2;       // of the whole run's mean rate
+  const auto place_of = [&](double ns) { return std::clamp<double>(ns * bins_per_ns_, 0, kBins); };
+  const auto begin = static_cast<size_t>(place_of(run.from_ns));
+  const auto end = static_cast<size_t>(std::ceil(place_of(run.to_ns)));
+  const auto load_in = [&](size_t from, size_t to) {
+    double load = 0;
+    for (size_t i = from; i < to; ++i) load += bins_[i].load();
+    return load;
+  };
+  if (begin >= end || load_in(begin, end) <= 0) return {};
+  const double least_load = kBusy * load_in(begin, end) / static_cast<double>(end - begin);
+  const size_t step = (end - begin + kSteps - 1) / kSteps;
+  std::vector<std::pair<size_t, size_t>> stretches;
+  for (size_t at = begin; at < end; at += step) {
+    const size_t next = std::min(at + step, end);
+    if (load_in(at, next) < least_load * static_cast<double>(next - at)) continue;
+    if (stretches.empty() || at > stretches.back().second + kLongestLull * step)
+      stretches.emplace_back(at, next);
+    stretches.back().second = next;
+  }
+  std::vector<Phase> phases;
+  for (const auto& [from, to] : stretches) {
+    if (load_in(from, to) >= load_in(begin, end) / 20) phases.push_back(phase_of(from, to, least_load, run));
+  }
+  std::erase_if(phases, [](const Phase& phase) { return phase.seconds() <= 0; });
+  return phases;
+}
+
+}  // namespace readshim

@@ -1,0 +1,46 @@
+// When a run read, and so the phases in which it was busy.
+#pragma once
+
+#include <vector>
+
+#include "analyzer/analysis/summary/summary.h"
+
+namespace readshim {
+
+class Activity {
+ public:
+  // Times are from the start of the trace. A read counts where it starts, as it does for a window.
+  [[gnu::always_inline]] void add_read(double start_ns, double duration_ns, uint64_t bytes) {
+    const double place = start_ns * bins_per_ns_;
+    const double length = duration_ns * bins_per_ns_;
+    if (place >= 0 && place < kBins && length < 1) [[likely]] {
+      bins_[static_cast<size_t>(place)].read_bytes += bytes;
+    } else {
+      add_slowly(start_ns, duration_ns, bytes);
+    }
+  }
+  void add_touch(double ns, double bytes) { bin_at(ns).touched_bytes += bytes; }
+
+  // Those of this part of the run that have a twentieth of its bytes or more.
+  std::vector<Phase> phases(Window run) const;
+
+ private:
+  static constexpr size_t kBins = 4096;
+  struct Bin {
+    uint64_t read_bytes = 0;
+    double touched_bytes = 0;
+    double carried_bytes = 0;  // the share of reads that began earlier and were still going
+
+    double load() const { return static_cast<double>(read_bytes) + touched_bytes + carried_bytes; }
+  };
+
+  // Makes the bins wider until that time has one.
+  Bin& bin_at(double ns);
+  void add_slowly(double start_ns, double duration_ns, uint64_t bytes);
+  Phase phase_of(size_t first, size_t end, double least_load, Window run) const;
+
+  std::vector<Bin> bins_ = std::vector<Bin>(kBins);
+  double bins_per_ns_ = 1e-5;
+};
+
+}  // namespace readshim

@@ -1,0 +1,269 @@
+#include "analyzer/analysis/tally/file_tally.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "analyzer/trace/names.h"
+#include "shim/abi/system_paths.h"
+
+namespace readshim {
+
+using abi::Op;
+using abi::Reason;
+
+FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) {
+  static_cast<TracedFile&>(file_) = file;
+  file_.index = index;
+  file_.is_system = is_system_file(file);
+  file_.touched = file_.mapping_touched = ByteSet(budget);
+}
+
+void FileTally::end_run(abi::CallKind next) {
+  count(run_);
+  run_ = {};
+  run_.call = next;
+}
+
+void FileTally::count(const abi::TallyFact& calls) {
+  if (calls.calls == 0) return;
+  const abi::CallKind kind = calls.call;
+  file_.calls[kind.op] += calls.calls;
+  if (kind.strategy != abi::StrategyId::native) file_.strategy = kind.strategy;
+  if (abi::is_read(kind.op)) {
+    const bool own_direct = kind.argument != 0;
+    file_.read_calls += calls.calls;
+    file_.read_bytes += calls.bytes;
+    file_.rewritten_bytes += calls.rewritten;
+    if (kind.reason != Reason::same_call && calls.rewritten > 0) {
+      file_.changed_bytes += calls.rewritten;
+      file_.changed_calls += calls.calls;
+    }
+    if (kind.strategy == abi::StrategyId::direct) file_.direct_bytes += calls.rewritten;
+    if (own_direct) file_.direct_bytes += calls.bytes - std::min(calls.bytes, calls.rewritten);
+    if (own_direct) file_.own_direct_calls += calls.calls;
+    if (is_fallback(kind.reason) && kind.strategy != abi::StrategyId::preread) {
+      file_.fallbacks[kind.reason] += calls.calls;
+      file_.fallback_bytes[kind.reason] += calls.bytes;
+    }
+  }
+  if (kind.op == Op::mmap && kind.reason == Reason::failed && file_.index != Trace::kNoFile)
+    file_.failed_mmaps += calls.calls;
+  note_lasting_effects(kind, calls.calls);
+}
+
+void FileTally::note_lasting_effects(abi::CallKind kind, uint64_t calls) {
+  if ((abi::is_read(kind.op) || kind.op == Op::open) && kind.argument != 0) file_.opened_direct = true;
+  if (kind.op == Op::advise || kind.reason == Reason::overridden) file_.advice_applied += calls;
+  if (const std::string hint = hint_name(kind); !hint.empty()) {
+    file_.hints[hint].calls += calls;
+    if (kind.reason == Reason::overridden) file_.hints[hint].overridden += calls;
+  }
+}
+
+void FileTally::add_earlier(const abi::Call& call) {
+  note_access_mode(call);
+  note_lasting_effects(call.kind, 1);
+}
+
+void FileTally::cut_to_window() {
+  file_.is_cut_to_window = true;
+  if (!file_.mapping_touched.empty()) accuracy_ |= Accuracy::upper;
+}
+
+void FileTally::forget_times() {
+  file_.is_timed = false;
+  file_.read_ns = 0;
+  file_.longest_read_ns = 0;
+  file_.latency_ns = {};
+}
+
+void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
+  count(tally);
+  if (!abi::is_read(tally.call.op)) return;
+  file_.read_ns += static_cast<double>(tally.ticks) * ns_per_tick;
+  const double longest = std::min(static_cast<double>(tally.longest_ticks) * ns_per_tick, 1e18);
+  file_.longest_read_ns = std::max(file_.longest_read_ns, static_cast<uint64_t>(longest));
+  file_.unplaced_bytes += tally.bytes;
+  if (file_.index == Trace::kNoFile) return;  // the offsets are in any number of files
+  unplaced_within_.add(std::min(tally.lowest_offset, kMaxOffset), std::min(tally.highest_end, kMaxOffset));
+  if (tally.highest_end < kMaxOffset) highest_read_ = std::max(highest_read_, tally.highest_end);
+}
+
+void FileTally::add(const abi::LoadFact& load, double ns_per_tick) {
+  file_.strategy = abi::StrategyId::preread;
+  if (load.outcome == abi::Load::buffered || load.outcome == abi::Load::direct) {
+    ++file_.loads;
+    file_.loaded_bytes += load.bytes;
+    if (load.outcome == abi::Load::direct) file_.loaded_direct_bytes += load.bytes;
+    file_.load_ns += static_cast<double>(load.ticks) * ns_per_tick;
+    return;
+  }
+  (load.outcome == abi::Load::restored ? file_.restored_bytes : file_.declined_bytes) += load.bytes;
+  ++file_.fallbacks[load.reason];
+  file_.fallback_bytes[load.reason] += load.bytes;
+}
+
+void FileTally::add_mmap(uint64_t detail) {
+  ((detail & 0xff) == PROT_READ ? file_.mapped_read_only : file_.mapped_otherwise) = true;
+}
+
+void FileTally::add_madvise(const abi::Call& call) {
+  const int hint = call.kind.argument;
+  if (call.kind.reason == Reason::overridden || hint > MADV_SEQUENTIAL) return;
+  for (const auto& [bytes, own] : {std::pair{&file_.advised_random_bytes, MADV_RANDOM},
+                                   {&file_.advised_sequential_bytes, MADV_SEQUENTIAL}})
+    *bytes = hint == own ? *bytes + call.length : *bytes - std::min(*bytes, call.length);
+}
+
+void FileTally::note_reclaim(bool were_timed) {
+  file_.was_capped = true;
+  if (file_.mapped.empty()) return;
+  note_eviction();
+  if (were_timed) return;
+  any_mapping_seen_ = false;
+  any_mapping_unseen_ = true;
+}
+
+// Other memory may take a mapping's place with no event. The margin is for the two clocks.
+double FileTally::unmapped_ns() const {
+  return is_still_mapped_ || last_munmap_ns_ == 0 ? INFINITY : last_munmap_ns_ * 1.001 + 50'000;
+}
+
+void FileTally::add_fault(uint64_t offset, uint32_t thread, double ns) {
+  // The kernel may reclaim a page at any time. An exact mapping takes a fault for each page, so these find
+  // such a page, provided that no other memory can have taken the mapping's place unseen.
+  const bool is_surely_ours = !file_.mapped.empty() && !any_mapping_ended_;
+  const bool may_lack_pages = has(accuracy_, Accuracy::lower) ||
+                              (is_surely_ours && !file_.has_inexact_mapping && prefaulted_.empty());
+  if (!may_lack_pages || offset >= file_.size || ns > unmapped_ns()) return;
+  constexpr uint64_t kFaultAround = 64 << 10;
+  constexpr uint64_t kLargestFolio = 2 << 20;
+  // The last fault mapped all up to this one, if the pages that are left show that a fault maps so much.
+  const uint64_t reach =
+      file_.has_inexact_mapping ? std::clamp(longest_present_, kFaultAround, kLargestFolio) : 0;
+  uint64_t& last = last_faults_.try_emplace(thread, offset).first->second;
+  file_.mapping_touched.add(offset - last <= reach ? last : offset, offset + page_size());
+  last = offset;
+  any_mapping_seen_ = true;
+}
+
+void FileTally::add_mapping(abi::Extent extent, uint32_t flags, bool sampled) {
+  const bool counted = (flags & abi::MappingFact::kCounted) != 0;
+  const bool evicted = (flags & abi::MappingFact::kEvicted) != 0;
+  const bool exact = (flags & abi::MappingFact::kExact) != 0 || (evicted && counted);
+  file_.evicted_to_count = file_.evicted_to_count || evicted;
+  file_.mapped.add(extent.begin, extent.end);
+  is_still_mapped_ = is_still_mapped_ || (flags & abi::MappingFact::kLive) != 0;
+  any_mapping_ended_ = any_mapping_ended_ || (flags & abi::MappingFact::kLive) == 0;
+  (counted || sampled ? any_mapping_seen_ : any_mapping_unseen_) = true;
+  if (!counted) accuracy_ |= Accuracy::lower;
+  if (!exact && (counted || sampled)) file_.has_inexact_mapping = true;
+}
+
+void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted) {
+  any_mapping_seen_ = true;
+  longest_present_ = std::max(longest_present_, extent.end - extent.begin);
+  file_.mapping_touched.add_except(extent, prefaulted);
+}
+
+void FileTally::add_final_state(const FinalState& state, uint64_t start_realtime_ns) {
+  file_.resident_at_end = state.resident_bytes;
+  if (state.allocated_bytes) file_.hole_bytes = state.size - std::min(state.size, *state.allocated_bytes);
+  if (!state.modified_ns) return;
+  file_.modified_in_run = *state.modified_ns >= start_realtime_ns;
+  for (abi::VouchedFact& vouched : vouched_) {
+    if (vouched.unchecked > 0 && (vouched.size != state.size || vouched.modified_ns != state.modified_ns))
+      vouched.changed = 1;
+  }
+}
+
+void FileTally::settle_touched() {
+  // If a page that was not touched came back into the cache, then a fault may have mapped others like it.
+  if (!cached_again_.empty()) {
+    cached_again_.add(file_.mapping_touched);
+    if (cached_again_.size() > file_.mapping_touched.size()) distrust_eviction();
+  }
+  // A page that is present lies within the file, so one past the known size shows that the file grew.
+  constexpr uint64_t kLargestPage = 64 << 10;
+  uint64_t last_present = 0;
+  file_.mapping_touched.for_each([&](uint64_t, uint64_t end) { last_present = end; });
+  file_.size = std::max(file_.size, highest_read_);
+  if (last_present >= file_.size + std::min(page_size(), kLargestPage)) file_.size = last_present;
+  const uint64_t size =
+      file_.kind == abi::FileKind::block_device && file_.size == 0 ? UINT64_MAX : file_.size;
+
+  const uint64_t distinct_read = file_.touched.size();
+  file_.reread_bytes = file_.read_bytes - std::min(distinct_read, file_.read_bytes);
+  if (file_.unplaced_bytes > 0 || file_.touched.is_rounded()) file_.reread_bytes.reset();
+  file_.mapped_bytes = file_.mapped.size(size);
+  file_.prefaulted_bytes = prefaulted_.size(size);
+  file_.mapping_touched_bytes = file_.mapping_touched.size(size);
+  file_.touched.add(file_.mapping_touched);
+  const uint64_t placed = file_.mapping_touched.empty() ? distinct_read : file_.touched.size(size);
+  file_.touched_bytes = std::min(placed, file_.read_bytes + *file_.mapping_touched_bytes);
+  if (file_.unplaced_bytes > 0) {
+    if (unplaced_within_.empty()) unplaced_within_.add(0, kMaxOffset);
+    file_.touched.add(unplaced_within_);
+    file_.touched_bytes =
+        std::min(placed + file_.unplaced_bytes, file_.touched.size(size > 0 ? size : UINT64_MAX));
+  }
+
+  const bool all_prefaulted = file_.prefaulted_bytes > 0 && file_.mapping_touched.empty();
+  if (file_.unplaced_bytes > 0 || file_.touched.is_rounded() ||
+      (file_.has_inexact_mapping && !all_prefaulted)) {
+    accuracy_ |= Accuracy::upper;
+  }
+  if (file_.prefaulted_bytes > 0) accuracy_ |= Accuracy::lower;
+  file_.touched_accuracy = accuracy_;
+  if (any_mapping_unseen_ && !any_mapping_seen_) {
+    file_.mapping_touched_bytes.reset();
+    if (file_.read_bytes == 0) file_.touched_bytes.reset();
+  }
+}
+
+FileSummary FileTally::finish() {
+  end_run({});
+  file_.longest_read_ns = std::max(file_.longest_read_ns, file_.latency_ns.largest());
+  settle_touched();
+  file_.unmapped_ns = unmapped_ns();
+  file_.changed_while_stable =
+      std::ranges::any_of(vouched_, [](auto& vouched) { return vouched.changed != 0; });
+  // A few reads of a header say nothing of how a mapped file is used.
+  if (file_.read_bytes < file_.mapping_touched_bytes.value_or(file_.mapped_bytes) / 10 &&
+      file_.read_calls < 1000)
+    file_.pattern = {};
+  return std::move(file_);
+}
+
+bool is_system_path(std::string_view path) {
+  return abi::is_in_system_folder(path) || path.ends_with(".so") ||
+         path.find(".so.") != std::string_view::npos || path.ends_with(".pyc");
+}
+
+bool is_system_file(const TracedFile& file) {
+  return file.kind == abi::FileKind::pseudo || is_system_path(file.path);
+}
+
+Figures add_up(const std::vector<const FileSummary*>& files) {
+  Figures sum;
+  uint64_t touched = 0;
+  uint64_t through_mappings = 0;
+  uint64_t unmeasured = 0;
+  uint64_t without_bound = 0;
+  for (const FileSummary* file : files) {
+    sum.add(*file);
+    sum.touched_accuracy |= file->touched_accuracy;
+    touched += file->touched_bytes.value_or(0);
+    through_mappings += file->mapping_touched_bytes.value_or(0);
+    if (!file->mapping_touched_bytes) unmeasured += file->mapped_bytes;
+    if (!file->touched_bytes) without_bound += file->mapped_bytes;
+  }
+  // A lower bound can leave out any amount, but an estimate cannot.
+  if (sum.touched_accuracy == Accuracy::estimate) without_bound = unmeasured;
+  sum.touched_bytes = without_bound > touched ? std::nullopt : std::optional(touched);
+  sum.mapping_touched_bytes = unmeasured > touched ? std::nullopt : std::optional(through_mappings);
+  return sum;
+}
+
+}  // namespace readshim

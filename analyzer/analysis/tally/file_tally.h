@@ -1,0 +1,133 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include "analyzer/analysis/summary/summary.h"
+
+namespace readshim {
+
+// Gathers one file's calls and pages, from every process.
+class FileTally {
+ public:
+  FileTally(const TracedFile& file, uint32_t index, SetBudget* budget);
+
+  void add(const abi::Call& call, double ns_per_tick) {
+    if (call.kind.bits() != run_.call.bits()) end_run(call.kind);
+    ++run_.calls;
+    note_access_mode(call);
+    if (!abi::is_read(call.kind.op)) return;
+    const double ns = static_cast<double>(call.duration) * ns_per_tick;
+    run_.bytes += call.bytes();
+    run_.rewritten += call.rewritten;
+    file_.read_ns += ns;
+    file_.latency_ns.add(static_cast<uint64_t>(ns));
+    file_.request_bytes.add(call.length);
+    if (call.result > 0) add_range(call);
+  }
+  void add(const abi::TallyFact& tally, double ns_per_tick);
+  // A call from before the window. It is not counted, but how it opened or advised the file still holds.
+  void add_earlier(const abi::Call& call);
+  // A mapping's pages have no times, so some may have been touched outside the window.
+  void cut_to_window();
+  // The calls were timed from outside, with the cost of two stops in each.
+  void forget_times();
+
+  // `flags` are a MappingFact's. `sampled`: the launcher looked at least once.
+  void add_mapping(abi::Extent extent, uint32_t flags, bool sampled);
+  void add_cached(abi::Extent extent) { cached_again_.add(extent.begin, extent.end); }
+  void add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted);
+  void add_prefaulted(abi::Extent extent) { prefaulted_.add(extent.begin, extent.end); }
+  // The launcher saw pages that were gone by the shim's count, so others may have come and gone unseen.
+  void note_eviction() { accuracy_ |= Accuracy::lower; }
+
+  // A memory cap has pushed pages out, which may have been this file's. `were_timed`: so few came and went
+  // unseen.
+  void note_reclaim(bool were_timed);
+  void note_munmap(double ns) { last_munmap_ns_ = std::max(last_munmap_ns_, ns); }
+  // Call in order of time, after the pages. Where some were gone by the time of counting, the faults make up
+  // for them.
+  void add_fault(uint64_t offset, uint32_t thread, double ns);
+
+  void add(const abi::LoadFact& load, double ns_per_tick);
+  void add(const abi::VouchedFact& vouched) { vouched_.push_back(vouched); }
+  void add(const abi::AheadFact& ahead) {
+    file_.read_ahead.add({ahead.bytes, ahead.started_bytes, ahead.most_in_flight});
+  }
+
+  // What was touched in mappings that were evicted to count them. Each such page took a major fault.
+  uint64_t bytes_counted_by_eviction() const {
+    return file_.evicted_to_count ? file_.mapping_touched.size() : 0;
+  }
+  void distrust_eviction() {
+    file_.has_inexact_mapping = file_.has_inexact_mapping || file_.evicted_to_count;
+  }
+  // What the launcher saw of the file after a run that began at `start_realtime_ns`.
+  void add_final_state(const FinalState& state, uint64_t start_realtime_ns);
+
+  const FileSummary& file() const { return file_; }
+  FileSummary finish();
+
+ private:
+  void note_access_mode(const abi::Call& call) {
+    if (call.kind.op == abi::Op::open && (call.detail & O_ACCMODE) != O_RDONLY) {
+      file_.opened_to_write = true;
+      file_.opened_writable |= (call.detail & O_ACCMODE) == O_RDWR;
+    }
+    if (call.kind.op == abi::Op::mmap && call.result == 0) add_mmap(call.detail);
+    if (call.kind.op == abi::Op::madvise && call.result == 0) add_madvise(call);
+  }
+  void note_lasting_effects(abi::CallKind kind, uint64_t calls);
+  [[gnu::always_inline]] void add_range(const abi::Call& call) {
+    if (call.offset < 0 || file_.index == Trace::kNoFile) {
+      file_.unplaced_bytes += call.bytes();
+      return;
+    }
+    const auto offset = static_cast<uint64_t>(call.offset);
+    const uint64_t step = offset - last_offset_;
+    Pattern& pattern = file_.pattern;
+    // A scan that starts again is still a scan.
+    ++(offset == last_end_ || offset == 0 ? pattern.sequential
+       : step == last_step_               ? pattern.strided
+                                          : pattern.random);
+    pattern.page_aligned += offset % 4096 == 0 ? 1 : 0;
+    last_step_ = step;
+    last_offset_ = offset;
+    last_end_ = offset + call.bytes();
+    highest_read_ = std::max(highest_read_, last_end_);
+    file_.touched.add(offset, last_end_);
+  }
+  void add_mmap(uint64_t detail);
+  void add_madvise(const abi::Call& call);
+  void end_run(abi::CallKind next);
+  void count(const abi::TallyFact& calls);
+  void settle_touched();
+  double unmapped_ns() const;
+
+  FileSummary file_;
+  abi::TallyFact run_{};  // the latest calls, all of one kind
+  uint64_t last_offset_ = 0;
+  uint64_t last_end_ = 0;
+  uint64_t last_step_ = 1;
+  uint64_t highest_read_ = 0;
+  ByteSet unplaced_within_;
+  ByteSet prefaulted_;
+  ByteSet cached_again_;  // in the page cache after it was evicted
+  std::vector<abi::VouchedFact> vouched_;
+  Accuracy accuracy_ = Accuracy::exact;
+  double last_munmap_ns_ = 0;
+  std::map<uint32_t, uint64_t> last_faults_;  // by thread
+  uint64_t longest_present_ = 0;
+  bool is_still_mapped_ = false;
+  bool any_mapping_ended_ = false;
+  bool any_mapping_seen_ = false;
+  bool any_mapping_unseen_ = false;
+};
+
+// Libraries, locale data, /proc and the like, which are seldom what the user came for.
+bool is_system_path(std::string_view path);
+bool is_system_file(const TracedFile& file);
+
+// The sum over files, with touched bytes that are null when most of them were not measured.
+Figures add_up(const std::vector<const FileSummary*>& files);
+
+}  // namespace readshim

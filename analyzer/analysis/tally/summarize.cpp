@@ -1,0 +1,258 @@
+#include "analyzer/analysis/tally/summarize.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <future>
+#include <span>
+#include <utility>
+
+#include "analyzer/advice/findings.h"
+#include "analyzer/analysis/tally/activity.h"
+#include "analyzer/analysis/tally/cache_need.h"
+#include "analyzer/analysis/tally/call_sites.h"
+#include "analyzer/analysis/tally/file_ledger.h"
+#include "analyzer/analysis/tally/groups.h"
+#include "analyzer/analysis/tally/mapping_use.h"
+#include "analyzer/analysis/tally/page_tally.h"
+#include "analyzer/analysis/tally/process_tree.h"
+#include "analyzer/analysis/tally/run_figures.h"
+#include "analyzer/trace/calls.h"
+
+namespace readshim {
+namespace {
+
+Summary start_summary(Trace trace, const Selection& selection) {
+  Summary summary;
+  summary.filtered = !selection.filter.takes_all();
+  summary.problems = trace.problems;
+  summary.window = selection.window_in(trace);
+  summary.is_cut_by_hand = selection.is_cut_by_hand();
+  for (const Image& image : trace.images) summary.gaps |= image.header.gaps;
+  summary.trace = std::make_shared<const Trace>(std::move(trace));
+  return summary;
+}
+
+class Summarizer {
+ public:
+  Summarizer(Trace trace, const Selection& selection)
+      : selection_(selection),
+        summary_(start_summary(std::move(trace), selection)),
+        trace_(*summary_.trace),
+        ledger_(summary_, selection),
+        progress_(trace_, "reading the trace") {}
+
+  Summary run() {
+    // The curve needs the calls in order of time, and all else is quicker with one process's at a time.
+    auto curve = std::async(measure_reads, std::cref(trace_), std::cref(ledger_.taken()), summary_.window);
+    std::vector<ProcessSummary> processes;
+    const PageTally pages(trace_);
+    for (const Image& image : trace_.images) {
+      processes.push_back(add_calls(image));
+      if (overlaps_window(image))
+        pages.add(image, [&](uint32_t id) { return tally(Trace::file_index(image, id)); });
+    }
+    check_evicted_counts();
+    make_up_for_reclaim();
+    finish_files();
+    sites_.finish(summary_);
+    const ProcessTree tree(trace_);
+    summary_.processes = tree.arrange(std::move(processes));
+    summary_.unseen_bytes = tree.unseen_bytes();
+    summary_.untraced = tree.untraced_programs();
+    summary_.unfinished_processes = tree.unfinished();
+    add_run_figures(trace_, last_call_ns_, summary_);
+    mark_small_helpers();
+    if (summary_.is_cut_by_hand) cut_by_hand(selection_, summary_);
+    if (summary_.missed_reads()) summary_.totals.touched_accuracy |= Accuracy::lower;
+    summary_.throughput_is_known =
+        !summary_.missed_much() && summary_.timeless_reads == 0 && !summary_.is_by_ptrace();
+    find_phases();
+    add_cache_curve(curve.get(), summary_);
+    find_unmatched_globs();
+    summary_.findings = find_findings(summary_);
+    return std::move(summary_);
+  }
+
+ private:
+  // A program that works through mappings reads little too. So one is a helper only beside real work.
+  void mark_small_helpers() {
+    constexpr uint64_t kLittle = 256 << 10, kRealWork = 4 * kLittle;
+    uint64_t work = summary_.unseen_bytes.value_or(0);
+    for (const FileSummary& file : summary_.files)
+      work += file.is_system ? 0 : file.read_bytes + file.mapped_bytes;
+    for (UntracedProgram& program : summary_.untraced)
+      program.is_small_helper = program.most_read_bytes.value_or(kLittle) < kLittle && work >= kRealWork;
+  }
+
+  FileTally* tally(uint32_t index) { return ledger_.tally(index); }
+
+  bool overlaps_window(const Image& image) const {
+    const abi::Header& header = image.header;
+    const std::optional<Window>& window = summary_.window;
+    return !window || (trace_.time_of(image, header.start.ticks) <= window->to_ns &&
+                       (header.ending == abi::Ending::none ||
+                        trace_.time_of(image, header.latest.ticks) >= window->from_ns));
+  }
+
+  // The window on the image's own clock, so that placing a call takes no arithmetic.
+  std::pair<uint64_t, uint64_t> window_in_ticks(const Image& image) const {
+    if (!summary_.window) return {0, UINT64_MAX};
+    const auto tick_at = [&](double ns) {
+      const uint64_t start = image.header.start.ticks;
+      return start + static_cast<uint64_t>(
+                         std::clamp((ns - trace_.time_of(image, start)) / image.ns_per_tick(), 0.0, 1e18));
+    };
+    return {tick_at(summary_.window->from_ns), tick_at(summary_.window->to_ns)};
+  }
+
+  ProcessSummary add_calls(const Image& image) {
+    const abi::Header& header = image.header;
+    ProcessSummary process{image.host, header.pid, header.parent_pid, 0, image.command, header.ending};
+    const double ns_per_tick = image.ns_per_tick();
+    uint64_t read_ticks = 0;
+    uint64_t last_tick = header.latest.ticks;
+    const double start_ns = trace_.time_of(image, header.start.ticks);
+    const auto count_reads = [&](bool is_taken, uint64_t calls, uint64_t bytes, uint64_t rewritten,
+                                 uint64_t ticks) {
+      summary_.all_read_bytes += bytes;
+      if (!is_taken) return;
+      process.read_calls += calls;
+      process.read_bytes += bytes;
+      process.rewritten_bytes += rewritten;
+      read_ticks += ticks;
+    };
+    sites_.start_image(image);
+    const std::pair<uint64_t, uint64_t> window = window_in_ticks(image);
+    const auto visit = [&](const abi::Call& call, uint32_t index) {
+      if (call.kind.op == abi::Op::munmap && image.tallies.empty()) [[unlikely]] {
+        if (FileTally* file = tally(index))
+          file->note_munmap(trace_.time_of(image, call.start + call.duration));
+      }
+      const bool is_read = abi::is_read(call.kind.op);
+      last_tick = std::max(last_tick, call.start + call.duration);
+      if (call.start < window.first || call.start > window.second) [[unlikely]] {
+        if (call.start < window.first && !is_read) ledger_.add_earlier(index, call);
+        if (is_read && summary_.is_cut_by_hand) summary_.all_read_bytes += call.bytes();
+        return;
+      }
+      const bool is_taken = ledger_.add(index, call, ns_per_tick);
+      if (is_read) count_reads(is_taken, 1, call.bytes(), call.rewritten, call.duration);
+      if (is_read && is_taken) {
+        activity_.add_read(
+            start_ns +
+                static_cast<double>(static_cast<int64_t>(call.start - header.start.ticks)) * ns_per_tick,
+            static_cast<double>(static_cast<int64_t>(call.duration)) * ns_per_tick, call.bytes());
+      }
+      if (call.stack != 0 && is_taken) sites_.add(call, ns_per_tick);
+    };
+    if (!for_each_call(image, visit, std::ref(progress_)) && image.damage.empty()) {
+      summary_.problems.push_back(printable(std::filesystem::path(image.path).filename().string()) +
+                                  ": some calls are corrupt");
+    }
+    for (const abi::TallyFact& counted : image.tallies) {
+      if (!overlaps_window(image)) break;
+      if (summary_.window && abi::is_read(counted.call.op)) summary_.timeless_reads += counted.calls;
+      const bool is_taken = ledger_.add(Trace::file_index(image, counted.file), counted, ns_per_tick);
+      if (abi::is_read(counted.call.op))
+        count_reads(is_taken, counted.calls, counted.bytes, counted.rewritten, counted.ticks);
+      if (header.log == abi::LogMode::calls) summary_.dropped_calls += counted.calls;
+    }
+    for (const abi::VouchedFact& vouched : image.vouched) {
+      if (FileTally* file = tally(Trace::file_index(image, vouched.file))) file->add(vouched);
+    }
+    for (const abi::LoadFact& load : image.loads) {
+      if (FileTally* file = tally(Trace::file_index(image, load.file))) file->add(load, ns_per_tick);
+      summary_.load_memory_bytes = std::max(summary_.load_memory_bytes, load.held);
+    }
+    for (const abi::AheadFact& ahead : image.read_ahead) {
+      if (FileTally* file = tally(Trace::file_index(image, ahead.file))) file->add(ahead);
+    }
+    summary_.dropped_calls += header.lost_calls;
+    summary_.lost_calls += header.lost_calls;
+    summary_.all_read_bytes += header.lost_read_bytes;
+    if (!summary_.is_by_ptrace()) process.read_seconds = static_cast<double>(read_ticks) * ns_per_tick / 1e9;
+    last_call_ns_ = std::max(last_call_ns_, trace_.time_of(image, last_tick));
+    return process;
+  }
+
+  // With fewer major faults than pages, some pages were cached by someone else and mapped by fault-around.
+  void check_evicted_counts() {
+    uint64_t counted = 0;
+    ledger_.for_each_tally([&](const FileTally& file) { counted += file.bytes_counted_by_eviction(); });
+    uint64_t fetched = 0;
+    for (const Image& image : trace_.images) {
+      const abi::Header& header = image.header;
+      if (header.ending == abi::Ending::none) continue;
+      fetched += (header.end_usage.major_faults - header.start_usage.major_faults) * header.page_size;
+    }
+    if (fetched < counted) ledger_.for_each_tally(&FileTally::distrust_eviction);
+  }
+
+  void make_up_for_reclaim() {
+    for (const RunNotes& run : trace_.runs) {
+      if (!run.usage.cap || run.usage.cap->reclaimed_bytes == 0) continue;
+      summary_.was_reclaimed = true;
+      ledger_.for_each_tally([&](FileTally& file) { file.note_reclaim(!run.touches.source.empty()); });
+    }
+    for_each_record(trace_, [&](const RunNotes&, const FirstTouch& record, uint32_t file, double ns) {
+      FileTally* faulted = record.length == 0 && file != Trace::kNoFile ? tally(file) : nullptr;
+      if (faulted != nullptr) faulted->add_fault(record.offset, record.thread, ns);
+    });
+  }
+
+  void finish_files() {
+    const Figures not_files = ledger_.finish();
+    add_mapping_use(trace_, sites_, summary_);
+    std::vector<const FileSummary*> all;
+    all.reserve(summary_.files.size());
+    for (const FileSummary& file : summary_.files) all.push_back(&file);
+    summary_.totals = add_up(all);
+    summary_.totals.add(not_files);
+    summary_.totals.is_timed = !summary_.is_by_ptrace();
+    add_up_groups(summary_);
+    constexpr size_t kProbed = 8;
+    for (FileSummary& file : std::span(summary_.files).first(std::min(kProbed, summary_.files.size()))) {
+      if (!file.is_system && file.host == host_name()) file.storage = storage_of(file.path);
+    }
+  }
+
+  void find_phases() {
+    const bool has_all_times = summary_.totals.request_bytes.count() == summary_.totals.read_calls &&
+                               (!summary_.uses_mappings() || summary_.totals.timed_bytes > 0);
+    if (!summary_.throughput_is_known || !has_all_times) return;
+    for_each_touch(trace_, summary_,
+                   [&](const TimedTouch& touch) { activity_.add_touch(touch.time_ns, touch.bytes()); });
+    summary_.phases = activity_.phases(summary_.window.value_or(Window{0, summary_.wall_seconds * 1e9}));
+  }
+
+  void find_unmatched_globs() {
+    std::vector<std::string> globs = selection_.filter.include;
+    globs.insert(globs.end(), selection_.filter.exclude.begin(), selection_.filter.exclude.end());
+    for (const auto& [name, glob] : selection_.groups.named_globs) globs.push_back(glob);
+    for (const abi::Rule& rule : summary_.policy.rules()) globs.emplace_back(rule.glob);
+    for (const std::string& glob : globs) {
+      const bool matched =
+          glob.empty() || !summary_.traced || std::ranges::any_of(trace_.files, [&](const TracedFile& file) {
+            return file.kind <= abi::FileKind::block_device && file.match(glob);
+          });
+      if (!matched) summary_.unmatched_globs.push_back(glob);
+    }
+  }
+
+  const Selection& selection_;
+  Summary summary_;
+  const Trace& trace_;
+  FileLedger ledger_;
+  Activity activity_;
+  CallSites sites_;
+  CallProgress progress_;
+  double last_call_ns_ = 0;
+};
+
+}  // namespace
+
+Summary summarize(Trace trace, const Selection& selection) {
+  return Summarizer(std::move(trace), selection).run();
+}
+
+}  // namespace readshim

@@ -1,0 +1,150 @@
+// One neutral description of a report, which each format renders. All text in it is already printable.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "analyzer/analysis/summary/summary.h"
+
+namespace readshim {
+
+struct Heading {
+  std::string text;
+};
+struct Paragraph {
+  std::string text;
+  bool is_verdict = false;
+};
+struct Code {
+  std::string text;
+};
+struct Facts {
+  std::vector<std::pair<std::string, std::string>> entries;
+};
+struct FindingList {
+  std::vector<Finding> findings;
+};
+
+struct Cell {
+  std::string text;
+  std::optional<double> value = {};  // to sort by
+};
+struct Table {
+  struct Column {
+    std::string title;
+    bool is_number = true;
+  };
+  std::vector<Column> columns;
+  std::vector<std::vector<Cell>> rows;
+  bool is_sortable = false;
+};
+
+// Charts. Only HTML draws them.
+using Unit = std::string (*)(double);
+
+struct BarChart {
+  std::string title;
+  std::string x_title;
+  std::string y_title;
+  Unit x_unit;
+  Unit y_unit;
+  std::vector<double> values;
+  std::vector<double> edges;        // one more than values
+  bool is_logarithmic = false;      // in x
+  std::vector<double> on_top = {};  // if any, stacked on the values in a second colour
+};
+struct HeatMap {
+  std::string title;
+  double seconds;
+  double bytes;
+  size_t columns;
+  std::vector<double> cells;  // by rows, the lowest offsets first
+  bool counts_bytes = false;  // and not reads
+};
+struct Strip {
+  std::string title;
+  double bytes;
+  std::vector<std::pair<std::string, std::vector<double>>> bands;  // the share of each slice of the file
+};
+struct DotChart {
+  struct Row {
+    std::string label;
+    std::vector<double> dots;
+    std::optional<double> centre = {};
+    std::optional<double> low = {};
+    std::optional<double> high = {};
+  };
+  std::string title;
+  std::string axis_title;
+  Unit unit;
+  std::vector<Row> rows;
+  bool is_ratio = false;  // drawn on a logarithmic axis, so that half and double are equally far from 1
+};
+struct Curve {
+  std::string title;
+  std::string x_title;
+  std::vector<DotChart::Row> points;  // speed-ups
+};
+// Bytes, or speed-ups, against a size of memory on a logarithmic axis.
+struct SizeChart {
+  struct Line {
+    std::string label;
+    std::vector<std::pair<double, DotChart::Row>> points;  // by size
+  };
+  std::string title;
+  std::string x_title;
+  std::string y_title;
+  std::vector<Line> lines;
+  bool is_ratio = false;
+  std::optional<double> marked_size = {};
+};
+struct FlameGraph {
+  struct Node {
+    std::string name;
+    double weight = 0;
+    std::vector<Node> children;
+  };
+  std::string title;
+  Unit unit;
+  Node root;
+};
+
+using Block = std::variant<Heading, Paragraph, Code, Facts, FindingList, Table, BarChart, HeatMap, Strip,
+                           DotChart, Curve, SizeChart, FlameGraph>;
+
+struct Document {
+  std::string kind;  // "report", "compare", "doctor"
+  std::string subject;
+  std::vector<Block> blocks;
+};
+
+std::string render_text(const Document& document, bool colour);
+std::string render_markdown(const Document& document);
+std::string render_html(const Document& document);
+
+// For std::visit.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+// What goes before a figure that is not exact.
+inline std::string sign_of(Accuracy accuracy) {
+  return std::array{"", "<= ", ">= ", "~"}[static_cast<size_t>(accuracy)];
+}
+
+// A figure, or "-" if it was not measured.
+template <class T>
+Cell figure(const std::optional<T>& value, Unit unit) {
+  return value ? Cell{unit(static_cast<double>(*value)), static_cast<double>(*value)} : Cell{"-"};
+}
+template <class T>
+Cell figure(T value, Unit unit) {
+  return figure(std::optional<T>(value), unit);
+}
+
+}  // namespace readshim

@@ -1,0 +1,259 @@
+#include "analyzer/report/summary/summary_facts.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analyzer/advice/effect.h"
+#include "analyzer/analysis/tally/cache_need.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/trace/names.h"
+
+namespace readshim {
+namespace {
+
+using units::bytes;
+using units::count;
+using units::nanoseconds;
+using units::percent;
+using units::ratio;
+
+std::string touched_in_words(const Figures& figures) {
+  std::string text = "not measured";
+  if (figures.touched_bytes) {
+    const auto which = static_cast<size_t>(figures.touched_accuracy);
+    text = fmt::format("{}{} ({})", qualifier(figures.touched_accuracy), bytes(*figures.touched_bytes),
+                       std::array{"exact", "an upper bound", "a lower bound", "an estimate"}[which]);
+  }
+  if (figures.mapped_bytes > 0) text += "; " + bytes(figures.mapped_bytes) + " mapped";
+  if (figures.prefaulted_bytes > 0)
+    text += "; " + bytes(figures.prefaulted_bytes) + " prefaulted, where use cannot be seen";
+  return text;
+}
+
+std::string loaded_in_words(const Figures& figures) {
+  return fmt::format("{} for {}, taking {}", bytes(figures.loaded_bytes), count(figures.loads, "mapping"),
+                     nanoseconds(figures.load_ns));
+}
+
+std::string latency_in_words(const Figures& figures) {
+  if (!figures.is_timed) return "unknown under ptrace";
+  std::string longest = "max " + nanoseconds(static_cast<double>(figures.longest_read_ns));
+  if (figures.latency_ns.count() == 0) return longest;
+  const auto at = [&](double q) { return nanoseconds(static_cast<double>(figures.latency_ns.quantile(q))); };
+  return fmt::format("p50 {}, p95 {}, p99 {}, {}{}", at(0.5), at(0.95), at(0.99), longest,
+                     figures.has_all_latencies() ? "" : " (of the calls that have a record)");
+}
+
+std::string fallbacks_in_words(const Figures& figures) {
+  std::vector<std::string> parts;
+  parts.reserve(figures.fallbacks.size());
+  for (const auto& [reason, calls] : figures.fallbacks)
+    parts.push_back(fmt::format("{} {}", count(calls), words_for(reason).id));
+  return join(parts, ", ");
+}
+
+std::string peak_in_words(std::optional<uint64_t> peak, std::optional<uint64_t> limit, const char* things) {
+  if (!peak) return fmt::format("{} unknown", things);
+  return fmt::format("at least {}{} {}", count(*peak), limit ? " of " + count(*limit) : "", things);
+}
+
+std::string or_unknown(const Cell& cell) { return cell.value ? cell.text : "unknown"; }
+
+std::string shares_in_words(const Pattern& pattern) {
+  return fmt::format(
+      "{} sequential, {} strided, {} random", percent(ratio(pattern.sequential, pattern.reads())),
+      percent(ratio(pattern.strided, pattern.reads())), percent(ratio(pattern.random, pattern.reads())));
+}
+
+std::string touch_times_in_words(const Summary& summary) {
+  if (summary.touch_source == TouchSource::none) return "not recorded";
+  const Figures& totals = summary.totals;
+  std::string text = summary.touch_source == TouchSource::faults
+                         ? fmt::format("{}, from the kernel's events", count(totals.first_touches, "fault"))
+                         : "from samples of the page tables, which show the order only roughly, and no code";
+  if (!summary.no_faults.empty()) text += fmt::format(" (no fault events: {})", summary.no_faults);
+  const double share = ratio(totals.timed_bytes, totals.mapping_touched_bytes.value_or(0));
+  if (share < 0.95 && totals.first_touches > 0)
+    text += fmt::format("; about {} of the touched bytes have a time{}", percent(share),
+                        summary.is_cut_by_hand ? " in the window"
+                        : summary.window       ? " under the load"
+                                               : "");
+  return text + (summary.missed_touches > 0 ? "; some were lost" : "");
+}
+
+std::string cap_in_words(const CapUsage& cap) {
+  return fmt::format("{}, of which {} at the peak; {} reclaimed, {} fetched again", bytes(cap.cap_bytes),
+                     or_unknown(figure(cap.peak_bytes, bytes)), bytes(cap.reclaimed_bytes),
+                     bytes(cap.refault_bytes));
+}
+
+void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
+  std::string device = or_unknown(figure(summary.device_bytes, bytes));
+  if (const auto factor = summary.read_amplification(); factor && *factor >= 0.01)
+    device += fmt::format(" ({}x touched)", units::number(*factor));
+  if (summary.major_faults && summary.minor_faults) {
+    device += fmt::format("; faults: {} major, {} minor", count(*summary.major_faults),
+                          count(*summary.minor_faults));
+  }
+  if (summary.swap_bytes.value_or(0) > 0) device += "; swap " + bytes(*summary.swap_bytes);
+  const char* uncut = summary.is_cut_by_hand ? ", in the whole run" : "";
+  facts.entries.emplace_back("device",
+                             summary.is_cut_by_hand ? "unknown for a window, as are faults" : device);
+  if (summary.cap) facts.entries.emplace_back("memory cap", cap_in_words(*summary.cap) + uncut);
+  if (in_full || !summary.traced)
+    facts.entries.emplace_back("unseen", or_unknown(figure(summary.unseen_bytes, bytes)) + uncut);
+  if (in_full && summary.traced) {
+    facts.entries.emplace_back(
+        "peaks", peak_in_words(summary.peak_mappings, summary.max_map_count, "mappings") + ", " +
+                     peak_in_words(summary.peak_descriptors, summary.descriptor_limit, "descriptors") +
+                     uncut);
+  }
+}
+
+std::string read_ahead_in_words(const ReadAheadFigures& ahead) {
+  using enum abi::Mechanism;
+  std::vector<std::string> parts;
+  for (const auto& [mechanism, words] :
+       {std::pair{io_uring, "through io_uring"}, {aio, "through Linux AIO"}, {waited, "waited for"}}) {
+    if (ahead.bytes_by(mechanism) > 0) parts.push_back(bytes(ahead.bytes_by(mechanism)) + " " + words);
+  }
+  if (ahead.unused_bytes() > 0) parts.push_back(bytes(ahead.unused_bytes()) + " never used");
+  return join(parts, ", ") +
+         (ahead.depth > 0 ? fmt::format("; up to {} in flight", count(ahead.depth, "read")) : "");
+}
+
+// As --from and --to take it, and fine enough to tell the ends of a short phase apart.
+std::string moment(double ns, const Window& within) {
+  return fmt::format("{:.{}f}s", ns / 1e9, within.seconds() < 0.1 ? 4 : within.seconds() < 10 ? 2 : 1);
+}
+
+std::string length_in_words(const Summary& summary) {
+  std::string length = units::seconds(summary.wall_seconds);
+  if (!summary.window) return length;
+  const Window& window = *summary.window;
+  return summary.is_cut_by_hand
+             ? fmt::format("{} of it, from {} to {}", length, moment(window.from_ns, window),
+                           moment(window.to_ns, window))
+             : fmt::format("{} under the load, from {}", length, nanoseconds(window.from_ns));
+}
+
+// A run that was busy throughout has nothing to add to its mean, and a short one is mostly its start.
+void add_phases(const Summary& summary, Facts& facts) {
+  constexpr size_t kMostShown = 4;
+  std::vector<Phase> phases = summary.phases.value_or(std::vector<Phase>());
+  double busy_seconds = 0;
+  for (const Phase& phase : phases) busy_seconds += phase.seconds();
+  if (summary.wall_seconds < 0.1 || busy_seconds > 0.85 * summary.wall_seconds) return;
+  for (size_t i = 0; i < std::min(phases.size(), kMostShown); ++i) {
+    const Phase& phase = phases[i];
+    facts.entries.emplace_back(
+        "busy phase",
+        fmt::format("{}{}, with {} read{}: --from {} --to {}", qualifier(phase.accuracy()),
+                    units::rate(phase.throughput()), bytes(phase.read_bytes),
+                    phase.accuracy() == Accuracy::exact
+                        ? ""
+                        : fmt::format(" and about {} touched in mappings", bytes(phase.touched_bytes)),
+                    moment(phase.from_ns, phase), moment(phase.to_ns, phase)));
+  }
+  if (phases.size() > kMostShown)
+    facts.entries.back().second += fmt::format("; and {} more, in the JSON", phases.size() - kMostShown);
+}
+
+}  // namespace
+
+Facts total_facts(const Summary& summary, bool in_full) {
+  const Figures& totals = summary.totals;
+  Facts facts;
+  std::vector<std::string> run{length_in_words(summary) +
+                               (summary.is_by_ptrace() ? " (inflated by ptrace)" : "")};
+  if (summary.exit_status.value_or(0) != 0)
+    run.push_back(fmt::format("exit status {}", *summary.exit_status));
+  if (summary.processes.size() > 1) run.push_back(count(summary.processes.size(), "process"));
+  if (summary.hosts.size() > 1) run.push_back(count(summary.hosts.size(), "host"));
+  run.push_back("policy " +
+                (summary.policy_text.empty() ? "native" : shorten(printable(summary.policy_text), 200)));
+  facts.entries.emplace_back("run", join(run, ", "));
+  if (!summary.traced) {
+    facts.entries.emplace_back("reads", "not traced");
+    add_kernel_facts(summary, in_full, facts);
+    return facts;
+  }
+  std::string reads = fmt::format("{} in {}", bytes(totals.read_bytes), count(totals.read_calls, "call"));
+  if (totals.is_timed) reads += ", taking " + nanoseconds(totals.read_ns);
+  if (totals.rewritten_bytes > 0) {
+    const auto share = rewritten_share(summary, mapping_work(summary));
+    reads += fmt::format("; {} rewritten",
+                         share ? percent(*share) + " of the work" : bytes(totals.rewritten_bytes));
+  }
+  facts.entries.emplace_back(summary.filtered ? "read (filtered)" : "read", reads);
+  if (totals.read_calls > 0) facts.entries.emplace_back("latency", latency_in_words(totals));
+  if (totals.loads > 0) {
+    facts.entries.emplace_back("loaded",
+                               fmt::format("{}; {} of memory at the peak{}", loaded_in_words(totals),
+                                           bytes(summary.load_memory_bytes),
+                                           summary.processes.size() > 1 ? ", in one process" : ""));
+  }
+  facts.entries.emplace_back(
+      "touched",
+      touched_in_words(totals) +
+          (summary.is_cut_by_hand && totals.mapped_bytes > 0 ? "; mappings cannot be cut to a window" : ""));
+  uint64_t shared_bytes = 0;
+  for (const FileSummary& file : summary.shared_memory) shared_bytes += file.mapped_bytes;
+  if (in_full && shared_bytes > 0)
+    facts.entries.emplace_back("shared memory", bytes(shared_bytes) + " mapped, which is in no total");
+  if (totals.mapping_touched_bytes >= (in_full ? 1 : units::kMiB))
+    facts.entries.emplace_back("first touches", touch_times_in_words(summary));
+  if (in_full || (summary.cache_curve && summary.cache_curve->need_bytes >= units::kMiB))
+    facts.entries.emplace_back("cache needed", cache_need_in_words(summary));
+  const auto throughput = summary.throughput(totals);
+  facts.entries.emplace_back(
+      "throughput",
+      throughput ? qualifier(summary.throughput_accuracy()) + units::rate(*throughput) : "unknown");
+  add_phases(summary, facts);
+  if (!totals.read_ahead.is_empty())
+    facts.entries.emplace_back("read ahead", read_ahead_in_words(totals.read_ahead));
+  if (!totals.fallbacks.empty()) facts.entries.emplace_back("fallbacks", fallbacks_in_words(totals));
+  add_kernel_facts(summary, in_full, facts);
+  return facts;
+}
+
+Facts file_facts(const FileSummary& file) {
+  Facts facts;
+  const auto add = [&](const char* name, const std::string& text) { facts.entries.emplace_back(name, text); };
+  add("size", bytes(file.size) + (file.opened_direct ? ", opened with O_DIRECT" : ""));
+  if (const Pattern& pattern = file.pattern; pattern.reads() > 0) {
+    add("pattern", fmt::format("{}; {} start on a 4 KiB boundary", shares_in_words(pattern),
+                               percent(ratio(pattern.page_aligned, pattern.reads()))));
+    add("requests",
+        fmt::format("median {}, largest {}; {} read more than once", bytes(file.request_bytes.quantile(0.5)),
+                    bytes(file.request_bytes.largest()), or_unknown(figure(file.reread_bytes, bytes))));
+  }
+  if (file.read_calls > 0) add("latency", latency_in_words(file));
+  if (file.loads > 0) add("loaded", loaded_in_words(file));
+  if (!file.read_ahead.is_empty()) add("read ahead", read_ahead_in_words(file.read_ahead));
+  add("touched", touched_in_words(file));
+  if (file.mapping_pattern.reads() > 0) add("first touches", shares_in_words(file.mapping_pattern));
+  const auto cached = [&](std::optional<uint64_t> resident) {
+    return resident ? percent(std::min(1.0, ratio(*resident, file.size))) : "unknown";
+  };
+  const auto device = file.estimated_device_bytes();
+  add("cached", fmt::format("{} at first use, {} at the end{}", cached(file.resident_at_first_use),
+                            cached(file.resident_at_end),
+                            device ? fmt::format("; about {} from the device", bytes(*device)) : ""));
+  std::vector<std::string> hints;
+  hints.reserve(file.hints.size());
+  for (const auto& [name, hint] : file.hints) {
+    hints.push_back(
+        fmt::format("{} x{}{}", name, count(hint.calls), hint.overridden > 0 ? " (overridden)" : ""));
+  }
+  if (!hints.empty()) add("hints", join(hints, ", "));
+  for (const auto& [reason, calls] : file.fallbacks)
+    add("fallback",
+        fmt::format("{}: {}", count(calls, file.strategy == abi::StrategyId::preread ? "mapping" : "read"),
+                    words_for(reason).meaning));
+  return facts;
+}
+
+}  // namespace readshim

@@ -1,0 +1,253 @@
+#include "analyzer/report/summary/summary_tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analyzer/advice/effect.h"
+#include "analyzer/analysis/tally/call_sites.h"
+#include "analyzer/analysis/tally/file_ledger.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/trace/names.h"
+
+namespace readshim {
+namespace {
+
+using units::bytes;
+using units::count;
+using units::nanoseconds;
+using units::percent;
+using units::ratio;
+
+Cell counted(uint64_t value) { return {count(value), static_cast<double>(value)}; }
+
+Cell touched(const Figures& figures) {
+  Cell cell = figure(figures.touched_bytes, bytes);
+  if (cell.value) cell.text.insert(0, sign_of(figures.touched_accuracy));
+  return cell;
+}
+
+Cell latency(const Figures& figures, double q) {
+  return figures.latency_ns.count() > 0 ? figure(figures.latency_ns.quantile(q), nanoseconds) : Cell{"-"};
+}
+
+Table file_columns() {
+  return {{{"reads"},
+           {"read"},
+           {"rewritten"},
+           {"mapped"},
+           {"loaded"},
+           {"touched"},
+           {"in reads"},
+           {"p50"},
+           {"p99"},
+           {"pattern", false},
+           {"file", false}},
+          {}};
+}
+
+std::vector<Cell> file_row(const Figures& figures, const std::string& name) {
+  const Pattern& pattern =
+      figures.mapping_touched_bytes > figures.read_bytes ? figures.mapping_pattern : figures.pattern;
+  return {counted(figures.read_calls),
+          figure(figures.read_bytes, bytes),
+          figure(ratio(figures.rewritten_bytes, figures.read_bytes + mapping_work(figures)), percent),
+          figure(figures.mapped_bytes, bytes),
+          figure(figures.loaded_bytes, bytes),
+          touched(figures),
+          figure(figures.read_seconds(), units::seconds),
+          latency(figures, 0.5),
+          latency(figures, 0.99),
+          {pattern.reads() > 0 ? pattern.name() : "-"},
+          {name}};
+}
+
+void drop_column(Table& table, std::string_view title) {
+  const auto index = std::ranges::find(table.columns, title, &Table::Column::title) - table.columns.begin();
+  table.columns.erase(table.columns.begin() + index);
+  for (auto& row : table.rows) row.erase(row.begin() + index);
+}
+
+void drop_empty_columns(const Summary& summary, Table& table) {
+  if (summary.totals.rewritten_bytes == 0) drop_column(table, "rewritten");
+  if (summary.totals.loaded_bytes == 0) drop_column(table, "loaded");
+  if (summary.totals.mapped_bytes == 0) drop_column(table, "mapped");
+  for (const char* title : {"in reads", "p50", "p99"}) {
+    if (!summary.totals.is_timed) drop_column(table, title);
+  }
+}
+
+// A system file that is most of the work, as when hashing a library, is what the user came for.
+bool dominates(const Summary& summary, const Figures& figures) {
+  return figures.read_bytes >= units::kMiB && figures.read_bytes > summary.totals.read_bytes / 2;
+}
+
+// Those that have no row of their own.
+struct Remainder {
+  std::vector<const FileSummary*> files;
+  uint64_t count = 0;
+
+  void add(const FileSummary& file) {
+    files.push_back(&file);
+    count += file.members;
+  }
+};
+
+void note_the_rest(Table& table, size_t all, const std::string& noun) {
+  if (all <= table.rows.size()) return;
+  std::vector<Cell> row(table.columns.size());
+  row.back() = {fmt::format("({}; see --top)", count(all - table.rows.size(), noun))};
+  table.rows.push_back(row);
+}
+
+}  // namespace
+
+std::string file_name(const Summary& summary, const FileSummary& file) {
+  return printable(summary.hosts.size() > 1 ? fmt::format("{}:{}", file.host, file.path) : file.path) +
+         (file.is_replaced        ? " (since replaced)"
+          : file.is_shared_memory ? " (shared memory)"
+                                  : "");
+}
+
+std::string describe_frame(const SourceFrame& frame) {
+  std::string label = frame.label();
+  // The parameters of a C++ function are long, and seldom help.
+  const size_t parameters = label.find('(', label.rfind("namespace)") + 1);
+  if (frame.function && parameters != std::string::npos && !label.substr(0, parameters).ends_with("operator"))
+    label.resize(parameters);
+  if (frame.file && frame.line)
+    label += fmt::format(" ({}:{})", std::filesystem::path(*frame.file).filename().string(), *frame.line);
+  return printable(label);
+}
+
+Table folded_file_table(const Summary& summary, size_t rows) {
+  Table table = file_columns();
+  const auto is_shown = [&](const FileSummary& file) {
+    return summary.is_own(file) || dominates(summary, file);
+  };
+  // A folded file can have a row only if all have one, since the rest could not be added up without it.
+  const bool shows_all = rows >= summary.file_count();
+  if (shows_all) {
+    for_each_file(summary, [&](const FileSummary& file) {
+      if (file.group != kNoGroup && is_shown(file))
+        table.rows.push_back(file_row(file, file_name(summary, file)));
+      return true;
+    });
+  }
+  Remainder rest;
+  Remainder system;
+  for (const FileSummary& file : summary.files) {
+    if (file.group == kNoGroup || (shows_all && is_shown(file))) continue;
+    if (!is_shown(file)) {
+      system.add(file);
+    } else if (table.rows.size() < rows && file.members == 1) {
+      table.rows.push_back(file_row(file, file_name(summary, file)));
+    } else {
+      rest.add(file);
+    }
+  }
+  if (rest.count > 0)
+    table.rows.push_back(file_row(add_up(rest.files), "(" + count(rest.count, "more file") + ")"));
+  if (system.count > 0)
+    table.rows.push_back(file_row(add_up(system.files), "(" + count(system.count, "system file") + ")"));
+  drop_empty_columns(summary, table);
+  return table;
+}
+
+Table sortable_file_table(const Summary& summary, size_t rows) {
+  Table table = file_columns();
+  table.is_sortable = true;
+  for_each_file(summary, [&](const FileSummary& file) {
+    table.rows.push_back(file_row(file, file_name(summary, file)));
+    return table.rows.size() < rows;
+  });
+  note_the_rest(table, summary.file_count(), "more file");
+  drop_empty_columns(summary, table);
+  return table;
+}
+
+Table group_table(const Summary& summary, size_t rows) {
+  Table table = file_columns();
+  table.columns.back().title = "group";
+  table.columns.insert(table.columns.begin(), {"files"});
+  const auto add_row = [&](const Cell& files, const Figures& figures, const std::string& name) {
+    table.rows.push_back(file_row(figures, name));
+    table.rows.back().insert(table.rows.back().begin(), files);
+  };
+  const uint64_t all_work = summary.totals.read_bytes + mapping_work(summary.totals);
+  std::vector<Remainder*> remainders(summary.groups.size());
+  Remainder rest;
+  Remainder system;
+  size_t shown = 0;
+  for (const Group& group : summary.groups) {
+    const bool is_systems = group.is_system && !summary.filtered && !dominates(summary, group) &&
+                            summary.grouped_by != GroupRule::By::glob;
+    if (is_systems || shown == rows) {
+      remainders[group.id] = is_systems ? &system : &rest;
+      continue;
+    }
+    ++shown;
+    add_row(counted(group.files), group, printable(group.name));
+    for (const FileSummary& file : summary.single_files()) {
+      if (file.read_bytes + mapping_work(file) <= all_work / 10) break;
+      if (file.group == group.id && group.files > 1)
+        add_row({}, file, "\\_ " + printable(abi::base_name(file.path)));
+    }
+  }
+  for (const FileSummary& file : summary.files) {
+    if (file.group != kNoGroup && remainders[file.group] != nullptr) remainders[file.group]->add(file);
+  }
+  if (rest.count > 0) {
+    add_row(counted(rest.count), add_up(rest.files),
+            "(" + count(static_cast<uint64_t>(std::ranges::count(remainders, &rest)), "more group") + ")");
+  }
+  if (system.count > 0) add_row(counted(system.count), add_up(system.files), "(system files)");
+  drop_empty_columns(summary, table);
+  return table;
+}
+
+Table process_table(const Summary& summary, size_t rows) {
+  Table table{{{"pid"}, {"reads"}, {"read"}, {"rewritten"}, {"in reads"}, {"end", false}, {"command", false}},
+              {}};
+  for (const ProcessSummary& process :
+       std::span(summary.processes).first(std::min(rows, summary.processes.size()))) {
+    const std::string branch =
+        process.depth > 0 ? std::string(size_t{2} * (process.depth - 1), ' ') + "\\_ " : "";
+    table.rows.push_back(
+        {{(summary.hosts.size() > 1 ? printable(process.host) + ":" : "") + std::to_string(process.pid)},
+         counted(process.read_calls),
+         figure(process.read_bytes, bytes),
+         figure(ratio(process.rewritten_bytes, process.read_bytes), percent),
+         figure(process.read_seconds, units::seconds),
+         {name_of(process.ending)},
+         {branch + shorten(shell_command(process.command), 100)}});
+  }
+  note_the_rest(table, summary.processes.size(), "more process");
+  return table;
+}
+
+Table site_table(const Summary& summary, size_t rows) {
+  constexpr size_t kCallersShown = 3;
+  Table table{{{"reads"}, {"read"}, {"in reads"}, {"asked to map"}, {"faults"}, {"call site", false}}, {}};
+  for (const CallSite& site :
+       std::span(summary.call_sites).first(std::min(rows, summary.call_sites.size()))) {
+    std::vector<std::string> names;
+    for (const SourceFrame& frame : telling_frames(site)) {
+      if (names.size() <= kCallersShown) names.push_back(shorten(describe_frame(frame), 120));
+    }
+    table.rows.push_back({counted(site.read_calls),
+                          figure(site.read_bytes, bytes),
+                          figure(site.read_ns, nanoseconds),
+                          figure(site.mmap_bytes, bytes),
+                          counted(site.faults),
+                          {join(names, " < ")}});
+  }
+  note_the_rest(table, summary.call_sites.size(), "more call site");
+  if (std::ranges::none_of(summary.call_sites, &CallSite::faults)) drop_column(table, "faults");
+  if (summary.totals.mapped_bytes == 0) drop_column(table, "asked to map");
+  return table;
+}
+
+}  // namespace readshim

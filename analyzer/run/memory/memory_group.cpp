@@ -1,0 +1,124 @@
+#include "analyzer/run/memory/memory_group.h"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/machine.h"
+#include "analyzer/base/text.h"
+
+namespace readshim {
+namespace {
+
+namespace fs = std::filesystem;
+using Way = CgroupPlace::Way;
+
+constexpr std::string_view kPrefix = "readshim-";
+
+bool set(const fs::path& file, const std::string& value) { return File(file, O_WRONLY).write_all(value); }
+
+[[noreturn]] void fail_to_make(const fs::path& group) {
+  refuse_memory_cap(fmt::format("{} cannot be set up: {}; see readshim doctor", printable(group.string()),
+                                describe_errno()));
+}
+
+// Its processes are all readshim's descendants. One that is just ending cannot be moved, and soon is gone.
+void remove_group(const fs::path& group, const fs::path& heir) {
+  constexpr int kAttempts = 200;
+  for (int attempt = 0; rmdir(group.c_str()) != 0 && errno == EBUSY && attempt < kAttempts; ++attempt) {
+    for (const std::string& pid : split(read_text(group / "cgroup.procs").value_or(""), '\n'))
+      set(heir / "cgroup.procs", pid);
+    std::this_thread::sleep_for(std::chrono::milliseconds(attempt));
+  }
+}
+
+// A readshim that was killed could not. Only an empty group can be removed.
+void remove_abandoned_groups(const fs::path& parent) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(parent, ignored)) {
+    const std::string name = entry.path().filename();
+    const auto pid = name.starts_with(kPrefix) ? std::strtol(&name[kPrefix.size()], nullptr, 10) : 0;
+    if (pid > 0 && kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH) rmdir(entry.path().c_str());
+  }
+}
+
+}  // namespace
+
+GroupHome::GroupHome() : place_(find_cgroup_place()) {
+  if (place_.parent.empty())
+    refuse_memory_cap(
+        place_.way == Way::none
+            ? place_.words
+            : "readshim's own has gained other processes; start them beforehand, and not in --prepare");
+  remove_abandoned_groups(place_.parent);
+  if (place_.way != Way::own) return;
+  place_.current = next_name();
+  if (mkdir(place_.current.c_str(), 0755) == 0 && set(place_.current / "cgroup.procs", "0") &&
+      set(place_.parent / "cgroup.subtree_control", "+memory"))
+    return;
+  const int error = errno;
+  leave();
+  errno = error;
+  fail_to_make(place_.parent);
+}
+
+void GroupHome::leave() {
+  if (place_.way != Way::own) return;
+  set(place_.parent / "cgroup.subtree_control", "-memory");
+  remove_group(place_.current, place_.parent);
+}
+
+fs::path GroupHome::next_name() const {
+  return place_.parent / fmt::format("{}{}-{}", kPrefix, getpid(), realtime_ns());
+}
+
+MemoryGroup::MemoryGroup(const GroupHome& home, uint64_t cap_bytes)
+    : home_(home), path_(home.next_name()), cap_bytes_(cap_bytes) {
+  if (mkdir(path_.c_str(), 0755) != 0) fail_to_make(path_);
+  entrance_ = File(path_ / "cgroup.procs", O_WRONLY);
+  const fs::path swap = path_ / "memory.swap.max";
+  if (entrance_ && set(path_ / "memory.max", std::to_string(cap_bytes)) &&
+      (access(swap.c_str(), F_OK) != 0 || set(swap, "0")))
+    return;
+  const int error = errno;
+  rmdir(path_.c_str());
+  errno = error;
+  fail_to_make(path_);
+}
+
+MemoryGroup::~MemoryGroup() { remove_group(path_, home_.own_group()); }
+
+void MemoryGroup::run_inside(const std::function<void()>& work) {
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start a process: {}; check ulimit -u and free memory", describe_errno());
+  if (child == 0) {
+    // An exception must not unwind this copy of readshim.
+    [&]() noexcept {
+      if (entrance_.write_all("0")) work();
+    }();
+    _exit(0);
+  }
+  waitpid(child, nullptr, 0);
+  before_ = {};
+  before_ = usage();
+}
+
+CapUsage MemoryGroup::usage() const {
+  const auto count = [&](const char* file, const char* key) { return read_number(path_ / file, key); };
+  // Before Linux 5.9 the one count of refaults is of files.
+  const uint64_t refaults = count("memory.stat", "\nworkingset_refault_file ")
+                                .value_or(count("memory.stat", "\nworkingset_refault ").value_or(0));
+  return {cap_bytes_,
+          count("memory.peak", ""),
+          refaults * page_size() - before_.refault_bytes,
+          count("memory.stat", "\npgsteal ").value_or(0) * page_size() - before_.reclaimed_bytes,
+          count("memory.stat", "\nfile ").value_or(0),
+          count("memory.events", "\noom_kill ").value_or(0) - before_.kills};
+}
+
+}  // namespace readshim

@@ -1,0 +1,44 @@
+#include "analyzer/run/process/standard_input.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+namespace readshim {
+namespace {
+
+bool is_stream() {
+  struct stat status {};
+  return fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+bool writer_has_finished() {
+  pollfd polled{STDIN_FILENO, 0, 0};
+  return is_stream() && poll(&polled, 1, 0) > 0 && (polled.revents & POLLHUP) != 0;
+}
+
+}  // namespace
+
+StandardInput::StandardInput() : had_data_(has_waiting_data()), was_closed_(writer_has_finished()) {
+  struct stat status {};
+  if (fstat(STDIN_FILENO, &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  is_file_ = offset >= 0 && offset < status.st_size && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_WRONLY;
+  if (!is_file_) return;
+  offset_ = static_cast<uint64_t>(offset);
+  std::error_code ignored;
+  if (offset == 0 && status.st_nlink > 0) name_ = std::filesystem::proximate("/proc/self/fd/0", ignored);
+}
+
+bool StandardInput::has_waiting_data() {
+  int waiting = 0;
+  return is_stream() && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
+}
+
+bool StandardInput::was_fed() const { return had_data_ || (!was_closed_ && writer_has_finished()); }
+
+}  // namespace readshim

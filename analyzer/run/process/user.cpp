@@ -1,0 +1,61 @@
+#include "analyzer/run/process/user.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+
+#include "analyzer/base/error.h"
+#include "analyzer/base/file.h"
+#include "analyzer/base/text.h"
+
+namespace readshim {
+
+bool User::become() const {
+  return setgroups(groups.size(), groups.data()) == 0 && setgid(group) == 0 && setuid(id) == 0;
+}
+
+bool User::may_access(const std::string& path, int mode) const {
+  // The answer comes by a pipe, since there is no exit status to wait for while SIGCHLD is ignored.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  const File answer(ends[0]);
+  const pid_t child = fork();
+  if (child == 0) _exit(become() && access(path.c_str(), mode) == 0 && File(ends[1]).write_all("y") ? 0 : 1);
+  close(ends[1]);
+  char yes = 0;
+  const bool may = read(answer.fd(), &yes, 1) == 1;
+  if (child > 0) waitpid(child, nullptr, 0);
+  return may;
+}
+
+void User::adapt(std::vector<std::string>& environment) const {
+  for (const auto& [variable, value] : {std::pair{"HOME=", home}, {"USER=", name}, {"LOGNAME=", name}}) {
+    std::erase_if(environment,
+                  [prefix = variable](const std::string& entry) { return entry.starts_with(prefix); });
+    environment.push_back(variable + value);
+  }
+}
+
+std::optional<User> find_user(const std::string& name) {
+  const passwd* entry = getpwnam(name.c_str());
+  uid_t id = 0;
+  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), id);
+  if (entry == nullptr && error == std::errc() && *end == '\0') entry = getpwuid(id);
+  if (entry == nullptr)
+    fail("--user: there is no user '{}'; `getent passwd` lists them", shorten(printable(name), 100));
+  if (entry->pw_uid == geteuid()) return std::nullopt;
+  User user{entry->pw_name, entry->pw_uid, entry->pw_gid, {}, entry->pw_dir};
+  int count = 0;
+  getgrouplist(user.name.c_str(), user.group, nullptr, &count);
+  user.groups.resize(static_cast<size_t>(count));
+  getgrouplist(user.name.c_str(), user.group, user.groups.data(), &count);
+  if (!user.may_access("/", F_OK))
+    fail("--user needs root; run readshim with sudo, or as {} and without --user", printable(user.name));
+  return user;
+}
+
+}  // namespace readshim

@@ -1,0 +1,51 @@
+#include "analyzer/run/server/loaded_run.h"
+
+#include "analyzer/run/server/stretch_meter.h"
+
+namespace readshim {
+
+std::string describe_failed_load(const Service& service, const std::string& failure) {
+  return (service.ready.empty() ? "started, with no --ready to wait for it, and " : "started, but ") +
+         failure;
+}
+
+LoadedRun run_under_load(Launch server_launch, const Launch& load, Clients& clients, const SignalGate& gate,
+                         Tracing* tracing) {
+  if (tracing != nullptr) tracing->prepare(server_launch);
+  Server server(server_launch, clients, gate);
+  server.get_ready(load.timeout_seconds);
+  LoadedRun run;
+  const std::string during = "during the load";
+  const auto watch = [&](pid_t) {
+    server.require_alive(during);
+    if (tracing != nullptr) tracing->sample();
+  };
+  const std::string failure = clients.run("--load", load, [&](const Launch& client) {
+    if (tracing != nullptr) tracing->sample();
+    const StretchMeter meter(server, tracing != nullptr ? tracing->folder() : "");
+    try {
+      run.load =
+          run_child(client, gate, watch, [&] { return tracing != nullptr ? tracing->sample_seconds() : 1; });
+    } catch (const Interrupted& interrupted) {
+      run.interrupted_by = interrupted.signal;
+      run.load = {};
+    }
+    constexpr double kSettleSeconds = 0.02;
+    run.stretch = meter.finish(kSettleSeconds);
+    if (run.load.usage.exit_status != 0 && !run.load.timed_out) server.let_it_end();
+    // A server need not survive the loss of a client that we have ended.
+    if (run.interrupted_by == 0 && !run.load.timed_out) server.require_alive(during);
+    if (tracing != nullptr) tracing->sample();
+    return run.load.failure("--load");
+  });
+  if (!failure.empty() && load.output != Launch::Output::shared)
+    server.fail_with(describe_failed_load(clients.service(), failure), run.load.timed_out);
+  if (run.interrupted_by != 0) run.load.usage.exit_status = 128 + run.interrupted_by;
+  run.stretch.usage.wall_seconds = run.load.usage.wall_seconds;
+  run.stretch.usage.exit_status = run.load.usage.exit_status;
+  run.server = server.stop();
+  if (tracing != nullptr) tracing->finish(run.server, run.stretch);
+  return run;
+}
+
+}  // namespace readshim

@@ -1,0 +1,55 @@
+// One life of a server: started, ready, warmed, loaded, stopped.
+#pragma once
+
+#include "analyzer/run/server/service.h"
+
+namespace readshim {
+
+// By which time the server has been ended.
+struct ServerFailure {
+  std::string text;  // completes "the program ...", with the end of its output; see RunResult::failure
+  bool timed_out = false;
+};
+
+// A server is its command and every descendant, so one that forks into the background is like any other. Each
+// member may throw ServerFailure, and Interrupted after Ctrl-C.
+class Server {
+ public:
+  Server(const Launch& launch, Clients& clients, const SignalGate& gate)
+      : clients_(clients), gate_(gate), child_(launch, gate) {}
+  // Stops it in the proper way if that has not been tried. A second Ctrl-C cuts that short.
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  // Waits until it is ready, and warms it. The limit is for --warm-load.
+  void get_ready(double timeout_seconds);
+  // `when` completes "the program exited ...".
+  void require_alive(const std::string& when);
+  // For after a client has failed: a server that is dying drops its connections a moment before it is seen to
+  // end.
+  void let_it_end() { child_.wait(Child::Until::all_end, 0.3); }
+  // Stops it, and fails with `text`, which may end with a client's stderr.
+  [[noreturn]] void fail_with(const std::string& text, bool timed_out = false);
+  Outcome stop();
+
+  Usage usage();
+  pid_t pid() const { return child_.pid(); }
+  uint64_t start_realtime_ns() const { return child_.start_realtime_ns(); }
+  std::vector<uint32_t> running_pids() const { return child_.running_pids(); }
+
+ private:
+  bool is_alive();
+  // Returns why it failed, or nothing. Unless the server may end meanwhile, `when` is as for require_alive().
+  std::string run_client(const std::string& option, const std::string& command, double timeout_seconds,
+                         const std::string& when);
+  // Returns what went wrong, or nothing.
+  std::string end();
+
+  Clients& clients_;
+  const SignalGate& gate_;
+  Child child_;
+  bool is_ending_ = false;
+};
+
+}  // namespace readshim
