@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/advice/findings.h"
 #include "analyzer/advice/preread_use.h"
 #include "analyzer/advice/rule_limits.h"
 #include "analyzer/base/text.h"
@@ -14,21 +15,16 @@ namespace readshim {
 namespace {
 
 using abi::Reason;
-using abi::StrategyId;
 using units::percent;
 using units::ratio;
-
-Figures own_figures(const Summary& summary) {
-  return FileGroup(summary, [](auto&) { return true; }).sum;
-}
 
 // The kernel does not count reads through io_uring or AIO, so there any part of an open file may have been
 // read.
 uint64_t unseen_work(const Summary& summary) {
-  uint64_t bytes = summary.has_material_unseen_bytes() ? summary.unseen_bytes.value_or(0) : 0;
-  if (!summary.reads_asynchronously()) return bytes;
+  uint64_t bytes = summary.coverage.material_unseen_bytes();
+  if (!summary.coverage.has_asynchronous_reads()) return bytes;
   for (const FileSummary& file : summary.files) {
-    if (!file.is_system) bytes += file.size - std::min(file.size, file.read_bytes + file.mapped_bytes);
+    if (!file.is_system) bytes += excess(file.size, file.read_bytes + file.mapped_bytes);
   }
   return bytes;
 }
@@ -39,10 +35,10 @@ bool is_material(uint64_t bytes, uint64_t calls, uint64_t work, const Figures& a
 }
 
 bool advice_is_material(const Summary& summary, const Figures& own) {
-  const FileGroup advised(summary, [](const FileSummary& file) { return file.advice_applied > 0; });
+  const FileSet advised(summary, [](const FileSummary& file) { return file.advice_applied > 0; });
   // Advice is given to the file, so it also reaches reads that the shim cannot see.
   return !advised.files.empty() &&
-         (summary.missed_much() ||
+         (!summary.coverage.saw(Seen::most) ||
           is_material(advised.sum.read_bytes + advised.sum.mapped_bytes, advised.sum.read_calls,
                       own.read_bytes + own.mapped_bytes, own));
 }
@@ -51,8 +47,8 @@ bool advice_is_material(const Summary& summary, const Figures& own) {
 // Then the arm is not the one that was asked for.
 std::optional<Reason> refused_option(const Summary& summary) {
   const Figures taken =
-      FileGroup(summary, [](const FileSummary& file) { return abi::serves_reads(file.strategy); }).sum;
-  const auto reason = main_fallback(taken);
+      FileSet(summary, [](const FileSummary& file) { return abi::serves_reads(file.strategy); }).sum;
+  const auto reason = taken.main_fallback();
   if (!reason || taken.fallback_bytes.at(*reason) <= taken.read_bytes / 2) return std::nullopt;
   const bool served_all_the_same =
       taken.rewritten_bytes > taken.read_bytes / 2 && words_for(*reason).lifted_by;
@@ -73,12 +69,12 @@ void blame(Reason reason, const Summary& summary, Effect& effect) {
 Policy with_assurances(const Policy& policy, Reason reason, const Summary& summary) {
   size_t index = 0;
   return policy.changed([&](abi::Rule& rule) {
-    const abi::Rule* original = &summary.policy.rules()[index++];
-    if (rule.strategy == StrategyId::native) return;
-    const FileGroup taken(summary, [&](const FileSummary& file) {
-      return summary.policy.match(file) == original && file.size_each() >= rule.min_size;
+    const abi::Rule* original = &summary.run.policy.rules()[index++];
+    if (!abi::rewrites(rule.strategy)) return;
+    const FileSet taken(summary, [&](const FileSummary& file) {
+      return summary.run.policy.match(file) == original && file.size_each() >= rule.min_size;
     });
-    const Assurances asked = taken.sum.fallbacks.contains(reason) || summary.policy.rules().size() == 1
+    const Assurances asked = taken.sum.fallbacks.contains(reason) || summary.run.policy.rules().size() == 1
                                  ? words_for(reason).lifted_by
                                  : Assurances();
     (asked | assurances_needed(rule, taken.files)).add_to(rule);
@@ -89,16 +85,17 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
   const uint64_t unseen = unseen_work(summary);
   const uint64_t work = own.read_bytes + mapping_bytes + unseen;
   const bool advises = std::ranges::any_of(
-      summary.policy.rules(), [](const abi::Rule& rule) { return rule.advice != abi::Advice::unset; });
-  const auto fallback = main_fallback(own);
-  const uint64_t fallback_bytes = fallback ? bytes_lost_to(*fallback, own) : 0;
+      summary.run.policy.rules(), [](const abi::Rule& rule) { return rule.advice != abi::Advice::unset; });
+  const auto fallback = own.main_fallback();
+  const uint64_t fallback_bytes = fallback ? own.bytes_lost_to(*fallback) : 0;
   const MissedByName missed = missed_by_name(summary);
   const Figures offered = preread_files(summary).sum;
-  const auto refusal = main_fallback(offered);
+  const auto refusal = offered.main_fallback();
   const bool only_prereads =
-      summary.policy.uses(StrategyId::preread) &&
-      std::ranges::none_of(summary.policy.rules(), abi::serves_reads, &abi::Rule::strategy);
-  if (!summary.unmatched_globs.empty() && own.rewritten_bytes + own.loaded_bytes + fallback_bytes == 0) {
+      summary.run.policy.replaces_mappings() &&
+      std::ranges::none_of(summary.run.policy.rules(), abi::serves_reads, &abi::Rule::strategy);
+  if (!summary.scope.unmatched_globs.empty() &&
+      own.rewritten_bytes + own.loaded_bytes + fallback_bytes == 0) {
     effect.why_not = "its glob matched no file; check it against `readshim run`";
   } else if (refusal && (only_prereads || mapping_bytes > work / 2)) {
     blame(*refusal, summary, effect);
@@ -108,24 +105,24 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
     effect.why_not = "most of the program's reads were not seen, and no policy can change those";
     effect.needs_ptrace = true;
   } else if (mapping_bytes > work / 2 && !advises && !only_prereads) {
-    effect.why_not = fmt::format(
-        "the program maps its files itself, and read calls are {} of its work; try native:advice=random or "
-        "native:advice=willneed",
-        percent(ratio(own.read_bytes, work)));
-    effect.instead = Policy::parse("native:advice=random");
+    const char* hint = advice_for(Idea::hint_scattered_mapping).policy;
+    effect.why_not =
+        fmt::format("the program maps its files itself, and read calls are {} of its work; try {} or {}",
+                    percent(ratio(own.read_bytes, work)), hint, advice_for(Idea::prefetch_mapping).policy);
+    effect.instead = Policy::parse(hint);
   } else if (missed.bytes > fallback_bytes && is_material(missed.bytes, 0, work, own)) {
     effect.why_not = missed.cause + "; add a rule for that name";
     effect.instead = missed.instead;
-  } else if (own.rewritten_bytes - std::min(own.rewritten_bytes, own.changed_bytes) > fallback_bytes) {
+  } else if (excess(own.rewritten_bytes, own.changed_bytes) > fallback_bytes) {
     blame(Reason::same_call, summary, effect);
   } else if (fallback && fallback_bytes >= own.changed_bytes) {
     blame(*fallback, summary, effect);
   } else if (work > 0) {
     effect.why_not =
         fmt::format("its rules change {} of the program's work; see the files with `readshim run`",
-                    percent(ratio(own.changed_bytes + loaded_work(summary, mapping_bytes), work)));
+                    percent(ratio(own.changed_bytes + copied_work(summary, mapping_bytes), work)));
   } else {
-    effect.why_not = summary.is_under_load()
+    effect.why_not = summary.scope.is_under_load()
                          ? "the server read no file under the load, as far as the shim could see; "
                            "check with `readshim run --load`"
                          : "the program read no file that the shim could see; check with "
@@ -135,39 +132,27 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
 
 }  // namespace
 
-uint64_t mapping_work(const Figures& figures) {
-  return figures.mapping_touched_bytes ? *figures.mapping_touched_bytes + figures.prefaulted_bytes
-                                       : figures.mapped_bytes;
-}
-
-uint64_t mapping_work(const Summary& summary) {
-  uint64_t bytes = 0;
-  for (const FileSummary& file : summary.files) bytes += file.is_system ? 0 : mapping_work(file);
-  return bytes;
-}
-
 std::optional<double> rewritten_share(const Summary& summary, uint64_t mapping_bytes) {
   const Figures& totals = summary.totals;
-  if (!summary.traced || (summary.reads_asynchronously() && totals.rewritten_bytes + totals.loaded_bytes > 0))
+  if (!summary.coverage.traced ||
+      (summary.coverage.has_asynchronous_reads() && totals.rewritten_bytes + totals.loaded_bytes > 0))
     return std::nullopt;
-  return ratio(totals.rewritten_bytes + loaded_work(summary, mapping_bytes),
-               totals.read_bytes + mapping_bytes + (summary.filtered ? 0 : unseen_work(summary)));
+  return ratio(totals.rewritten_bytes + copied_work(summary, mapping_bytes),
+               totals.read_bytes + mapping_bytes + (summary.scope.filtered ? 0 : unseen_work(summary)));
 }
 
 Effect effect_of(const Summary& summary, uint64_t mapping_bytes) {
   Effect effect{false, "", {}, rewritten_share(summary, mapping_bytes)};
-  if (!summary.traced) {
+  if (!summary.coverage.traced) {
     effect.why_not = "the program could not be traced, so the library cannot change it either";
-    effect.needs_ptrace = std::ranges::any_of(summary.untraced, [](const UntracedProgram& untraced) {
-      return untraced.program.kind == ProgramKind::go || untraced.program.kind == ProgramKind::static_program;
-    });
+    effect.needs_ptrace = std::ranges::any_of(summary.coverage.untraced, &UntracedProgram::is_seen_by_ptrace);
     return effect;
   }
   if (const auto reason = refused_option(summary)) {
     blame(*reason, summary, effect);
     return effect;
   }
-  const Figures own = own_figures(summary);
+  const Figures own = FileSet(summary).sum;
   const Figures& totals = summary.totals;
   // A change to locale data or a library is no answer about the program's files, unless that is all it reads.
   const bool reads_only_system_files = own.read_bytes + own.mapped_bytes + unseen_work(summary) == 0;
@@ -178,53 +163,55 @@ Effect effect_of(const Summary& summary, uint64_t mapping_bytes) {
                              is_material(own.changed_bytes + kept_bytes(own), own.changed_calls,
                                          own.read_bytes + mapping_bytes + unseen_work(summary), own);
   if (!effect.applied) explain_why_not(summary, own, mapping_bytes, effect);
+  if (summary.run.policy.reads_from(abi::Source::device) || totals.loaded_direct_bytes > 0) {
+    if (const std::string why = why_direct_was_buffered(summary); !why.empty()) {
+      effect.applied = false;
+      effect.why_not = why;
+    }
+  }
   return effect;
-}
-
-std::optional<Reason> main_fallback(const Figures& figures) {
-  const auto most = std::ranges::max_element(figures.fallback_bytes, {},
-                                             [&](auto entry) { return bytes_lost_to(entry.first, figures); });
-  return most != figures.fallback_bytes.end() ? std::optional(most->first) : std::nullopt;
 }
 
 Remedy remedy_for(const Summary& summary, Reason reason) {
   const ReasonWords words = words_for(reason);
-  const Policy changed = summary.policy.changed([&](abi::Rule& rule) {
-    if (rule.strategy == StrategyId::native) return;
+  const Policy changed = summary.run.policy.changed([&](abi::Rule& rule) {
+    if (!abi::rewrites(rule.strategy)) return;
     if (reason == Reason::too_small) rule.min_size = 0;
     if (reason == Reason::direct_unsupported) rule.via_direct = false;
-    if (reason == Reason::already_direct && rule.strategy == StrategyId::direct) {
+    if (reason == Reason::already_direct && abi::reads_from(rule.strategy, abi::Source::device)) {
       const Assurances given = Assurances::of(rule);
-      given.add_to(rule = {.strategy = StrategyId::buffered, .min_size = rule.min_size, .glob = rule.glob});
+      given.add_to(
+          rule = {.strategy = abi::StrategyId::buffered, .min_size = rule.min_size, .glob = rule.glob});
     }
   });
-  if (changed == summary.policy && !words.lifted_by) return {std::string(words.remedy), std::nullopt};
+  if (changed == summary.run.policy && !words.lifted_by) return {std::string(words.remedy), std::nullopt};
   const Policy remedy = with_assurances(changed, reason, summary);
-  const Assurances added = words.lifted_by | remedy.assurances().beyond(summary.policy.assurances());
+  const Assurances added = words.lifted_by | remedy.assurances().beyond(summary.run.policy.assurances());
   std::vector<std::string> parts;
   if (!words.remedy.empty()) parts.emplace_back(words.remedy);
   if (const FileSummary* file = added.include(kStable) ? find_changed_input(summary, remedy) : nullptr) {
     parts.push_back(
         fmt::format("that takes stable, which may not be true of {}, since it changed during the run",
-                    shorten(printable(file->path), 400)));
+                    excerpt(file->path, 400)));
     return {join(parts, ", but "), std::nullopt};
   }
-  if (added.include(kLibcOnly) && summary.has_material_unseen_bytes()) {
+  if (added.include(kLibcOnly) && summary.coverage.material_unseen_bytes() > 0) {
     parts.emplace_back(
         "that takes libc-only, which may not be true, since the program read files without libc");
     return {join(parts, ", but "), std::nullopt};
   }
   if (added)
     parts.push_back(fmt::format("add {} if you know that {}", join(added.names(), " and "), added.meaning()));
-  return {join(parts, ", and "), remedy == summary.policy ? std::nullopt : std::optional(remedy)};
+  return {join(parts, ", and "), remedy == summary.run.policy ? std::nullopt : std::optional(remedy)};
 }
 
-std::optional<Policy> fit_to(const Policy& policy, const FileGroup& group, const Summary& summary) {
+std::optional<Policy> fit_to(const Policy& policy, const FileSet& group, const Summary& summary) {
   const abi::Rule& rule = policy.rules()[0];
-  if (rule.strategy == StrategyId::native) return policy;
-  if (rule.strategy == StrategyId::preread) return fit_to_mappings(policy, group);
-  const bool changes_direct_reads = rule.strategy != StrategyId::direct || rule.chunk != 0;
-  const bool changes_cached_reads = rule.strategy != StrategyId::buffered || rule.chunk != 0 || rule.nocache;
+  if (!abi::rewrites(rule.strategy)) return policy;
+  if (abi::replaces_mappings(rule.strategy)) return fit_to_mappings(policy, group);
+  const bool changes_direct_reads = !abi::reads_from(rule.strategy, abi::Source::device) || rule.chunk != 0;
+  const bool changes_cached_reads =
+      !abi::reads_from(rule.strategy, abi::Source::page_cache) || rule.chunk != 0 || rule.nocache;
   uint64_t bytes = 0;
   uint64_t calls = 0;
   uint64_t below_min = 0;
@@ -232,17 +219,17 @@ std::optional<Policy> fit_to(const Policy& policy, const FileGroup& group, const
   for (const FileSummary* file : group.files) {
     const bool has_no_device = file->storage && file->storage->in_memory;
     if (!(file->own_direct_calls > 0 ? changes_direct_reads : changes_cached_reads) ||
-        is_copied_in_kernel(*file) ||
-        (rule.chunk != 0 && (file->opened_writable || file->pattern.name() != "sequential")) ||
-        (rule.strategy == StrategyId::direct && has_no_device))
+        file->is_copied_in_kernel() ||
+        (rule.chunk != 0 && (file->opened_writable || !file->pattern.is_sequential())) ||
+        (abi::reads_from(rule.strategy, abi::Source::device) && has_no_device))
       continue;
     taken.push_back(file);
     bytes += file->read_bytes;
     calls += file->read_calls;
     if (file->size_each() < rule.min_size) below_min += file->read_bytes;
   }
-  const Figures own = own_figures(summary);
-  if (!is_material(bytes, calls, own.read_bytes + mapping_work(summary) + unseen_work(summary), own))
+  const Figures own = FileSet(summary).sum;
+  if (!is_material(bytes, calls, own.read_bytes + summary.mapping_work() + unseen_work(summary), own))
     return std::nullopt;
   const Policy fitted = policy.with(assurances_needed(rule, taken));
   if (fitted.vouches() && std::ranges::any_of(taken, &FileSummary::modified_in_run)) return std::nullopt;

@@ -1,7 +1,7 @@
 // How much of a program's work a policy changed, and what would change more.
 #pragma once
 
-#include "analyzer/advice/patterns.h"
+#include "analyzer/analysis/summary/summary.h"
 
 namespace readshim {
 
@@ -13,18 +13,11 @@ struct Effect {
   bool needs_ptrace = false;  // the reads are made where a preloaded library cannot see them
 };
 
-// The bytes of the program's own files that it used through mappings: all that are mapped, where use is
-// unknown.
-uint64_t mapping_work(const Summary& summary);
-uint64_t mapping_work(const Figures& figures);
-
 // The work is the bytes that were read, seen or not, and `mapping_bytes`.
 Effect effect_of(const Summary& summary, uint64_t mapping_bytes);
 // Of that work. Nothing where reads were missed that the kernel does not count either.
 std::optional<double> rewritten_share(const Summary& summary, uint64_t mapping_bytes);
 
-// The reason for which the most bytes fell back, if any did.
-std::optional<abi::Reason> main_fallback(const Figures& figures);
 struct Remedy {
   std::string text;              // printable, with no full stop; empty if there is none
   std::optional<Policy> policy;  // the run's, changed so that reads no longer fall back
@@ -32,6 +25,6 @@ struct Remedy {
 Remedy remedy_for(const Summary& summary, abi::Reason reason);
 // A policy of one rule, adjusted so that it takes these files, with the assurances that it needs. Nothing if
 // it would leave them as they are, or could be harmed by a change to one that was seen in this run.
-std::optional<Policy> fit_to(const Policy& policy, const FileGroup& group, const Summary& summary);
+std::optional<Policy> fit_to(const Policy& policy, const FileSet& group, const Summary& summary);
 
 }  // namespace readshim

@@ -12,13 +12,10 @@
 namespace readshim {
 namespace {
 
-using abi::StrategyId;
-
 bool rewrites(const abi::Rule* rule) { return rule != nullptr && abi::serves_reads(rule->strategy); }
 
 uint64_t unexplained_bytes(const Figures& figures) {
-  return figures.read_bytes -
-         std::min(figures.read_bytes, figures.rewritten_bytes + bytes_lost_to_fallbacks(figures));
+  return excess(figures.read_bytes, figures.rewritten_bytes + figures.bytes_lost_to_fallbacks());
 }
 
 // Only whole paths: a symbolic link's name adds to that of its target, and never stands alone.
@@ -59,35 +56,25 @@ Assurances needed_for(const abi::Rule& rule, const FileSummary& file) {
   const auto storage = file.storage || !is_here ? file.storage : storage_of(file.path);
   const Assurances for_guard = is_here && !can_guard_inline_calls() ? kLibcOnly : Assurances();
   const bool keeps_a_copy =
-      rule.strategy == StrategyId::preread ||
-      (rule.chunk != 0 && (rule.strategy == StrategyId::buffered || file.opened_writable));
+      abi::replaces_mappings(rule.strategy) ||
+      (rule.chunk != 0 && (abi::reads_from(rule.strategy, abi::Source::page_cache) || file.opened_writable));
   if (keeps_a_copy && !(storage && storage->allows.is_read_only)) return for_guard | kStable;
   if (!storage) return for_guard;
   const abi::FileSystem& allows = storage->allows;
-  const bool changes_caching = rule.strategy == StrategyId::direct ||
-                               (rule.strategy == StrategyId::buffered && file.own_direct_calls > 0);
-  const bool maps = rule.strategy == StrategyId::mmap || rule.chunk != 0;
+  const bool changes_caching =
+      abi::reads_from(rule.strategy, abi::Source::device) ||
+      (abi::reads_from(rule.strategy, abi::Source::page_cache) && file.own_direct_calls > 0);
+  const bool maps = abi::reads_from(rule.strategy, abi::Source::mapping) || rule.chunk != 0;
   if ((changes_caching && allows.direct == abi::FileSystem::Direct::if_stable) ||
       (maps &&
        (allows.views == Views::if_stable || (allows.views == Views::upper_layer && may_be_copied_up(file)))))
     return for_guard | kStable;
-  return rule.strategy == StrategyId::mmap && storage->has_atomic_reads ? for_guard | kNoRaces : for_guard;
+  return abi::reads_from(rule.strategy, abi::Source::mapping) && storage->has_atomic_reads
+             ? for_guard | kNoRaces
+             : for_guard;
 }
 
 }  // namespace
-
-uint64_t bytes_lost_to(abi::Reason reason, const Figures& figures) {
-  const uint64_t returned = figures.fallback_bytes.at(reason);
-  // A read that reaches the end is served up to the last page.
-  return reason == abi::Reason::end_of_file ? std::min(returned, figures.fallbacks.at(reason) * page_size())
-                                            : returned;
-}
-
-uint64_t bytes_lost_to_fallbacks(const Figures& figures) {
-  uint64_t bytes = 0;
-  for (const auto& entry : figures.fallback_bytes) bytes += bytes_lost_to(entry.first, figures);
-  return bytes;
-}
 
 MissedByName missed_by_name(const Summary& summary) {
   constexpr size_t kMostRules = 5;
@@ -95,26 +82,26 @@ MissedByName missed_by_name(const Summary& summary) {
   std::vector<std::string> rules;
   for (const FileSummary& file : summary.files) {
     if (file.is_system || file.other_names.empty() || unexplained_bytes(file) == 0) continue;
-    const abi::Rule* rule = summary.policy.match(file);
-    const std::vector<std::string> paths = unmatched_paths(summary.policy, file);
+    const abi::Rule* rule = summary.run.policy.match(file);
+    const std::vector<std::string> paths = unmatched_paths(summary.run.policy, file);
     if (!rewrites(rule) || rule->glob.empty() || paths.empty()) continue;
     missed.bytes += unexplained_bytes(file);
     for (const std::string& path : paths) rules.push_back(rule_for(path, *rule));
     if (!missed.cause.empty()) continue;
     missed.cause = fmt::format(
         "a file that '{}' matches by one name was read under the name {}, which it does not match",
-        shorten(printable(rule->glob), 400), shorten(printable(join(paths, " or ")), 400));
+        excerpt(rule->glob, 400), excerpt(join(paths, " or "), 400));
   }
   if (!rules.empty() && rules.size() <= kMostRules)
-    missed.instead = if_valid(join(rules, ";") + ";" + summary.policy.text());
+    missed.instead = if_valid(join(rules, ";") + ";" + summary.run.policy.text());
   return missed;
 }
 
 Assurances assurances_needed(const abi::Rule& rule, const std::vector<const FileSummary*>& files) {
   constexpr size_t kProbed = 8;
-  if (rule.strategy == StrategyId::native) return {};
+  if (!abi::rewrites(rule.strategy)) return {};
   const auto weight_of = [&](const FileSummary* file) {
-    return rule.strategy == StrategyId::preread ? file->mapped_bytes : file->read_calls;
+    return abi::replaces_mappings(rule.strategy) ? file->mapped_bytes : file->read_calls;
   };
   const auto probed = std::span(files).first(std::min(kProbed, files.size()));
   uint64_t all = 0;
@@ -135,7 +122,7 @@ const FileSummary* find_changed_input(const Summary& summary, const Policy& poli
   const auto found = std::ranges::find_if(summary.files, [&](const FileSummary& file) {
     const abi::Rule* rule = policy.match(file);
     return file.modified_in_run && file.read_bytes + file.mapped_bytes > 0 && rule != nullptr &&
-           rule->strategy != StrategyId::native && file.size >= rule->min_size;
+           abi::rewrites(rule->strategy) && file.size >= rule->min_size;
   });
   return found != summary.files.end() ? &*found : nullptr;
 }

@@ -5,10 +5,6 @@
 
 namespace readshim {
 
-// The most that the strategy left unserved for this reason, or for all.
-uint64_t bytes_lost_to(abi::Reason reason, const Figures& figures);
-uint64_t bytes_lost_to_fallbacks(const Figures& figures);
-
 // Reads of files that a glob matches by one name, made under another.
 struct MissedByName {
   uint64_t bytes = 0;             // at least

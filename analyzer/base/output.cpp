@@ -31,8 +31,7 @@ bool may_replace(const std::string& path) {
   if (status.st_size == 0) return true;
   std::array<char, 64> mark{};
   if (getxattr(path.c_str(), kMark, mark.data(), mark.size() - 1) >= 0)
-    return mark.data() == mark_for(status) ||
-           mark.data() == std::string_view("1");  // "1" is from release 0.1
+    return mark.data() == mark_for(status);
   // Some file systems keep no marks, and a shell's `>` makes none. Only readshim starts a file like this.
   const std::string start = read_text(path, 200).value_or("");
   static const RE2 kOurs(

@@ -7,6 +7,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "analyzer/base/units.h"
+
 namespace readshim {
 namespace {
 
@@ -88,9 +90,7 @@ std::string shell_word(std::string_view word) {
 }
 
 std::string shell_command(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted(words.size());
-  std::ranges::transform(words, quoted.begin(), shell_word);
-  return join(quoted, " ");
+  return join(map_to(words, shell_word), " ");
 }
 
 void add_option(std::vector<std::string>& words, const std::string& option, const std::string& value) {
@@ -98,7 +98,7 @@ void add_option(std::vector<std::string>& words, const std::string& option, cons
   if (value.starts_with('-')) {
     words.push_back(option + "=" + value);
   } else if (!value.empty()) {
-    words.insert(words.end(), {option, value});
+    append(words, {option, value});
   }
 }
 
@@ -106,6 +106,10 @@ std::string shorten(std::string_view text, size_t limit) {
   if (text.size() <= limit) return std::string(text);
   while (limit > 0 && (text[limit] & 0xc0) == 0x80) --limit;
   return std::string(text.substr(0, limit)) + "...";
+}
+
+std::string name_files(std::string_view first, uint64_t count) {
+  return excerpt(first, 400) + (count > 1 ? " and " + units::count(count - 1, "other file") : "");
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

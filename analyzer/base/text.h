@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/base/lists.h"
+
 namespace readshim {
 
 // Valid UTF-8, with other bytes as \xNN. A backslash before an x becomes \x5c, so that different inputs
@@ -25,6 +27,12 @@ void add_option(std::vector<std::string>& words, const std::string& option, cons
 // Cuts printable text to about `limit` bytes, between characters.
 std::string shorten(std::string_view text, size_t limit);
 
+// The start of a user's text, printable.
+inline std::string excerpt(std::string_view bytes, size_t limit = 200) {
+  return shorten(printable(bytes), limit);
+}
+// Printable: "/data/a.db", or "/data/1.sst and 7 other files".
+std::string name_files(std::string_view first, uint64_t count);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::vector<std::string> split(std::string_view text, char separator);
 

@@ -4,6 +4,16 @@
 #include <cstdint>
 #include <string>
 
+namespace readshim {
+
+// One of the functions below.
+using Unit = std::string (*)(double);
+
+// How much more `a` is than `b`, or 0.
+constexpr uint64_t excess(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+
+}  // namespace readshim
+
 namespace readshim::units {
 
 inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kGiB = 1 << 30;

@@ -20,16 +20,14 @@ po::options_description describe(const CommandSpec& spec) {
   for (const Option& option : spec.options) {
     if (option.value != nullptr) {
       description.add_options()(option.names, po::value<std::string>()->value_name(option.value),
-                                option.help);
+                                option.help.c_str());
     } else {
-      description.add_options()(option.names, option.help);
+      description.add_options()(option.names, option.help.c_str());
     }
   }
   description.add_options()("help,h", "show this help");
   return description;
 }
-
-std::string long_name(const Option& option) { return split(option.names, ',')[0]; }
 
 // The index of the command's first word. Boost itself would go on to read the command's options as ours.
 size_t end_of_options(const po::options_description& description, const Arguments& arguments) {
@@ -55,15 +53,15 @@ size_t end_of_options(const po::options_description& description, const Argument
 
 [[noreturn]] void fail_on_unknown(const CommandSpec& spec, const std::string& word) {
   std::vector<std::string> names{"--help"};
-  for (const Option& option : spec.options) names.push_back("--" + long_name(option));
+  for (const Option& option : spec.options) names.push_back("--" + option.long_name());
   const std::string name = word.substr(0, word.find('='));
-  fail("{} has no option '{}'; {}", spec.name, shorten(printable(name), 100),
+  fail("{} has no option '{}'; {}", spec.name, excerpt(name, 100),
        suggest(name, std::vector<std::string_view>(names.begin(), names.end())));
 }
 
 }  // namespace
 
-CommandLine::CommandLine(const CommandSpec& spec, const Arguments& arguments) {
+CommandLine::CommandLine(const CommandSpec& spec, const Arguments& arguments) : spec_(spec) {
   const po::options_description description = describe(spec);
   const auto end =
       arguments.begin() +
@@ -85,12 +83,12 @@ CommandLine::CommandLine(const CommandSpec& spec, const Arguments& arguments) {
   } catch (const po::unknown_option& error) {
     fail_on_unknown(spec, error.get_option_name());
   } catch (const po::error& error) {
-    fail("{}; see readshim {} --help", shorten(printable(error.what()), 300), spec.name);
+    fail("{}; see readshim {} --help", excerpt(error.what(), 300), spec.name);
   }
   operands_.insert(operands_.end(), end != arguments.end() && *end == "--" ? end + 1 : end, arguments.end());
   for (const Option& option : spec.options) {
-    if (option.times == Option::Times::once && all(long_name(option)).size() > 1) {
-      fail("--{} is given more than once; {} takes one", long_name(option), spec.name);
+    if (!option.repeats && all(option.long_name()).size() > 1) {
+      fail("--{} is given more than once; {} takes one", option.long_name(), spec.name);
     }
   }
   if (spec.runs_a_command && operands_.empty() && !has("help")) {
@@ -118,8 +116,7 @@ std::optional<uint64_t> CommandLine::count(const std::string& name, uint64_t lea
   uint64_t value = 0;
   const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), value);
   if (error != std::errc() || end != given.data() + given.size() || value < least || value > most) {
-    fail("--{} takes a whole number from {} to {}, not '{}'", name, least, most,
-         shorten(printable(given), 100));
+    fail("--{} takes a whole number from {} to {}, not '{}'", name, least, most, excerpt(given, 100));
   }
   return value;
 }
@@ -133,7 +130,7 @@ std::optional<double> CommandLine::seconds(const std::string& name) const {
   const double scale = unit.empty() || unit == "s" ? 1 : unit == "ms" ? 1e-3 : unit == "m" ? 60 : 0;
   if (end == given.c_str() || scale == 0 || !std::isfinite(number) || number < 0) {
     fail("--{} takes a number of seconds, or a time such as 500ms or 2m, not '{}'", name,
-         shorten(printable(given), 100));
+         excerpt(given, 100));
   }
   return number * scale;
 }
@@ -143,10 +140,11 @@ std::optional<double> CommandLine::limit(const std::string& name) const {
   return given == 0.0 ? INFINITY : given;
 }
 
-size_t CommandLine::index_of(const std::string& name, std::span<const std::string_view> words) const {
+size_t CommandLine::index_of(const std::string& name) const {
+  const auto words = std::ranges::find(spec_.options, name, &Option::long_name)->choices;
   const std::string given = text(name, std::string(words[0]));
   const auto index = abi::find_word(given, words);
-  if (!index) fail("--{} cannot be '{}'; {}", name, shorten(printable(given), 100), suggest(given, words));
+  if (!index) fail("--{} cannot be '{}'; {}", name, excerpt(given, 100), suggest(given, words));
   return *index;
 }
 

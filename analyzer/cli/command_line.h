@@ -7,16 +7,21 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/base/text.h"
+
 namespace readshim {
 
 using Arguments = std::vector<std::string>;
 
 struct Option {
-  enum class Times : uint8_t { once, many };
   const char* names;  // "output,o"
   const char* value;  // its name in the help; null for a switch
-  const char* help;
-  Times times = Times::once;
+  std::string help;
+  std::span<const std::string_view> choices =
+      {};  // if the value is one of a few words. The first is the default.
+  bool repeats = false;
+
+  std::string long_name() const { return split(names, ',')[0]; }
 };
 
 struct CommandSpec {
@@ -25,7 +30,7 @@ struct CommandSpec {
   const char* operands;
   bool runs_a_command;  // options end at the first word that is not one
   std::vector<Option> options;
-  const char* details;
+  std::string details;
 };
 
 class CommandLine {
@@ -45,16 +50,16 @@ class CommandLine {
   // The same, but 0 means no limit, and is infinite.
   std::optional<double> limit(const std::string& name) const;
   template <class Enum>
-  Enum choice(const std::string& name, std::span<const std::string_view> words) const {
-    return static_cast<Enum>(index_of(name, words));
+  Enum choice(const std::string& name) const {
+    return static_cast<Enum>(index_of(name));
   }
   // The one optional operand, which names a trace.
   std::string trace() const;
 
  private:
-  // The first word is the default.
-  size_t index_of(const std::string& name, std::span<const std::string_view> words) const;
+  size_t index_of(const std::string& name) const;
 
+  const CommandSpec& spec_;
   std::vector<std::pair<std::string, std::string>> given_;
   Arguments operands_;
 };

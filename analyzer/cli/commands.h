@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "analyzer/cli/command_line.h"
 
 namespace readshim {
@@ -19,8 +21,11 @@ Command export_command();
 Command doctor_command();
 
 // For the commands that write a result.
-inline constexpr Option kOutputOption{"output,o", "FILE", "write to a file instead of standard output"};
-inline constexpr Option kForceOption{"force", nullptr, "replace FILE even if readshim did not write it"};
-inline constexpr Option kFormatOption{"format", "FORMAT", "text (default), json, csv, markdown or html"};
+enum class Format : uint8_t { text, json, csv, markdown, html };
+inline constexpr std::array<std::string_view, 5> kFormatNames{"text", "json", "csv", "markdown", "html"};
+inline const Option kOutputOption{"output,o", "FILE", "write to a file instead of standard output"};
+inline const Option kForceOption{"force", nullptr, "replace FILE even if readshim did not write it"};
+inline const Option kFormatOption{"format", "FORMAT", "text (default), json, csv, markdown or html",
+                                  kFormatNames};
 
 }  // namespace readshim

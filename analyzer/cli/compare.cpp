@@ -9,28 +9,27 @@
 #include "analyzer/cli/service_options.h"
 #include "analyzer/compare/experiment.h"
 #include "analyzer/compare/live_workload.h"
-#include "analyzer/report/comparison/comparison_json.h"
-#include "analyzer/report/comparison/memory_sweep_json.h"
+#include "analyzer/report/comparison/result.h"
 #include "analyzer/run/memory/systemd_scope.h"
 #include "analyzer/run/process/preload.h"
 
 namespace readshim {
 namespace {
 
-struct Sweep {
+struct Placeholder {
   std::string name;
   std::vector<std::string> values;
 
-  std::string placeholder() const { return "{" + name + "}"; }
-  bool is_in(const std::string& text) const { return text.find(placeholder()) != std::string::npos; }
+  std::string braced() const { return "{" + name + "}"; }
+  bool is_in(const std::string& text) const { return text.find(braced()) != std::string::npos; }
   std::string fill(std::string text, const std::string& value) const {
-    for (size_t at = 0; (at = text.find(placeholder(), at)) != std::string::npos; at += value.size())
-      text.replace(at, placeholder().size(), value);
+    for (size_t at = 0; (at = text.find(braced(), at)) != std::string::npos; at += value.size())
+      text.replace(at, braced().size(), value);
     return text;
   }
 };
 
-Sweep parse_sweep(const std::string& sweep) {
+Placeholder parse_sweep(const std::string& sweep) {
   const size_t equals = sweep.find('=');
   const std::vector<std::string> values = split(sweep.substr(equals + 1), ',');
   if (equals == 0 || equals == std::string::npos || values.empty() || std::ranges::count(values, "") > 0) {
@@ -40,11 +39,12 @@ Sweep parse_sweep(const std::string& sweep) {
   return {sweep.substr(0, equals), values};
 }
 
-void apply_sweep(const Sweep& sweep, Plan& plan) {
+void apply_sweep(const Placeholder& sweep, Plan& plan) {
   const auto has_placeholder = [&](const ArmPlan& arm) { return sweep.is_in(arm.io); };
   if (std::ranges::none_of(plan.arms, has_placeholder)) {
-    fail("no --io policy has '{}' in it, nor has --memory; put it where --sweep's values should go",
-         printable(sweep.placeholder()));
+    fail(
+        "no --io policy has '{}' in it, nor has --memory or --cache; put it where --sweep's values should go",
+        printable(sweep.braced()));
   }
   plan.sweep_name += (plan.sweep_name.empty() ? "" : ", ") + sweep.name;
   for (const ArmPlan& arm : std::exchange(plan.arms, {})) {
@@ -57,25 +57,39 @@ void apply_sweep(const Sweep& sweep, Plan& plan) {
   }
 }
 
-std::optional<Sweep> memory_sweep_of(const CommandLine& line) {
+// The condition whose option has a placeholder in it, if any has.
+struct SweptCondition {
+  const Condition* condition;
+  Placeholder sweep;
+};
+
+std::optional<SweptCondition> swept_condition(const CommandLine& line) {
+  std::optional<SweptCondition> found;
   for (const std::string& text : line.all("sweep")) {
-    if (Sweep sweep = parse_sweep(text); sweep.is_in(line.text("memory"))) return sweep;
+    const Placeholder sweep = parse_sweep(text);
+    for (const Condition* condition : kConditions) {
+      if (!sweep.is_in(line.text(condition->option))) continue;
+      if (found)
+        fail("--sweep can vary --{} or --{}, but only one at a time", found->condition->option,
+             condition->option);
+      found = {condition, sweep};
+    }
   }
-  return std::nullopt;
+  return found;
 }
 
 void make_live(const CommandLine& line, Plan& plan) {
   if (!plan.service.is_server())
     fail("--live is for a server; add --load CMD, which is what puts it to work");
-  if (plan.has_metric()) {
+  if (!plan.metrics.empty()) {
     fail(
         "--live runs the load once for all the arms, so a figure that it prints cannot rank them; leave out "
         "--metric or --live");
   }
   plan.slice_seconds = line.seconds("slice").value_or(0.1);
   if (plan.slice_seconds < 0.01 || plan.slice_seconds > 60.0)
-    fail("--slice takes a time from 10ms to 60s, not '{}'", shorten(printable(line.text("slice")), 100));
-  if (plan.arms.empty()) plan.arms = {{"mmap", Policy::parse("mmap")}, {"direct", Policy::parse("direct")}};
+    fail("--slice takes a time from 10ms to 60s, not '{}'", excerpt(line.text("slice"), 100));
+  if (plan.arms.empty()) plan.arms = default_arms(plan, nullptr);
   if (!line.has("warmup")) plan.warmup = 2;
   plan.higher_is_better = true;
   plan.compares_output = false;
@@ -83,22 +97,23 @@ void make_live(const CommandLine& line, Plan& plan) {
   require_switchable(plan);
 }
 
-// With a sweep of --memory, this is the plan for one `size` of it.
-Plan plan_of(const CommandLine& line, const std::string& size = "") {
+// In a sweep of a condition, this is the plan for one `value` of it.
+Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const std::string& value = "") {
   constexpr size_t kMostArms = 64;
-
   Plan plan;
-  const std::optional<Sweep> sizes = memory_sweep_of(line);
-  const auto sized = [&](const std::string& text) { return sizes ? sizes->fill(text, size) : text; };
-  if (line.has("memory")) plan.memory_bytes = memory_cap_of(sized(line.text("memory")));
-  for (const std::string& policy : line.all("io")) plan.arms.push_back({sized(policy)});
+  const auto fill = [&](const std::string& text) {
+    return values != nullptr ? values->fill(text, value) : text;
+  };
+  plan.conditions = conditions_of(line, fill);
+  for (const std::string& policy : line.all("io"))
+    plan.arms.emplace_back(ArmPlan::Kind::policy, fill(policy));
   const auto check_arms = [&] {
     if (plan.arms.size() > kMostArms)
       fail("{} arms are more than the limit of {}; compare fewer at a time", plan.arms.size(), kMostArms);
   };
   check_arms();
   for (const std::string& sweep : line.all("sweep")) {
-    if (const Sweep parsed = parse_sweep(sweep); !sizes || parsed.name != sizes->name)
+    if (const Placeholder parsed = parse_sweep(sweep); values == nullptr || parsed.name != values->name)
       apply_sweep(parsed, plan);
     check_arms();
   }
@@ -106,7 +121,7 @@ Plan plan_of(const CommandLine& line, const std::string& size = "") {
   for (const std::string& command : line.all("vs")) {
     if (command.find_first_not_of(" \t\n") == std::string::npos)
       fail("--vs is empty; give it a shell command");
-    plan.arms.push_back({command, {}, {}, true});
+    plan.arms.emplace_back(ArmPlan::Kind::command, command);
   }
   check_arms();
   read_command_options(line, plan);
@@ -120,46 +135,51 @@ Plan plan_of(const CommandLine& line, const std::string& size = "") {
   return plan;
 }
 
-std::vector<Plan> plans_of(const CommandLine& line) {
-  constexpr size_t kMostSizes = 16;
-  const std::optional<Sweep> sizes = memory_sweep_of(line);
-  if (!sizes) return {plan_of(line)};
-  if (sizes->values.size() > kMostSizes) fail("--sweep takes up to {} sizes of --memory", kMostSizes);
+std::vector<Plan> plans_of(const CommandLine& line, const SweptCondition& swept) {
+  constexpr size_t kMostValues = 16;
+  if (swept.sweep.values.size() > kMostValues)
+    fail("--sweep takes up to {} {}s of --{}", kMostValues, swept.condition->words.value,
+         swept.condition->option);
   std::vector<Plan> plans;
-  for (const std::string& size : sizes->values) {
-    Plan plan = plan_of(line, size);
+  for (const std::string& value : swept.sweep.values) {
+    Plan plan = plan_of(line, &swept.sweep, value);
     if (!plans.empty()) plan.seed = plans[0].seed;
-    if (std::ranges::count(plans, plan.memory_bytes, &Plan::memory_bytes) == 0)
-      plans.push_back(std::move(plan));
+    if (std::ranges::count(plans, plan.conditions, &Plan::conditions) == 0) plans.push_back(std::move(plan));
   }
   return plans;
 }
 
 int compare(const CommandLine& line) {
-  const std::vector<Plan> plans = plans_of(line);
-  const auto format = line.choice<Format>("format", kFormatNames);
+  const std::optional<SweptCondition> swept = swept_condition(line);
+  const std::vector<Plan> plans = swept ? plans_of(line, *swept) : std::vector{plan_of(line)};
+  const auto format = line.choice<Format>("format");
   if (line.has("memory")) require_memory_groups();
   Output output(line.text("output"), line.has("force"));
-  const auto show = [&](const auto& result) {
-    show_result(result_of(result), format, output);
-    return result.exit_status();
+  const auto finish = [&](const auto& answer) {
+    show(result_of(answer), format, output);
+    return answer.exit_status();
   };
-  return plans.size() > 1 ? show(run_memory_sweep(plans)) : show(run_experiment(plans[0]));
+  return plans.size() > 1 ? finish(run_sweep(*swept->condition, plans)) : finish(run_experiment(plans[0]));
 }
 
 }  // namespace
 
 Command compare_command() {
-  constexpr auto kMany = Option::Times::many;
   return {
       {"compare", "A/B test policies against the untouched program, and give a verdict",
        "[--] COMMAND [ARG...]", true,
        with_command_options(
-           {{"io", "POLICY", "an arm; repeat it (default: mmap, direct, and what the profile suggests)",
-             kMany},
-            {"vs", "CMD", "an arm that is another shell command, with no shim; repeat it", kMany},
-            {"sweep", "NAME=V1,V2",
-             "one arm for each value of {NAME} in a policy, or one comparison in --memory", kMany},
+           {{"io",
+             "POLICY",
+             "an arm; repeat it (default: mmap, direct, and what the profile suggests)",
+             {},
+             true},
+            {"vs", "CMD", "an arm that is another shell command, with no shim; repeat it", {}, true},
+            {"sweep",
+             "NAME=V1,V2",
+             "one arm for each value of {NAME} in a policy, or one comparison in --memory or --cache",
+             {},
+             true},
             {"live", nullptr, "start the server and the load once, and switch the policy while they run"},
             {"slice", "TIME", "how long each policy is in force at a time (default 100ms)"}}),
        R"(The command is run many times. Exits 1 if an arm failed, hung, changed the output or was unsafe, or if no

@@ -6,7 +6,7 @@
 #include "analyzer/cli/open_trace.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/cli/selection_options.h"
-#include "analyzer/report/diff/diff_json.h"
+#include "analyzer/report/diff/diff.h"
 #include "shim/abi/words.h"
 
 namespace readshim {
@@ -20,22 +20,20 @@ GrowthLimit limit_of(const std::string& text) {
   const double percent = std::strtod(number.c_str(), &end);
   const std::string_view unit = abi::trim(end);
   if (end == number.c_str() || (!unit.empty() && unit != "%") || !std::isfinite(percent) || percent < 0)
-    fail("--max-growth takes FIGURE=PERCENT, such as touched_bytes=10%, not '{}'",
-         shorten(printable(text), 100));
-  const std::vector<std::string> figures = comparable_figures();
+    fail("--max-growth takes FIGURE=PERCENT, such as touched_bytes=10%, not '{}'", excerpt(text, 100));
+  const std::vector<std::string> figures = map_to(diff_numbers(), &ReportNumber::name);
   if (std::ranges::count(figures, figure) == 0) {
-    fail("--max-growth knows no figure '{}'; {}", shorten(printable(figure), 100),
+    fail("--max-growth knows no figure '{}'; {}", excerpt(figure, 100),
          suggest(figure, std::vector<std::string_view>(figures.begin(), figures.end())));
   }
   return {figure, percent / 100};
 }
 
 int diff(const CommandLine& line) {
-  static constexpr std::array<std::string_view, 3> kGroupings{"group", "dir", "suffix"};
   if (line.operands().size() != 2)
     fail("diff takes two traces; try: readshim diff readshim.trace.old readshim.trace");
-  line.choice<size_t>("by", kGroupings);
-  const auto format = line.choice<Format>("format", kFormatNames);
+  line.choice<size_t>("by");
+  const auto format = line.choice<Format>("format");
   const Selection selection = selection_of(line);
   std::vector<GrowthLimit> limits;
   for (const std::string& text : line.all("max-growth")) limits.push_back(limit_of(text));
@@ -44,32 +42,32 @@ int diff(const CommandLine& line) {
   const Summary new_run = summarize(open_trace(line.operands()[1]), selection);
   // A gate on no file at all would pass for ever.
   for (const std::string& glob : selection.filter.include) {
-    if (std::ranges::count(new_run.unmatched_globs, glob) == 0) continue;
-    if (std::ranges::count(old_run.unmatched_globs, glob) > 0)
-      fail("--path '{}' matches no file of either trace; see readshim report", shorten(printable(glob), 200));
+    if (std::ranges::count(new_run.scope.unmatched_globs, glob) == 0) continue;
+    if (std::ranges::count(old_run.scope.unmatched_globs, glob) > 0)
+      fail("--path '{}' matches no file of either trace; see readshim report", excerpt(glob));
     if (!limits.empty())
       fail(
           "--path '{}' matches no file of the new trace, so the gate would check nothing; use a glob that "
           "fits both, such as '/**/db/*.sst'",
-          shorten(printable(glob), 200));
+          excerpt(glob));
   }
-  const Json result = diff_of(old_run, new_run, limits);
-  show_result(result, format, output);
-  return limits.empty() || result["gate"]["met"] == true ? 0 : kGateNotMet;
+  const Diff result = diff_of(old_run, new_run, limits);
+  show(result, format, output);
+  return !result.gate || result.gate->is_met ? 0 : kGateNotMet;
 }
 
 }  // namespace
 
 Command diff_command() {
+  static constexpr std::array<std::string_view, 3> kGroupings{"group", "dir", "suffix"};
   return {
       {"diff", "Show what changed between two traces", "OLD NEW", false,
        with_selection_options(
-           {{"max-growth", "FIGURE=PERCENT", "exit 2 if this total has grown by more; repeat it",
-             Option::Times::many},
+           {{"max-growth", "FIGURE=PERCENT", "exit 2 if this total has grown by more; repeat it", {}, true},
             kFormatOption,
             kOutputOption,
             kForceOption,
-            {"by", "WHAT", "group files by dir or suffix (default: by folder, suffix and use)"},
+            {"by", "WHAT", "group files by dir or suffix (default: by folder, suffix and use)", kGroupings},
             kGroupOption}),
        R"(Files are matched although the runs' folders, or the numbers in their names, differ. FIGURE is a number
 among a report's totals, such as read_calls, read_bytes or touched_bytes.

@@ -118,7 +118,7 @@ Facts path_facts(const std::string& path) {
 int doctor(const CommandLine& line) {
   Document document{"doctor", "Linux " + printable(kernel_release()), {machine_facts()}};
   for (const std::string& path : line.operands().empty() ? Arguments{"."} : line.operands()) {
-    document.blocks.insert(document.blocks.end(), {Heading{printable(path)}, path_facts(path)});
+    append(document.blocks, {Heading{printable(path)}, path_facts(path)});
   }
   Output output("");
   output.write(render(document, Format::text, output));

@@ -11,9 +11,7 @@ namespace {
 
 int export_calls(const CommandLine& line) {
   if (!line.has("format")) fail("export needs --format; use csv, jsonl, perfetto, fio or folded");
-  std::vector<std::string_view> names;
-  for (const Exporter& exporter : exporters()) names.push_back(exporter.name);
-  const Exporter& exporter = exporters()[line.choice<size_t>("format", names)];
+  const Exporter& exporter = exporters()[line.choice<size_t>("format")];
   const Selection selection = selection_of(line);
   Output output(line.text("output"), line.has("force"));
   ExportJob job{open_trace(line.trace()), selection, output};
@@ -39,9 +37,11 @@ int export_calls(const CommandLine& line) {
 }  // namespace
 
 Command export_command() {
+  static const auto kNames = map_to(exporters(), &Exporter::name);
   return {{"export", "Hand a trace's calls to another tool", "--format FORMAT [TRACE]", false,
-           with_selection_options(
-               {{"format", "FORMAT", "csv, jsonl, perfetto, fio or folded"}, kOutputOption, kForceOption}),
+           with_selection_options({{"format", "FORMAT", "csv, jsonl, perfetto, fio or folded", kNames},
+                                   kOutputOption,
+                                   kForceOption}),
            R"(  csv, jsonl  a row for each call, in order of time
   perfetto    trace-event JSON, for ui.perfetto.dev
   fio         a version 3 iolog of the reads

@@ -5,6 +5,7 @@
 #include "analyzer/base/output.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/completion.h"
 #include "analyzer/replay/player.h"
 #include "analyzer/replay/script.h"
 #include "analyzer/run/memory/systemd_scope.h"
@@ -40,6 +41,7 @@ int dispatch(const Arguments& arguments) {
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return print(overview(commands));
   if (name == "--version") return print("readshim " READSHIM_VERSION "\n");
+  if (name == "--complete") return print(complete(commands, {arguments.begin() + 1, arguments.end()}));
   if (name == kPlayScript && arguments.size() > 1) {
     play_script(arguments[1], arguments.back() == kZeroCopy);
     return 0;
@@ -51,8 +53,8 @@ int dispatch(const Arguments& arguments) {
     const CommandLine line(command.spec, {arguments.begin() + 1, arguments.end()});
     return line.has("help") ? print(help_for(command.spec)) : command.run(line);
   }
-  names.insert(names.end(), {"--help", "--version"});
-  fail("unknown command '{}'; {}", shorten(printable(name), 100), suggest(name, names));
+  append(names, {"--help", "--version"});
+  fail("unknown command '{}'; {}", excerpt(name, 100), suggest(name, names));
 }
 
 int complain(const char* message, int status) {
@@ -68,7 +70,7 @@ int main(int argc, char** argv) {
   try {
     return dispatch(take_passed_arguments().value_or(Arguments{argv + std::min(argc, 1), argv + argc}));
   } catch (const Error& error) {
-    return complain(error.what(), error.status());
+    return complain(error.what(), error.status);
   } catch (const std::bad_alloc&) {
     return complain("out of memory; allow more, or trace a shorter run", kOwnFailure);
   } catch (const std::exception& error) {

@@ -8,7 +8,6 @@
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/service_options.h"
-#include "analyzer/compare/input.h"
 #include "analyzer/compare/statistics.h"
 
 namespace readshim {
@@ -20,56 +19,46 @@ std::optional<double> gate_of(const CommandLine& line) {
   char* end = nullptr;
   const double least = std::strtod(given.c_str(), &end);
   if ((*end != '\0' && std::string_view(end) != "x") || !std::isfinite(least) || least <= 0)
-    fail("--min-speedup takes a ratio such as 1.2 or 0.95, not '{}'", shorten(printable(given), 100));
+    fail("--min-speedup takes a ratio such as 1.2 or 0.95, not '{}'", excerpt(given, 100));
   return least;
 }
 
 }  // namespace
 
 std::vector<Option> with_race_options(std::vector<Option> options) {
-  options.insert(options.end(),
-                 {{"cache", "STATE", "the page cache before each run: warm (default), cold or keep"},
-                  kMemoryOption,
-                  {"runs", "N", "time each arm exactly N times"},
-                  {"warmup", "N", "untimed rounds before the timed ones (default 0)"},
-                  {"budget", "TIME", "time to spend after profiling (default 60s)"},
-                  {"timeout", "TIME",
-                   "end a run that takes longer; 0 is no limit (default: 10s + 100 times the baseline's)"},
-                  {"seed", "N", "for the order of runs (default: random)"},
-                  kFormatOption,
-                  kOutputOption,
-                  kForceOption});
+  for (const Condition* condition : kConditions) options.push_back(option_for(*condition));
+  append(options, {{"runs", "N", "time each arm exactly N times"},
+                   {"warmup", "N", "untimed rounds before the timed ones (default 0)"},
+                   {"budget", "TIME", "time to spend after profiling (default 60s)"},
+                   {"timeout", "TIME",
+                    "end a run that takes longer; 0 is no limit (default: 10s + 100 times the baseline's)"},
+                   {"seed", "N", "for the order of runs (default: random)"},
+                   kFormatOption,
+                   kOutputOption,
+                   kForceOption});
   return options;
 }
 
 std::vector<Option> with_command_options(std::vector<Option> options) {
   options = with_race_options(options);
-  options.insert(
-      options.end(),
-      {{"input", "FILE",
-        "standard input of every run (default: readshim's own if that is a file, or else empty)"},
-       {"prepare", "CMD", "a shell command to run before each run, untimed"},
-       {"check", "CMD", "compare this shell command's output after each run, not the program's"},
-       {"metric", "REGEX", "rank by the number that this matches in the output; repeat it to show more",
-        Option::Times::many},
-       {"higher-is-better", nullptr, "the metric is a rate, not a time"},
-       {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
-  static const auto kHelp = [] {
-    std::array<std::string, kAssurances.size()> help;
-    std::ranges::transform(kAssurances, help.begin(), [](const Assurance& each) {
-      return std::string("your word that ") + each.meaning;
-    });
-    return help;
-  }();
-  for (size_t i = 0; i < kAssurances.size(); ++i)
-    options.push_back({kAssurances[i].name, nullptr, kHelp[i].c_str()});
+  options.insert(options.end(),
+                 {{"input", "FILE",
+                   "standard input of every run (default: readshim's own if that is a file, or else empty)"},
+                  {"prepare", "CMD", "a shell command to run before each run, untimed"},
+                  {"check", "CMD", "compare this shell command's output after each run, not the program's"},
+                  {"metric",
+                   "REGEX",
+                   "rank by the number that this matches in the output; repeat it to show more",
+                   {},
+                   true},
+                  {"higher-is-better", nullptr, "the metric is a rate, not a time"},
+                  {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
+  for (const abi::RuleOption& word : kAssurances)
+    options.push_back({word.name.data(), nullptr, fmt::format("your word that {}", word.help)});
   return with_service_options(options);
 }
 
 void read_race_options(const CommandLine& line, Plan& plan) {
-  plan.cache = line.choice<CacheState>("cache", kCacheStateNames);
-  if (line.has("memory") && plan.cache == CacheState::keep)
-    fail("--memory cannot cap pages that others have cached; use --cache warm or cold");
   plan.runs = line.count("runs", 1, kMostRuns);
   plan.warmup = line.count("warmup", 0, kMostRuns).value_or(0);
   plan.budget_seconds = line.seconds("budget");
@@ -82,19 +71,21 @@ void read_race_options(const CommandLine& line, Plan& plan) {
 void read_command_options(const CommandLine& line, Plan& plan) {
   read_race_options(line, plan);
   plan.command = line.operands();
+  plan.operands = {"--"};
+  append(plan.operands, plan.command);
   plan.service = service_of(line, plan.timeout_seconds);
   plan.input = choose_input(line.text("input"));
   plan.prepare = line.text("prepare");
   plan.check = line.text("check");
   plan.metrics = line.all("metric");
   std::erase(plan.metrics, "");
-  plan.compares_output = !plan.has_metric() || !plan.check.empty();
+  plan.compares_output = plan.metrics.empty() || !plan.check.empty();
   plan.higher_is_better = line.has("higher-is-better");
-  if (plan.higher_is_better && !plan.has_metric() && !line.has("live"))
+  if (plan.higher_is_better && plan.metrics.empty() && !line.has("live"))
     fail("--higher-is-better describes a metric; add --metric REGEX");
   plan.min_speedup = gate_of(line);
   for (size_t i = 0; i < kAssurances.size(); ++i) {
-    if (line.has(kAssurances[i].name)) plan.assurances |= Assurances::only(i);
+    if (line.has(std::string(kAssurances[i].name))) plan.assurances |= Assurances::only(i);
   }
 }
 

@@ -11,7 +11,7 @@ namespace readshim {
 std::vector<Option> with_race_options(std::vector<Option> options);
 std::vector<Option> with_command_options(std::vector<Option> options);
 
-// Fills in what those options say, apart from --memory. Throws Error.
+// Fills in what those options say, apart from the conditions. Throws Error.
 void read_race_options(const CommandLine& line, Plan& plan);
 void read_command_options(const CommandLine& line, Plan& plan);
 

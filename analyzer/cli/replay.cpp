@@ -5,7 +5,7 @@
 #include "analyzer/cli/selection_options.h"
 #include "analyzer/cli/service_options.h"
 #include "analyzer/replay/script.h"
-#include "analyzer/report/comparison/replay_json.h"
+#include "analyzer/report/comparison/result.h"
 #include "analyzer/run/memory/systemd_scope.h"
 #include "analyzer/run/process/preload.h"
 #include "shim/abi/words.h"
@@ -19,25 +19,26 @@ std::vector<std::string> words_to_repeat(const CommandLine& line) {
     for (const std::string& value : line.all(name)) add_option(words, "--" + name, value);
   }
   if (line.has("changed-files")) words.emplace_back("--changed-files");
-  words.insert(words.end(), {"--", line.trace()});
+  append(words, {"--", line.trace()});
   return words;
 }
 
 int replay(const CommandLine& line) {
   Plan plan;
-  if (line.has("memory")) plan.memory_bytes = memory_cap_of(line.text("memory"));
+  plan.conditions = conditions_of(line);
   read_race_options(line, plan);
-  plan.replay_words = words_to_repeat(line);
+  plan.verb = "replay";
+  plan.operands = words_to_repeat(line);
   for (const std::string& policy : line.all("io")) {
-    if (abi::trim(policy) != kZeroCopy) plan.arms.push_back({policy, checked_policy(policy)});
+    if (abi::trim(policy) != kZeroCopy) plan.arms.emplace_back(policy, checked_policy(policy));
   }
   const Selection selection = selection_of(line);
-  const auto format = line.choice<Format>("format", kFormatNames);
+  const auto format = line.choice<Format>("format");
   if (line.has("memory")) require_memory_groups();
   Output output(line.text("output"), line.has("force"));
   const Replay result =
       run_replay(open_trace(line.trace()), {selection, line.has("changed-files"), line.has("io")}, plan);
-  show_result(result_of(result), format, output);
+  show(result_of(result), format, output);
   return result.comparison.exit_status();
 }
 
@@ -47,9 +48,11 @@ Command replay_command() {
   return {
       {"replay", "Repeat a trace's reads under each strategy, and with no copy at all", "[TRACE]", false,
        with_race_options(with_selection_options(
-           {{"io", "POLICY",
+           {{"io",
+             "POLICY",
              "an arm beside zero-copy; repeat it (default: mmap, direct, and what the reads suggest)",
-             Option::Times::many},
+             {},
+             true},
             {"changed-files", nullptr,
              "also replay files that have changed, if they are still long enough"}})),
        R"(The program is not run. Its files are opened read-only, at the paths that the trace has. The arm zero-copy

@@ -3,8 +3,10 @@
 #include "analyzer/cli/open_trace.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/cli/selection_options.h"
+#include "analyzer/report/comparison/result.h"
 #include "analyzer/report/data/saved_result.h"
-#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/report/diff/diff.h"
+#include "analyzer/report/summary/summary_data.h"
 #include "analyzer/report/summary/summary_document.h"
 
 namespace readshim {
@@ -12,14 +14,12 @@ namespace {
 
 // Nothing if the choice is left to us.
 std::optional<Grouping> grouping_of(const CommandLine& line) {
-  static constexpr std::array<std::string_view, 6> kWords{"file",  "process", "site",
-                                                          "group", "dir",     "suffix"};
   if (!line.has("by")) return line.has("group") ? std::optional(Grouping::group) : std::nullopt;
-  return std::min(line.choice<Grouping>("by", kWords), Grouping::group);
+  return std::min(line.choice<Grouping>("by"), Grouping::group);
 }
 
 int report(const CommandLine& line) {
-  const auto format = line.choice<Format>("format", kFormatNames);
+  const auto format = line.choice<Format>("format");
   const std::optional<Grouping> asked = grouping_of(line);
   const auto top = line.count("top", 1, UINT32_MAX);
   const Selection selection = selection_of(line);
@@ -29,7 +29,13 @@ int report(const CommandLine& line) {
       if (line.has(option))
         fail("--{} is for a trace, and '{}' is a comparison", option, printable(line.trace()));
     }
-    show_result(*result, format, output);
+    if (format == Format::json) {
+      output.write(dump(*result, 2) + "\n");  // whole, with any keys that this version does not know
+      output.commit();
+    } else {
+      is_diff(*result) ? show(read_diff(*result), format, output)
+                       : show(read_result(*result), format, output);
+    }
     return 0;
   }
   const Summary summary = summarize(open_trace(line.trace()), selection);
@@ -52,6 +58,7 @@ int report(const CommandLine& line) {
 }  // namespace
 
 Command report_command() {
+  static constexpr std::array<std::string_view, 6> kRows{"file", "process", "site", "group", "dir", "suffix"};
   return {
       {"report", "Analyse a trace, or show a saved result", "[TRACE | RESULT.json]", false,
        with_selection_options(
@@ -59,7 +66,7 @@ Command report_command() {
             kOutputOption,
             kForceOption,
             {"by", "WHAT",
-             "rows of file, group, dir, suffix, process or site (default: file; with many, group)"},
+             "rows of file, group, dir, suffix, process or site (default: file; with many, group)", kRows},
             kGroupOption,
             {"top", "N", "show this many rows (JSON always has all)"}}),
        R"(TRACE is a folder, by default readshim.trace. RESULT.json is from compare, tune, replay or diff, with

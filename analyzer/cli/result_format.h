@@ -1,18 +1,11 @@
 #pragma once
 
-#include <array>
-
 #include "analyzer/base/output.h"
-#include "analyzer/report/comparison/comparison_document.h"
-#include "analyzer/report/data/json_rows.h"
-#include "analyzer/report/data/saved_result.h"
-#include "analyzer/report/diff/diff_document.h"
-#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/cli/commands.h"
+#include "analyzer/report/data/json_values.h"
+#include "analyzer/report/document/document.h"
 
 namespace readshim {
-
-enum class Format : uint8_t { text, json, csv, markdown, html };
-inline constexpr std::array<std::string_view, 5> kFormatNames{"text", "json", "csv", "markdown", "html"};
 
 // For the formats that are made from a Document.
 inline std::string render(const Document& document, Format format, const Output& output) {
@@ -21,12 +14,12 @@ inline std::string render(const Document& document, Format format, const Output&
                                     : render_text(document, output.wants_colour());
 }
 
-// Writes it, and commits the output.
-inline void show_result(const Json& result, Format format, Output& output) {
-  const auto document = kind_of(result) == "diff" ? diff_document : comparison_document;
-  output.write(format == Format::json  ? dump(result, 2) + "\n"
-               : format == Format::csv ? render_csv(result)
-                                       : render(document(result, format == Format::html), format, output));
+// Writes a Result or a Diff, and commits the output.
+template <class Answer>
+void show(const Answer& answer, Format format, Output& output) {
+  output.write(format == Format::json  ? dump(json_of(answer), 2) + "\n"
+               : format == Format::csv ? csv_of(answer)
+                                       : render(document_of(answer, format == Format::html), format, output));
   output.commit();
 }
 

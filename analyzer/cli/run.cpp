@@ -6,6 +6,7 @@
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/policy_words.h"
 #include "analyzer/cli/service_options.h"
 #include "analyzer/ptrace/tracer.h"
 #include "analyzer/report/summary/summary_document.h"
@@ -40,20 +41,18 @@ void require_ptrace(const ShimOptions& options) {
 ShimOptions shim_options(const CommandLine& line) {
   ShimOptions options;
   options.policy = checked_policy(line.text("io", "native"));
-  options.log = line.choice<abi::LogMode>("log", abi::kLogModeNames);
-  options.touch = line.choice<abi::TouchMode>("touch", abi::kTouchModeNames);
+  options.log = line.choice<abi::LogMode>("log");
+  options.touch = line.choice<abi::TouchMode>("touch");
   options.stacks = line.has("stacks");
-  options.touch_times = line.choice<TouchTimes>("touch-times", kTouchTimesNames);
+  options.touch_times = line.choice<TouchTimes>("touch-times");
   if (options.stacks && options.log != abi::LogMode::calls)
     fail("--stacks needs a record of each call; leave --log at calls");
   if (line.has("max-trace")) {
     const auto size = abi::parse_size(line.text("max-trace"));
-    if (!size)
-      fail("--max-trace takes a size such as 100M, not '{}'",
-           shorten(printable(line.text("max-trace")), 100));
+    if (!size) fail("--max-trace takes a size such as 100M, not '{}'", excerpt(line.text("max-trace"), 100));
     options.max_trace = *size;
   }
-  options.via = line.choice<Via>("via", kViaNames);
+  options.via = line.choice<Via>("via");
   if (options.via == Via::ptrace) require_ptrace(options);
   return options;
 }
@@ -86,8 +85,8 @@ Outcome run_server(Launch server, const Service& service, Tracing& tracing, cons
   Clients clients(service, [](const std::string& text) { say("readshim: " + text + "\n"); });
   try {
     return run_under_load(server, load, clients, gate, &tracing).load;
-  } catch (const ServerFailure& failure) {
-    fail("the server {}", failure.text);
+  } catch (const ServerFailure& failed) {
+    throw Error(failed.failure.between("the server "));
   } catch (const Interrupted& interrupted) {
     throw Error("interrupted, so there is no trace", 128 + interrupted.signal);
   }
@@ -104,7 +103,7 @@ struct Cap {
 int run(const CommandLine& line) {
   ShimOptions options = shim_options(line);
   const Service service = service_of(line);
-  const uint64_t cap_bytes = line.has("memory") ? memory_cap_of(line.text("memory")) : 0;
+  const uint64_t cap_bytes = conditions_of(line).memory_bytes.value_or(0);
   if (cap_bytes != 0 && options.log == abi::LogMode::off)
     fail("--memory must see the program's files to evict them; use --log counts in place of off");
   Launch launch{find_program(line.operands()[0]), line.operands(), {}, service.user};
@@ -166,40 +165,28 @@ int run(const CommandLine& line) {
 Command run_command() {
   return {
       {"run", "Run a command once, keep a trace, and print a summary", "[--] COMMAND [ARG...]", true,
-       with_service_options({{"io", "POLICY", "how reads are served (default native)"},
-                             {"via", "HOW",
-                              "see calls by preload (default), or by ptrace: slow and only observing, but it "
-                              "sees Go and static programs, libaio and io_uring"},
-                             {"output,o", "DIR", "the trace folder (default readshim.trace)"},
-                             {"log", "MODE", "calls (default), counts for per-file totals only, or off"},
-                             {"max-trace", "SIZE", "cap on each process's call records (default 1G)"},
-                             {"touch", "MODE",
-                              "count mapped pages: bound (default), exact (slower; before Linux 6.7 it "
-                              "evicts the mapped files), "
-                              "or off"},
-                             {"touch-times", "HOW",
-                              "time their first touches: by faults (default; by samples where that is "
-                              "barred), samples, or off"},
-                             {"stacks", nullptr, "record call sites, and the code that faults"},
-                             kMemoryOption,
-                             {"quiet,q", nullptr, "print no summary"}}),
-       R"(A policy is rules joined by ';'. A rule is STRATEGY[:OPTION,...][@GLOB], and the first that matches a
-file serves it.
-
-  native     the program's own call           advice
-  mmap       a copy from a mapping            advice, populate, window=SIZE, min=SIZE, offset=kernel
-  direct     O_DIRECT                         chunk=SIZE, depth=N, min=SIZE, offset=kernel
-  buffered   the page cache, always           advice, chunk=SIZE, nocache, min=SIZE, offset=kernel
-  preread    reads in place of its mappings   via=read|direct, min=SIZE
-
-  advice=normal|random|sequential|willneed|hugepage
-
-Where the shim cannot know that a rewrite is safe, it makes the real call until you give your word:
-
-  stable     nobody changes the file while it is open; for preread, buffered:chunk, NFS and container images
-  no-races   nobody writes or truncates a range while it is being read; for mmap on XFS
-  libc-only  the program reaches its files only through libc; for one whose own system calls cannot be checked
-
+       with_service_options(
+           {{"io", "POLICY", "how reads are served (default native)"},
+            {"via", "HOW",
+             "see calls by preload (default), or by ptrace: slow and only observing, but it "
+             "sees Go and static programs, libaio and io_uring",
+             kViaNames},
+            {"output,o", "DIR", "the trace folder (default readshim.trace)"},
+            {"log", "MODE", "calls (default), counts for per-file totals only, or off", abi::kLogModeNames},
+            {"max-trace", "SIZE", "cap on each process's call records (default 1G)"},
+            {"touch", "MODE",
+             "count mapped pages: bound (default), exact (slower; before Linux 6.7 it "
+             "evicts the mapped files), "
+             "or off",
+             abi::kTouchModeNames},
+            {"touch-times", "HOW",
+             "time their first touches: by faults (default; by samples where that is "
+             "barred), samples, or off",
+             kTouchTimesNames},
+            {"stacks", nullptr, "record call sites, and the code that faults"},
+            option_for(kMemoryCondition),
+            {"quiet,q", nullptr, "print no summary"}}),
+       policy_help() + R"(
 Examples:
   readshim run sha256sum big.db
   readshim run --io 'mmap:advice=random@*.sst;direct:chunk=1M@*.log' -- ./server

@@ -24,7 +24,7 @@ GroupRule group_rule_of(const CommandLine& line) {
     const std::string_view name = abi::trim(abi::before(text, equals));
     const std::string_view glob = abi::trim(abi::from(text, equals + 1));
     if (name.empty() || glob.empty())
-      fail("--group takes NAME=GLOB, such as 'tables=*.sst', not '{}'", shorten(printable(text), 100));
+      fail("--group takes NAME=GLOB, such as 'tables=*.sst', not '{}'", excerpt(text, 100));
     rule.by = GroupRule::By::glob;
     rule.named_globs.emplace_back(name, glob_of(glob));
   }
@@ -34,12 +34,10 @@ GroupRule group_rule_of(const CommandLine& line) {
 }  // namespace
 
 std::vector<Option> with_selection_options(std::vector<Option> options) {
-  constexpr auto kMany = Option::Times::many;
-  options.insert(options.end(),
-                 {{"path", "GLOB", "only files that match; repeat it", kMany},
-                  {"exclude", "GLOB", "leave out files that match; repeat it", kMany},
-                  {"from", "TIME", "only from this time on, counted from the start of the run"},
-                  {"to", "TIME", "only until this time"}});
+  append(options, {{"path", "GLOB", "only files that match; repeat it", {}, true},
+                   {"exclude", "GLOB", "leave out files that match; repeat it", {}, true},
+                   {"from", "TIME", "only from this time on, counted from the start of the run"},
+                   {"to", "TIME", "only until this time"}});
   return options;
 }
 

@@ -8,8 +8,8 @@ namespace readshim {
 
 // `options`, followed by --path, --exclude, --from and --to.
 std::vector<Option> with_selection_options(std::vector<Option> options);
-inline constexpr Option kGroupOption{
-    "group", "NAME=GLOB", "add up the files that match as one group; repeat it", Option::Times::many};
+inline const Option kGroupOption{
+    "group", "NAME=GLOB", "add up the files that match as one group; repeat it", {}, true};
 
 // With the groups of --group, or of --by dir or suffix. Throws Error.
 Selection selection_of(const CommandLine& line);

@@ -8,7 +8,7 @@
 namespace readshim {
 namespace {
 
-constexpr std::array<Option, 7> kOptions{{
+const std::array<Option, 7> kOptions{{
     {"user", "NAME", "run the command as this user; needs root"},
     {"load", "CMD", "the command is a server: measure it while this shell command runs"},
     {"ready", "CMD", "repeat this until it succeeds, before the load (default: no wait)"},
@@ -20,15 +20,17 @@ constexpr std::array<Option, 7> kOptions{{
 
 }  // namespace
 
-uint64_t memory_cap_of(const std::string& text) {
-  const auto size = abi::parse_size(text);
-  if (!size || *size < units::kMiB || *size > uint64_t{1} << 60)
-    fail("--memory takes a size of 1M or more, such as 512M or 4G, not '{}'", shorten(printable(text), 100));
-  return *size;
+Conditions conditions_of(const CommandLine& line, const std::function<std::string(std::string)>& fill) {
+  Conditions conditions;
+  for (const Condition* condition : kConditions) {
+    if (line.has(condition->option)) condition->parse(fill(line.text(condition->option)), conditions);
+  }
+  conditions.check();
+  return conditions;
 }
 
 std::vector<Option> with_service_options(std::vector<Option> options) {
-  options.insert(options.end(), kOptions.begin(), kOptions.end());
+  append(options, kOptions);
   return options;
 }
 

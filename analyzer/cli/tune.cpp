@@ -2,7 +2,7 @@
 #include "analyzer/cli/race_options.h"
 #include "analyzer/cli/result_format.h"
 #include "analyzer/cli/service_options.h"
-#include "analyzer/report/comparison/tuning_json.h"
+#include "analyzer/report/comparison/result.h"
 #include "analyzer/run/memory/systemd_scope.h"
 
 namespace readshim {
@@ -10,13 +10,13 @@ namespace {
 
 int tune(const CommandLine& line) {
   Plan plan;
-  if (line.has("memory")) plan.memory_bytes = memory_cap_of(line.text("memory"));
+  plan.conditions = conditions_of(line);
   read_command_options(line, plan);
-  const auto format = line.choice<Format>("format", kFormatNames);
+  const auto format = line.choice<Format>("format");
   if (line.has("memory")) require_memory_groups();
   Output output(line.text("output"), line.has("force"));
   const Tuning tuning = run_tuning(plan);
-  show_result(result_of(tuning), format, output);
+  show(result_of(tuning), format, output);
   return tuning.exit_status();
 }
 

@@ -9,6 +9,11 @@ bool Record::differs_from(const Record& baseline) const {
          !std::ranges::includes(baseline.differing_files, differing_files);
 }
 
+bool Arm::bypasses_cache() const {
+  return (profile && profile->direct_bytes > 0) ||
+         (policy && std::ranges::any_of(policy->rules(), &abi::Rule::nocache));
+}
+
 std::optional<Spread> Arm::spread(const std::function<std::optional<double>(const Sample&)>& figure) const {
   std::vector<double> values;
   for (const Sample& sample : samples) {
@@ -32,7 +37,7 @@ std::optional<double> Arm::cpu_seconds_per_byte() const {
   uint64_t bytes = 0;
   for (const Sample& sample : samples) {
     seconds += sample.usage.cpu_seconds();
-    bytes += sample.slice.value_or(Slice{}).reads.bytes;
+    bytes += sample.slice.value_or(ReadCounts{}).bytes;
   }
   // Each end of a slice is rounded by some 4 ms, and those errors add up as a random walk does.
   const double error = 0.004 * std::sqrt(2 * samples.size());

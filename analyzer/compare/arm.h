@@ -19,19 +19,22 @@ struct Sample : Measurement {
 struct Record {
   size_t successes = 0;
   size_t failures = 0;
-  size_t timeouts = 0;       // among the failures
-  std::string last_failure;  // see RunResult::failure
+  size_t timeouts = 0;  // among the failures
+  Failure last_failure;
   std::optional<RunResult::Ending> blamed_for;
   bool output_differed = false;
   std::set<std::string> differing_files;  // that it wrote, against the untouched program's first
   // Findings that its policy may have given the program wrong bytes. One is enough to bar an arm.
-  std::vector<Finding> harm;
+  Findings harm;
 
   // Whether this arm's output has differed where the untouched program's has not.
   bool differs_from(const Record& baseline) const;
 };
 
 struct Arm : ArmPlan {
+  Arm() = default;
+  explicit Arm(ArmPlan plan) : ArmPlan(std::move(plan)) {}
+
   std::optional<Profile> profile;
   Record record;
   std::vector<Sample> samples;  // in the order of their rounds
@@ -44,6 +47,9 @@ struct Arm : ArmPlan {
 
   bool is_applied() const { return !policy || is_control() || !profile || profile->effect.applied; }
 
+  // Whether its reads are meant to reach the device, however warm the cache is.
+  bool bypasses_cache() const;
+  double gain() const { return speedup.value_or(Speedup{}).estimate; }
   // Of the samples that have the figure.
   std::optional<Spread> spread(const std::function<std::optional<double>(const Sample&)>& figure) const;
   std::optional<Spread> wall_seconds() const;

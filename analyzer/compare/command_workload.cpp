@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/advice/findings.h"
 #include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/base/units.h"
@@ -12,10 +13,11 @@
 
 namespace readshim {
 
-CommandWorkload::CommandWorkload(const Plan& plan, WorkingSet& files, const Say& say)
-    : plan_(plan), files_(files), say_(say), clients_(plan.service, say) {
+CommandWorkload::CommandWorkload(const Plan& plan, WorkingSet& files, Say say)
+    : plan_(plan), files_(files), say_(std::move(say)) {
   find_program(plan.command.at(0));
-  if (plan.memory_bytes) home_.emplace();
+  if (plan.conditions.memory_bytes) home_.emplace();
+  if (!plan.metrics.empty()) description_.score = Score::metric;
   for (const std::string& pattern : plan.metrics)
     metrics_.emplace_back(pattern, decimal_mark_of_locale(), metrics_.empty());
 }
@@ -25,9 +27,10 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   prepare(plan_, gate_);
   // The profile that finds the files and counts their pages has no cap, which would hide some.
   std::optional<MemoryGroup> group;
-  if (home_ && plan_.memory_bytes && request.profile.value_or(abi::TouchMode::off) == abi::TouchMode::off)
-    group.emplace(*home_, *plan_.memory_bytes);
-  group ? files_.set_state(plan_.cache, *group) : files_.set_state(plan_.cache);
+  if (home_ && plan_.conditions.memory_bytes &&
+      request.profile.value_or(abi::TouchMode::off) == abi::TouchMode::off)
+    group.emplace(*home_, *plan_.conditions.memory_bytes);
+  group ? files_.set_state(plan_.conditions.cache, *group) : files_.set_state(plan_.conditions.cache);
   const bool watches_files = request.profile || (arm.policy && arm.policy->vouches());
   const WorkingSet::Stamps before = watches_files ? files_.stamps() : WorkingSet::Stamps();
   RunResult result;
@@ -42,12 +45,11 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
     side_effects_.left_behind = outcome.left_behind;
     ++side_effects_.runs_that_left_processes;
   }
-  if (result.succeeded() && !request.profile) read_metrics(outcome, result);
+  if (result.succeeded() && !request.profile) score(outcome, result);
   // With --check the user has said what matters, and another command may well write other files.
-  if (result.succeeded() && plan_.check.empty() && !arm.is_command)
+  if (result.succeeded() && plan_.check.empty() && !arm.is_alternative())
     check_written_files(arm, start_ns, result);
   check(plan_, gate_, result);
-  if (result.advice.empty() && !plan_.service.is_server()) result.advice = "; mend that, then compare";
   result.cost_seconds = cost.seconds();
   return result;
 }
@@ -63,30 +65,25 @@ void CommandWorkload::check_written_files(const ArmPlan& arm, uint64_t start_ns,
 
 void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {
   const uint64_t cached = files_.cached_bytes();
-  side_effects_.bytes_past_cap =
-      std::max(side_effects_.bytes_past_cap, cached - std::min(cached, cap.cached_bytes));
+  side_effects_.bytes_past_cap = std::max(side_effects_.bytes_past_cap, excess(cached, cap.cached_bytes));
   if (cap.kills == 0) return;
   // A server can lose a worker and go on.
   if (result.succeeded())
-    result.failure = "had a process killed by the memory cap of " + units::bytes(cap.cap_bytes);
+    result.failure = {"had a process killed by the memory cap of " + units::bytes(cap.cap_bytes)};
   result.ending = RunResult::Ending::out_of_memory;
   result.advice = "; raise --memory";
 }
 
 Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, const MemoryGroup* group,
                                  RunResult& result) {
-  Launch launch = launch_of(plan_, arm);
+  Launch launch = launch_for(arm);
   launch.group = group;
-  const auto run_with = [&](Tracing* tracing) {
-    return plan_.service.is_server() ? run_server(launch, request.timeout_seconds, tracing, result)
-                                     : run_command(launch, request.timeout_seconds, tracing, result);
-  };
   ShimOptions options;
   options.policy = arm.policy.value_or(Policy());
   if (!request.profile) {
     options.log = abi::LogMode::off;
     if (arm.policy) launch.environment = shim_environment(options, launch.program, launch.user);
-    return run_with(nullptr);
+    return execute(launch, request.timeout_seconds, nullptr, result);
   }
   const TemporaryFolder folder(launch.user, "", group != nullptr);
   options.trace_folder = folder.path();
@@ -94,21 +91,23 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   // Only the profile that counts exactly, none of whose times is used.
   if (options.touch == abi::TouchMode::exact) options.touch_times = TouchTimes::faults;
   options.max_trace = std::min(256 * units::kMiB, group != nullptr ? group->cap_bytes() / 32 : UINT64_MAX);
-  options.may_evict = plan_.cache == CacheState::cold;
+  options.may_evict = plan_.conditions.cache == CacheState::cold;
   Tracing tracing(options);
-  Outcome outcome = run_with(&tracing);
+  Outcome outcome = execute(launch, request.timeout_seconds, &tracing, result);
   result.summary = std::make_shared<const Summary>(summarize(load_trace(folder.path())));
+  result.findings = find_findings(*result.summary);
   return outcome;
 }
 
-Outcome CommandWorkload::run_command(Launch launch, double timeout_seconds, Tracing* tracing,
-                                     RunResult& result) {
+Launch CommandWorkload::launch_for(const ArmPlan& arm) const { return launch_of(plan_, arm); }
+
+Outcome CommandWorkload::execute(Launch launch, double timeout_seconds, Tracing* tracing, RunResult& result) {
   launch.timeout_seconds = timeout_seconds;
   // The first run has no time limit, so a server would hang it without a word.
   constexpr double kLongSeconds = 10;
   const Stopwatch running;
   std::function<void(pid_t)> watch;
-  if (!std::exchange(has_run_, true) && !plan_.is_replay()) {
+  if (!std::exchange(has_run_, true) && description_.is_the_program) {
     watch = [&, has_said = false](pid_t) mutable {
       if (running.seconds() >= kLongSeconds && !std::exchange(has_said, true))
         say_("the first run is still going. If the command is a server, press Ctrl-C and give it a --load");
@@ -117,40 +116,49 @@ Outcome CommandWorkload::run_command(Launch launch, double timeout_seconds, Trac
   Outcome outcome =
       tracing != nullptr ? run_traced(launch, *tracing, gate_) : run_child(launch, gate_, watch);
   result.usage = outcome.usage;
-  if (const std::string failure = outcome.failure(); !failure.empty())
-    result.fail(failure, outcome.timed_out);
-  if (outcome.timed_out) result.advice = "; raise --timeout, or if it is a server, give it a --load";
+  if (const Failure failure = outcome.failure()) result.fail(failure, outcome.timed_out);
+  result.advice = outcome.timed_out ? "; raise --timeout, or if it is a server, give it a --load"
+                                    : "; mend that, then compare";
   return outcome;
 }
 
-Outcome CommandWorkload::run_server(const Launch& server, double timeout_seconds, Tracing* tracing,
-                                    RunResult& result) {
-  Launch load = load_of(plan_);
-  load.timeout_seconds = timeout_seconds;
-  try {
-    LoadedRun run = run_under_load(server, load, clients_, gate_, tracing);
-    if (run.interrupted_by != 0) throw Interrupted{run.interrupted_by};
-    result.usage = run.stretch.usage;
-    return std::move(run.load);
-  } catch (const ServerFailure& failure) {
-    result.fail(failure.text, failure.timed_out);
-    if (tracing != nullptr) tracing->finish({});
-    return {};
-  }
-}
-
-void CommandWorkload::read_metrics(const Outcome& outcome, RunResult& result) {
+void CommandWorkload::score(const Outcome& outcome, RunResult& result) {
   for (Metric& metric : metrics_) {
     std::optional<Reading> reading = metric.read(outcome.out.text());
     if (!reading) reading = metric.read(outcome.err.text());
     if (!reading) {
       const bool saw_all = outcome.out.is_whole() && outcome.err.is_whole();
-      return result.fail(fmt::format("{}printed no number that --metric '{}' matches{}",
-                                     plan_.service.is_server() ? "ran, but --load " : "",
-                                     printable(plan_.metrics[result.metrics.size()]),
-                                     saw_all ? "" : " in the first and last 256 KiB of its output"));
+      return result.fail({fmt::format("{}printed no number that --metric '{}' matches{}",
+                                      description_.has_untimed_start ? "ran, but --load " : "",
+                                      printable(plan_.metrics[result.metrics.size()]),
+                                      saw_all ? "" : " in the first and last 256 KiB of its output")});
     }
     result.metrics.push_back(*reading);
+  }
+  result.score = metrics_.empty() ? result.usage.wall_seconds : result.metrics[0].value;
+}
+
+ServerWorkload::ServerWorkload(const Plan& plan, WorkingSet& files, const Say& say)
+    : CommandWorkload(plan, files, say), clients_(plan.service, say) {
+  description_.has_untimed_start = true;
+  description_.first_step = "starting the server";
+  description_.output = "the load's standard output";
+}
+
+Launch ServerWorkload::launch_for(const ArmPlan& arm) const { return server_of(plan_, arm); }
+
+Outcome ServerWorkload::execute(Launch server, double timeout_seconds, Tracing* tracing, RunResult& result) {
+  Launch load = load_of(plan_);
+  load.timeout_seconds = timeout_seconds;
+  try {
+    LoadedRun run = run_under_load(std::move(server), load, clients_, gate_, tracing);
+    if (run.interrupted_by != 0) throw Interrupted{run.interrupted_by};
+    result.usage = run.stretch.usage;
+    return std::move(run.load);
+  } catch (const ServerFailure& failed) {
+    result.fail(failed.failure, failed.timed_out);
+    if (tracing != nullptr) tracing->finish({});
+    return {};
   }
 }
 

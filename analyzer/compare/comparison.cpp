@@ -28,27 +28,29 @@ bool timed_runs_read_another_amount(const Arm& baseline, const Profile& profile)
 }
 
 bool read_another_amount(const Arm& arm, const Profile& base) {
-  return arm.profile && arm.profile->is_whole && differ(arm.profile->read_bytes, base.read_bytes, 64 * kKiB);
+  return arm.profile && arm.profile->read_bytes.value &&
+         differ(arm.profile->read_bytes.value_or(0), base.read_bytes.value_or(0), 64 * kKiB);
 }
 
 }  // namespace
 
 std::string Comparison::why_work_is_unknown() const {
-  if (plan.is_live()) return "";
+  if (workload.runs_are_slices) return "";
   const std::optional<Profile>& base = baseline().profile;
-  if (!base || !base->work_bytes()) return "the profile did not see all of the program's work";
+  if (!base || !base->work_bytes.value) return "the profile did not see all of the program's work";
   const bool arms_differ =
       std::ranges::any_of(arms, [&](const Arm& arm) { return read_another_amount(arm, *base); });
   if (arms_differ || timed_runs_read_another_amount(baseline(), *base))
     return "the runs read different amounts, as a benchmark that runs for a fixed time does";
-  if (plan.has_metric() && base->mapping_work_bytes > std::max(units::kMiB, base->read_bytes / 10))
+  if (workload.score == Score::metric &&
+      base->mapping_work_bytes > std::max(units::kMiB, base->read_bytes.value_or(0) / 10))
     return "a mapped page counts once however often it is used, so bytes cannot follow the metric";
   return "";
 }
 
 bool Comparison::time_cannot_rank() const {
   const std::optional<Profile>& base = baseline().profile;
-  if (plan.has_metric() || plan.is_live() || !base || !base->work_bytes()) return false;
+  if (workload.score != Score::wall_seconds || !base || !base->work_bytes.value) return false;
   const bool baseline_varies = timed_runs_read_another_amount(baseline(), *base);
   return std::ranges::any_of(std::span(arms).subspan(1), [&](const Arm& arm) {
     return !arm.samples.empty() && !is_ruled_out(arm) && (baseline_varies || read_another_amount(arm, *base));
@@ -60,7 +62,7 @@ void Comparison::settle() {
   for (Arm& arm : arms) {
     if (!arm.policy || !arm.record.harm.empty() || !arm.is_applied()) continue;
     std::ranges::copy_if(side_effects.harm, std::back_inserter(arm.record.harm),
-                         [&](const Finding& finding) { return shows_harm_by(finding, *arm.policy); });
+                         [&](const Finding& finding) { return finding.bars(*arm.policy); });
   }
   conclude(plan, !side_effects.written_files.compared.empty());
   if (!time_cannot_rank() && why_load_sets_the_pace(*this).empty()) return;
@@ -81,22 +83,16 @@ std::vector<const Arm*> Comparison::below_the_gate() const {
   return below;
 }
 
-std::optional<double> Comparison::throughput_of(const Arm& arm) const {
-  if (plan.is_live()) {
-    const auto rate = arm.spread(&Sample::score);
-    return rate ? std::optional(rate->median) : std::nullopt;
-  }
+Quantity Comparison::throughput_of(const Arm& arm) const {
   const std::optional<Profile>& base = baseline().profile;
   const auto time = arm.wall_seconds();
-  if (!base || !arm.profile || !arm.profile->is_whole || !time || !why_work_is_unknown().empty())
-    return std::nullopt;
-  return units::ratio(arm.profile->read_bytes + base->mapping_touched_bytes.value_or(0), time->median);
-}
-
-Accuracy Comparison::throughput_accuracy() const {
-  const std::optional<Profile>& base = baseline().profile;
-  if (plan.is_live()) return base && base->missed_much ? Accuracy::lower : Accuracy::exact;
-  return base ? base->work_accuracy : Accuracy::exact;
+  if (!time) return {};
+  if (workload.score == Score::read_throughput)
+    return {arm.spread(&Sample::score).value_or(Spread{}).median,
+            base && base->seen < Seen::most ? Accuracy::lower : Accuracy::exact};
+  if (!base || !arm.profile || !why_work_is_unknown().empty()) return {};
+  return (arm.profile->read_bytes + Amount(base->mapping_touched_bytes.value, base->work_bytes.accuracy)) /
+         time->median;
 }
 
 std::string Comparison::metric_unit(size_t index) const {
@@ -104,14 +100,9 @@ std::string Comparison::metric_unit(size_t index) const {
   return !samples.empty() && index < samples[0].metrics.size() ? samples[0].metrics[index].unit : "";
 }
 
-std::optional<double> Comparison::usage_of(
-    const Arm& arm, const std::function<std::optional<double>(const Usage&)>& figure) const {
-  return has_uncounted_processes() ? std::nullopt : arm.median(figure);
-}
-
 int Comparison::exit_status() const {
   if (interrupted_by != 0) return 128 + interrupted_by;
-  if (!cut_short_by.empty()) return kOwnFailure;
+  if (cut_short_by) return kOwnFailure;
   const auto tried = std::span(arms).subspan(1);
   const bool any_ruled_out = std::ranges::any_of(tried, [&](const Arm& arm) { return is_ruled_out(arm); });
   if (!any_ruled_out && !below_the_gate().empty()) return kGateNotMet;

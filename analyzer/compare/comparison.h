@@ -10,6 +10,7 @@ namespace readshim {
 
 struct Comparison : Standings {
   Plan plan;
+  Description workload;
   std::string library;
   std::string safe_calls;  // what READSHIM_SAFE_CALLS must be here; empty if it is not needed
   std::string kernel;
@@ -19,7 +20,7 @@ struct Comparison : Standings {
   SideEffects side_effects;
   bool ignored_piped_input = false;
   int interrupted_by = 0;
-  std::string cut_short_by;  // the error that ended it before its time
+  Failure cut_short_by;  // the error that ended it before its time
 
   // Why a profile's bytes are not those of the timed runs, as the end of a sentence. Empty if they are.
   std::string why_work_is_unknown() const;
@@ -30,16 +31,13 @@ struct Comparison : Standings {
   // The arms that do not meet --min-speedup.
   std::vector<const Arm*> below_the_gate() const;
   // The arm's own bytes, from its profile, over its median time. Nothing unless every run does the same work.
-  std::optional<double> throughput_of(const Arm& arm) const;
-  Accuracy throughput_accuracy() const;
+  Quantity throughput_of(const Arm& arm) const;
   // Of all readings. Empty if there is none.
   std::string metric_unit(size_t index = 0) const;
-  // The median over an arm's timed runs. Nothing if the kernel's counts leave some processes out.
-  std::optional<double> usage_of(const Arm& arm,
-                                 const std::function<std::optional<double>(const Usage&)>& figure) const;
   bool has_uncounted_processes() const { return arms[0].profile && arms[0].profile->has_uncounted_processes; }
   // Whether standard output, or that of --check, was held against the untouched program's.
   bool compared_stream() const { return plan.compares_output && !baseline().record.output_differed; }
+  bool was_cut_short() const { return interrupted_by != 0 || cut_short_by; }
   int exit_status() const;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/advice/patterns.h"
+#include "analyzer/advice/advisor.h"
 #include "analyzer/advice/rule_limits.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/optional_calls.h"
@@ -20,7 +20,7 @@ namespace {
 
 // A load that reads at random does not warm its files by running once.
 bool was_partly_cold(const Summary& run) {
-  return run.device_bytes >
+  return run.used.device_bytes >
          run.totals.direct_bytes + std::max<uint64_t>(4 << 20, run.totals.read_bytes / 100);
 }
 
@@ -29,12 +29,13 @@ class Experiment {
   Experiment(const Plan& plan, const ExperimentHooks& hooks)
       : plan_(plan), hooks_(hooks), workload_(make_workload()), referee_(plan, *workload_) {
     result_.plan = plan;
+    result_.workload = workload_->description();
     result_.library = library_path(plan.service.user);
     result_.safe_calls = safe_calls_setting();
     result_.kernel = kernel_release();
     result_.host = host_name();
     result_.date = std::time(nullptr);
-    for (const ArmPlan& arm : plan.arms) add_arm(arm);
+    for (const ArmPlan& arm : plan.arms) result_.arms.emplace_back(arm);
   }
 
   Comparison run() {
@@ -46,8 +47,8 @@ class Experiment {
       result_.interrupted_by = interrupted.signal;
       finish_after_interrupt();
     } catch (const Error& error) {
-      if (baseline().samples.size() < 2 || plan_.is_live()) throw;
-      result_.cut_short_by = error.what();
+      if (baseline().samples.size() < 2 || result_.workload.runs_are_slices) throw;
+      result_.cut_short_by = error.cause;
     }
     result_.cache = files_.report();
     result_.side_effects = workload_->side_effects();
@@ -58,12 +59,12 @@ class Experiment {
 
  private:
   Arm& baseline() { return result_.arms[0]; }
-  void add_arm(const ArmPlan& plan) { static_cast<ArmPlan&>(result_.arms.emplace_back()) = plan; }
 
   std::unique_ptr<Workload> make_workload() {
     const Say say = [this](const std::string& text) { this->say(text); };
     if (hooks_.make_workload) return hooks_.make_workload(files_, say);
-    if (plan_.is_live()) return std::make_unique<LiveWorkload>(plan_, files_, say);
+    if (plan_.slice_seconds) return std::make_unique<LiveWorkload>(plan_, files_, say);
+    if (plan_.service.is_server()) return std::make_unique<ServerWorkload>(plan_, files_, say);
     return std::make_unique<CommandWorkload>(plan_, files_, say);
   }
 
@@ -74,7 +75,7 @@ class Experiment {
 
   // A live result stands only once the server's trace has been looked through for harm.
   void finish_after_interrupt() {
-    if (!plan_.is_live() || baseline().samples.empty()) return;
+    if (!result_.workload.runs_are_slices || baseline().samples.empty()) return;
     result_.drop_last_rounds();
     workload_->finish(0);
   }
@@ -83,31 +84,22 @@ class Experiment {
   double measure() {
     Race race(plan_, referee_, result_, [&](const std::string& status) { progress_.show(status); });
     try {
-      progress_.show(plan_.service.is_server() ? "starting the server" : "running the untouched program");
+      progress_.show(result_.workload.first_step);
       referee_.run_reference(baseline());
-      choose_arms(profile_baseline());
+      profile_baseline_and_choose_arms();
       for (Arm& arm : std::span(result_.arms).subspan(1))
-        arm.is_command ? profile_command(arm) : profile_arm(arm);
+        arm.is_alternative() ? profile_alternative(arm) : profile_arm(arm);
       tell_of_refusals();
       race.run();
-    } catch (const WorkloadEnded&) {
+    } catch (const WorkloadEnded& ended) {
       result_.drop_last_rounds();
-      if (baseline().samples.empty()) fail_for_short_load();
+      if (baseline().samples.empty()) throw Error(ended.if_too_soon);
     }
     return race.seconds_left();
   }
 
-  [[noreturn]] void fail_for_short_load() const {
-    // Each arm's profile takes three slices or more, and some rounds are dropped at both ends.
-    const auto slices = static_cast<double>((plan_.arms.size() + 1) * (3 + plan_.warmup + 2 + 10));
-    fail(
-        "--load ended before a round could be timed. --live runs it only once, so make it last {:.0f} s or "
-        "more, or shorten --slice",
-        std::ceil(1 + slices * plan_.slice_seconds.value_or(0)));
-  }
-
   // Its timed runs have no shim. This one only finds its files, so that their cache state is set too.
-  void profile_command(Arm& arm) {
+  void profile_alternative(Arm& arm) {
     progress_.show("profiling " + printable(arm.io));
     const RunResult run = referee_.profile_untouched(arm, abi::TouchMode::bound);
     files_.add(*run.summary);
@@ -115,48 +107,40 @@ class Experiment {
     Profile& profile = arm.profile.emplace();
     profile.direct_bytes = seen.direct_bytes;
     // A count of pages that may be too high would make runs that were cold look as if they were not.
-    if (!has(seen.touched_accuracy, Accuracy::upper)) profile.own_touched_bytes = seen.own_touched_bytes;
+    if (!seen.touched_bytes.may_be_high()) profile.own_touched_bytes = seen.own_touched_bytes;
   }
 
-  // As in a Bench. They may be large, so they are not kept through the race.
-  struct Profiles {
-    std::shared_ptr<const Summary> first;
-    std::shared_ptr<const Summary> timed;
-  };
-
-  Profiles profile_baseline() {
+  // The summaries may be large, so they are not kept through the race.
+  void profile_baseline_and_choose_arms() {
     progress_.show("profiling");
     const RunResult run = referee_.profile_untouched(baseline(), abi::TouchMode::exact);
     Profile& profile = baseline().profile.emplace(make_profile(run));
     files_ = WorkingSet(*run.summary);
-    Profiles profiles{run.summary, run.summary};
-    if (plan_.reaches_device() ||
-        (plan_.cache == CacheState::warm && !plan_.is_live() && was_partly_cold(*run.summary))) {
+    Bench bench{run.summary,
+                run.summary,
+                baseline(),
+                referee_,
+                [this](Arm& arm) { profile_arm(arm); },
+                [this](const std::string& text) { progress_.show(text); },
+                [this](const std::string& text) { say(text); }};
+    const Conditions& conditions = plan_.conditions;
+    if (conditions.reaches_device() || (conditions.cache == CacheState::warm &&
+                                        !result_.workload.runs_are_slices && was_partly_cold(*run.summary))) {
       // Only now are the files known, so only now can their reads be timed in the right cache state.
       referee_.expect_slower_runs();
       const RunResult second = referee_.profile_untouched(baseline(), abi::TouchMode::off);
-      profiles.timed = second.summary;
+      bench.timed_profile = second.summary;
       Profile timed = make_profile(second);
       profile.wall_seconds = timed.wall_seconds;
       profile.latency_ns = timed.latency_ns;
       profile.read_seconds = std::move(timed.read_seconds);
       // A benchmark that runs for a fixed time gets less far from cold.
-      if (plan_.has_metric() && plan_.reaches_device()) profile.own_touched_bytes = timed.own_touched_bytes;
+      if (result_.workload.score == Score::metric && conditions.reaches_device())
+        profile.own_touched_bytes = timed.own_touched_bytes;
     }
-    return profiles;
-  }
-
-  void choose_arms(const Profiles& profiles) {
-    std::vector<ArmPlan> arms;
-    if (hooks_.choose_arms) {
-      arms = hooks_.choose_arms({profiles.first, profiles.timed, baseline(), referee_,
-                                 [this](Arm& arm) { profile_arm(arm); },
-                                 [this](const std::string& text) { progress_.show(text); },
-                                 [this](const std::string& text) { say(text); }});
-    } else if (plan_.arms.empty()) {
-      arms = default_arms(plan_, *profiles.first);
-    }
-    for (const ArmPlan& arm : arms) add_arm(arm);
+    if (!hooks_.choose_arms && !plan_.arms.empty()) return;
+    for (const ArmPlan& arm : hooks_.choose_arms ? hooks_.choose_arms(bench) : default_arms(plan_, &bench))
+      result_.arms.emplace_back(arm);
   }
 
   void profile_arm(Arm& arm) {
@@ -167,7 +151,7 @@ class Experiment {
     const std::optional<Profile>& base = baseline().profile;
     arm.profile = make_profile(run, base ? &*base : nullptr);
     const std::string& written = arm.profile->modified_input;
-    if (written.empty() || !plan_.prepare.empty() || plan_.is_live() ||
+    if (written.empty() || !plan_.prepare.empty() || result_.workload.runs_are_slices ||
         std::exchange(warned_of_writes_, true))
       return;
     say(fmt::format(
@@ -178,23 +162,21 @@ class Experiment {
   // Now, and not only in the result, so that nobody waits for a race that lacks the arm they came for.
   void tell_of_refusals() {
     std::vector<std::string> lines;
-    std::vector<std::string> policies;
-    std::vector<std::string> commands;
+    std::vector<ArmPlan> arms;
     for (const Arm& arm : std::span(result_.arms).subspan(1)) {
       const Effect effect = arm.profile.value_or(Profile{}).effect;
       const bool lacks_assurance = !arm.is_applied() && !result_.is_ruled_out(arm) && effect.instead &&
                                    arm.policy &&
                                    !arm.policy->assurances().include(effect.instead->assurances());
       if (lacks_assurance) {
-        lines.push_back(
-            fmt::format("{} will not be timed: {}.", shorten(printable(arm.io), 200), effect.why_not));
-        policies.push_back(effect.instead->text());
-      } else if (arm.is_applied() && !result_.is_ruled_out(arm) && !(arm.is_command && plan_.is_replay())) {
-        (arm.is_command ? commands : policies).push_back(arm.io);
+        lines.push_back(fmt::format("{} will not be timed: {}.", arm.label(), effect.why_not));
+        arms.emplace_back(effect.instead->text(), *effect.instead);
+      } else if (arm.is_applied() && !result_.is_ruled_out(arm)) {
+        arms.push_back(arm);
       }
     }
     for (const std::string& line : lines)
-      say(&line == &lines.back() ? with_next_step(line, command_for(plan_, policies, commands)) : line);
+      say(&line == &lines.back() ? with_next_step(line, command_for(plan_, arms)) : line);
   }
 
   const Plan& plan_;
@@ -209,19 +191,17 @@ class Experiment {
 
 }  // namespace
 
-std::vector<ArmPlan> default_arms(const Plan& plan, const Summary& profile) {
-  std::vector<std::string> policies = suggest_policies(profile, plan.reaches_device());
-  policies.insert(policies.begin(), {"mmap", "direct"});
+std::vector<ArmPlan> default_arms(const Plan& plan, const Bench* bench) {
+  std::vector<Prospect> prospects;
+  if (bench != nullptr) prospects = find_prospects(*bench->profile, *bench->timed_profile, plan.conditions);
   std::vector<ArmPlan> arms;
-  arms.reserve(policies.size());
-  for (const std::string& text : policies) {
-    const Policy bare = Policy::parse(text);
-    const abi::Rule& rule = bare.rules()[0];
+  for (const Advice* advice : first_advice(prospects)) {
+    const Policy bare = Policy::parse(advice->policy);
     // No arm of our choosing rests on `stable`, or keeps a copy, where the profile has seen a file change.
-    const bool has_changed = find_changed_input(profile, bare) != nullptr;
-    if (has_changed && (rule.chunk != 0 || rule.strategy == abi::StrategyId::preread)) continue;
+    const bool has_changed = bench != nullptr && find_changed_input(*bench->profile, bare) != nullptr;
+    if (has_changed && (bare.rules()[0].chunk != 0 || bare.replaces_mappings())) continue;
     const Policy policy = bare.with(has_changed ? plan.assurances.less_stable() : plan.assurances);
-    arms.push_back({policy.spelling(), policy});
+    arms.emplace_back(policy.spelling(), policy).why_tried = advice->reason;
   }
   return arms;
 }

@@ -19,14 +19,14 @@ struct Bench {
 };
 
 struct ExperimentHooks {
-  // By default, the plan's command or its live server.
+  // By default, the plan's command or server.
   std::function<std::unique_ptr<Workload>(WorkingSet& files, const Say& say)> make_workload = {};
   // Gives the arms that follow the plan's own. It may run some, and change the plan's budget.
   std::function<std::vector<ArmPlan>(const Bench& bench)> choose_arms = {};
 };
 
-// The arms for a plan that has none.
-std::vector<ArmPlan> default_arms(const Plan& plan, const Summary& profile);
+// The arms for a plan that has none. Without a profile they are those that suit any program.
+std::vector<ArmPlan> default_arms(const Plan& plan, const Bench* bench);
 
 // Profiles every arm, then races them. After Ctrl-C, or an error once timing has begun, returns what was
 // measured.

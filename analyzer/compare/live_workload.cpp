@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzer/advice/findings.h"
 #include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/units.h"
@@ -19,29 +20,22 @@ constexpr const char* kDuringLoad = "during the load";
 
 // What the rule leaves behind for the next arm, if anything.
 const char* lasting_effect(const abi::Rule& rule) {
-  if (rule.advice != abi::Advice::unset) return "advice stays with a file and its mappings";
-  if (rule.nocache) return "nocache takes pages out of the cache";
-  if (rule.strategy == abi::StrategyId::preread) return "preread replaces the program's mappings";
-  return nullptr;
-}
-
-std::vector<Policy> policies_of(const Plan& plan) {
-  std::vector<Policy> policies;
-  policies.reserve(plan.arms.size());
-  for (const ArmPlan& arm : plan.arms) policies.push_back(arm.policy.value_or(Policy()));
-  return policies;
+  for (const abi::RuleOption& option : abi::kOptions) {
+    if (option.is_set_in(rule) && option.lasting_effect != nullptr) return option.lasting_effect;
+  }
+  return abi::traits_of(rule.strategy).lasting_effect;
 }
 
 }  // namespace
 
 void require_switchable(const Plan& plan) {
-  if (plan.cache == CacheState::cold) {
+  if (plan.conditions.cache == CacheState::cold) {
     fail(
         "--live cannot keep a cache cold, since what one slice reads is cached for the next; leave out "
         "--live, "
         "and the server is restarted for each run");
   }
-  if (plan.memory_bytes)
+  if (plan.conditions.memory_bytes)
     fail(
         "--live cannot take --memory, since what one slice pushes out of the cache is missing in the next; "
         "leave out --live");
@@ -57,7 +51,7 @@ void require_switchable(const Plan& plan) {
             "leave out --live, and the server is restarted for each run",
             printable(arm.io), effect);
       }
-      if (rule.strategy != abi::StrategyId::native) offsets.insert(rule.kernel_offset);
+      if (abi::rewrites(rule.strategy)) offsets.insert(rule.kernel_offset);
     }
   }
   if (offsets.size() > 1)
@@ -70,8 +64,18 @@ LiveWorkload::LiveWorkload(const Plan& plan, WorkingSet& files, const Say& say)
       files_(files),
       clients_(plan.service, say),
       folder_(plan.service.user),
-      board_(policies_of(plan), plan.service.user),
-      tracing_(shim_options()) {}
+      board_(map_to(plan.arms, [](const ArmPlan& arm) { return arm.policy.value_or(Policy()); }),
+             plan.service.user),
+      tracing_(shim_options()) {
+  description_ = {.score = Score::read_throughput,
+                  .runs_are_slices = true,
+                  .has_untimed_start = true,
+                  .baseline = "the server's own reads",
+                  .first_step = "starting the server",
+                  .caveat =
+                      "The rate of reads stands for the rate of requests only under a steady load that waits "
+                      "for its answers."};
+}
 
 ShimOptions LiveWorkload::shim_options() const {
   ShimOptions options;
@@ -85,20 +89,20 @@ ShimOptions LiveWorkload::shim_options() const {
 
 void LiveWorkload::start() {
   prepare(plan_, gate_);
-  Launch server = launch_of(plan_, {});
+  Launch server = server_of(plan_, {});
   tracing_.prepare(server);
   server_ = std::make_unique<Server>(server, clients_, gate_);
   server_->get_ready(plan_.timeout_seconds.value_or(INFINITY));
   const uint64_t bytes_before = board_.counts().bytes;
   constexpr double kConnectSeconds = 0.3;
-  const std::string failure = clients_.run("--load", load_of(plan_), [&](const Launch& launch) {
+  const Failure failure = clients_.run("--load", load_of(plan_), [&](const Launch& launch) {
     load_ = std::make_unique<Child>(launch, gate_);
     clock_ = {};
     load_->wait(Until::command_ends, kConnectSeconds);
     server_->require_alive(kDuringLoad);
-    return load_->exit_status().value_or(0) != 0 ? load_->take_outcome().failure("--load") : "";
+    return load_->exit_status().value_or(0) != 0 ? load_->take_outcome().failure("--load") : Failure();
   });
-  if (!failure.empty()) server_->fail_with(describe_failed_load(plan_.service, failure));
+  if (failure) server_->fail_with(describe_failed_load(plan_.service, failure));
   // A client may take a while to start, and connecting makes a few reads of its own.
   try {
     for (uint64_t calls = board_.counts().calls;;) {
@@ -115,22 +119,24 @@ void LiveWorkload::start() {
 
 void LiveWorkload::fail_without_reads() {
   const Summary summary = summarize_so_far(Policy(), std::nullopt);
-  const auto gap = std::ranges::find_if(summary.findings, [](const Finding& finding) {
-    return finding.severity != Severity::info && finding.id != "incomplete-trace";
+  const Findings findings = find_findings(summary);
+  const auto gap = std::ranges::find_if(findings, [](const Finding& finding) {
+    return finding.severity() != Severity::info && finding.id != FindingId::incomplete_trace;
   });
   fail(
       "--live ranks by the bytes that the server reads, and it made no read of a file in {} under the load. "
       "{}",
       units::seconds(clock_.seconds()),
-      summary.missed_reads() && gap != summary.findings.end()
+      !summary.coverage.saw(Seen::all) && gap != findings.end()
           ? gap->message
           : "It may map its files or have them in a cache of its own; `readshim run --load` shows which");
 }
 
 void LiveWorkload::fail_for(const ServerFailure& failure) const {
-  if (in_force_.empty()) fail("the server {}", failure.text);
-  fail("the arms share one server, so its failure spoils them all. With {} in force, it {}", in_force_,
-       failure.text);
+  throw Error(failure.failure.between(
+      in_force_.empty() ? "the server "
+                        : "the arms share one server, so its failure spoils them all. With " + in_force_ +
+                              " in force, it "));
 }
 
 void LiveWorkload::pass(double seconds) {
@@ -141,7 +147,12 @@ void LiveWorkload::pass(double seconds) {
         load_->wait(Until::command_ends, std::min(kStepSeconds, seconds - passed.seconds()));
     if (has_ended) {
       end_load();
-      throw WorkloadEnded{};
+      // Each arm's profile takes three slices or more, and some rounds are dropped at both ends.
+      const auto slices = static_cast<double>((plan_.arms.size() + 1) * (3 + plan_.warmup + 2 + 10));
+      throw WorkloadEnded{
+          fmt::format("--load ended before a round could be timed. --live runs it only once, so make it last "
+                      "{:.0f} s or more, or shorten --slice",
+                      std::ceil(1 + slices * slice_seconds_))};
     }
     if (passed.seconds() < seconds) server_->require_alive(kDuringLoad);
   }
@@ -155,8 +166,7 @@ void LiveWorkload::end_load() {
   const Outcome load = load_->take_outcome();
   side_effects_.load_cores = units::ratio(load.usage.cpu_seconds(), clock_.seconds());
   load_.reset();
-  if (const std::string failure = load.failure("ran, but --load"); !failure.empty())
-    server_->fail_with(failure);
+  if (const Failure failure = load.failure("ran, but --load")) server_->fail_with(failure);
 }
 
 LiveWorkload::Moment LiveWorkload::now() {
@@ -170,12 +180,12 @@ RunResult LiveWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   try {
     if (!server_) start();
     if (!has_set_cache_ && files_.report().files > 0) {
-      files_.set_state(plan_.cache);
+      files_.set_state(plan_.conditions.cache);
       has_set_cache_ = true;
     }
     const Stopwatch cost;
     const Policy policy = arm.policy.value_or(Policy());
-    in_force_ = arm.policy ? shorten(printable(arm.io), 200) : "native";
+    in_force_ = arm.policy ? arm.label() : "native";
     board_.switch_to(policy, false);
     request.profile ? profile(policy, result) : time_slice(result);
     result.cost_seconds = cost.seconds();
@@ -190,13 +200,13 @@ void LiveWorkload::time_slice(RunResult& result) {
   const Stopwatch settled;
   const uint64_t bytes_before = board_.counts().bytes;
   pass(slice_seconds_ * 9 / 10);
-  const double bytes_per_second = units::ratio(board_.counts().bytes - bytes_before, settled.seconds());
+  result.score = units::ratio(board_.counts().bytes - bytes_before, settled.seconds());
   const Moment before = std::exchange(last_, now());
   result.usage = usage_between(before.usage, last_.usage);
   result.usage.wall_seconds = last_.seconds - before.seconds;
   result.usage.peak_memory_bytes.reset();  // it is of all the arms together
   result.usage.exit_status = 0;
-  result.slice = Slice{bytes_per_second, last_.reads - before.reads};
+  result.slice = last_.reads - before.reads;
 }
 
 void LiveWorkload::profile(const Policy& policy, RunResult& result) {
@@ -211,10 +221,13 @@ void LiveWorkload::profile(const Policy& policy, RunResult& result) {
     pass(slice_seconds_);
   const Stretch stretch = meter.finish(0);
   board_.switch_to(Policy(), false);
-  result.slice = Slice{};
+  result.slice = ReadCounts{};
   result.usage = stretch.usage;
   result.modified_files = files_.changed_since(stamps);
   result.summary = std::make_shared<const Summary>(summarize_so_far(policy, stretch));
+  result.findings = find_findings(*result.summary);
+  std::erase_if(result.findings,
+                [](const Finding& finding) { return finding.id == FindingId::incomplete_trace; });
   last_ = now();
 }
 
@@ -229,10 +242,7 @@ Summary LiveWorkload::summarize_so_far(const Policy& policy, const std::optional
   Trace trace = load_trace(folder_.path());
   // The server is running, so a process may be in the midst of making its trace file.
   trace.problems.clear();
-  Summary summary = summarize(std::move(trace));
-  std::erase_if(summary.findings, [](const Finding& finding) { return finding.id == "incomplete-trace"; });
-  summary.unfinished_processes = 0;
-  return summary;
+  return summarize(std::move(trace));
 }
 
 void LiveWorkload::finish(double seconds_left) {
@@ -251,13 +261,12 @@ void LiveWorkload::finish(double seconds_left) {
   } catch (const ServerFailure& failure) {
     fail_for(failure);
   }
-  for (const Finding& finding : summarize(load_trace(folder_.path())).findings) {
-    if (finding.severity == Severity::error)
-      side_effects_.harm.push_back({finding.id, finding.severity, finding.message});
-  }
+  side_effects_.harm = find_findings(summarize(load_trace(folder_.path())));
+  std::erase_if(side_effects_.harm,
+                [](const Finding& finding) { return finding.severity() != Severity::error; });
   RunResult checked;
   check(plan_, gate_, checked);
-  if (!checked.succeeded()) fail("the server {}", checked.failure);
+  if (!checked.succeeded()) throw Error(checked.failure.between("the server "));
 }
 
 }  // namespace readshim

@@ -12,7 +12,8 @@ namespace {
 
 bool has_enough_slices(const Comparison& comparison) {
   constexpr size_t kFewest = 8;
-  return comparison.plan.is_live() && comparison.baseline().samples.size() >= kFewest;
+  return comparison.workload.score == Score::read_throughput &&
+         comparison.baseline().samples.size() >= kFewest;
 }
 
 }  // namespace
@@ -20,7 +21,7 @@ bool has_enough_slices(const Comparison& comparison) {
 std::string why_load_is_unsteady(const Comparison& comparison) {
   if (!has_enough_slices(comparison)) return "";
   std::vector<double> rates;
-  for (const Sample& sample : comparison.baseline().samples) rates.push_back(sample.score());
+  for (const Sample& sample : comparison.baseline().samples) rates.push_back(sample.score);
   std::ranges::sort(rates);
   const size_t tenth = rates.size() / 10;
   const double low = rates[tenth];
@@ -41,7 +42,7 @@ std::string why_load_sets_the_pace(const Comparison& comparison) {
     cpu_seconds += sample.usage.cpu_seconds();
     seconds += sample.usage.wall_seconds;
     device_bytes += sample.usage.device_bytes;
-    bytes += sample.slice.value_or(Slice{}).reads.bytes;
+    bytes += sample.slice.value_or(ReadCounts{}).bytes;
   }
   const auto keeps_the_rate = [](const Arm& arm) {
     return arm.speedup && !arm.is_baseline() && arm.verdict != Verdict::faster &&
@@ -59,7 +60,7 @@ std::string why_load_sets_the_pace(const Comparison& comparison) {
         units::ratio(baseline.cpu_seconds_per_byte().value_or(0), arm.cpu_seconds_per_byte().value_or(0));
     if (gain > 1.15 * speedup.high.value_or(INFINITY) ||
         (gain > 0 && gain < speedup.low.value_or(0) / 1.15)) {
-      return fmt::format("{} read at the same rate for {} of the CPU time", shorten(printable(arm.io), 200),
+      return fmt::format("{} read at the same rate for {} of the CPU time", arm.label(),
                          units::percent(1 / gain));
     }
   }

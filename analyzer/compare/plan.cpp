@@ -1,59 +1,56 @@
 #include "analyzer/compare/plan.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
-#include "analyzer/base/text.h"
-#include "analyzer/base/units.h"
+#include "analyzer/base/error.h"
+#include "analyzer/base/file.h"
+#include "analyzer/run/process/standard_input.h"
 
 namespace readshim {
-
 namespace {
-
-std::string size_word(uint64_t bytes) {
-  return bytes % units::kMiB == 0 ? fmt::format("{}M", bytes / units::kMiB) : std::to_string(bytes);
-}
-
-void add_conditions(const Plan& plan, std::vector<std::string>& words) {
-  if (plan.cache != CacheState::warm)
-    add_option(words, "--cache", std::string(kCacheStateNames[static_cast<size_t>(plan.cache)]));
-  if (plan.memory_bytes) add_option(words, "--memory", size_word(*plan.memory_bytes));
-}
 
 std::string with_plan(std::vector<std::string> words, const Plan& plan) {
   if (plan.input.is_given() && plan.input.name.empty()) return "";
-  const auto add = [&](const std::string& option, const std::string& value) {
-    add_option(words, option, value);
+  const auto add = [&](const std::string& option, const auto& value) {
+    add_option(words, option, fmt::to_string(value));
   };
-  for (const std::string& option : plan.assurances.options()) words.push_back(option);
-  add_conditions(plan, words);
-  if (plan.runs) add("--runs", std::to_string(*plan.runs));
-  if (plan.warmup > 0) add("--warmup", std::to_string(plan.warmup));
-  if (plan.budget_seconds) add("--budget", fmt::format("{}", *plan.budget_seconds));
-  if (plan.timeout_seconds)
-    add("--timeout", fmt::format("{}", std::isinf(*plan.timeout_seconds) ? 0 : *plan.timeout_seconds));
+  append(words, plan.assurances.options());
+  append(words, plan.conditions.options());
+  if (plan.runs) add("--runs", *plan.runs);
+  if (plan.warmup > 0) add("--warmup", plan.warmup);
+  if (plan.budget_seconds) add("--budget", *plan.budget_seconds);
+  if (plan.timeout_seconds) add("--timeout", std::isinf(*plan.timeout_seconds) ? 0 : *plan.timeout_seconds);
   add("--input", plan.input.name);
   add("--prepare", plan.prepare);
   add("--check", plan.check);
   for (const std::string& metric : plan.metrics) add("--metric", metric);
-  words.insert(words.end(), plan.service.options.begin(), plan.service.options.end());
-  if (plan.slice_seconds)
-    words.insert(words.end(), {"--live", "--slice", fmt::format("{}", *plan.slice_seconds)});
-  if (plan.higher_is_better && plan.has_metric()) words.emplace_back("--higher-is-better");
-  if (!plan.is_replay()) words.emplace_back("--");
-  const std::vector<std::string>& operands = plan.is_replay() ? plan.replay_words : plan.command;
-  words.insert(words.end(), operands.begin(), operands.end());
+  append(words, plan.service.options);
+  if (plan.slice_seconds) append(words, {"--live", "--slice", fmt::to_string(*plan.slice_seconds)});
+  if (plan.higher_is_better && !plan.metrics.empty()) words.emplace_back("--higher-is-better");
+  append(words, plan.operands);
   return shell_command(words);
 }
 
 }  // namespace
 
-std::string command_for(const Plan& plan, const std::vector<std::string>& policies,
-                        const std::vector<std::string>& commands) {
-  std::vector<std::string> words{"readshim", plan.is_replay() ? "replay" : "compare"};
-  for (const std::string& policy : policies) add_option(words, "--io", policy);
-  for (const std::string& command : commands) add_option(words, "--vs", command);
+Input choose_input(const std::string& option) {
+  if (option == "/dev/null") return {};
+  if (option.empty()) {
+    const StandardInput own;
+    // Opened again for each run, so that the position of the caller's descriptor never moves.
+    return own.is_file() ? Input{"/proc/self/fd/0", own.offset(), own.name()} : Input{};
+  }
+  if (!File::regular(option))
+    fail("cannot use '{}' as --input: {}; it must be an ordinary file, since every run reads it",
+         printable(option), describe_errno());
+  return {option, 0, option};
+}
+
+std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms) {
+  std::vector<std::string> words{"readshim", plan.verb};
+  for (const ArmPlan& arm : arms) {
+    if (arm.policy || arm.is_command()) add_option(words, arm.policy ? "--io" : "--vs", arm.io);
+  }
   return with_plan(words, plan);
 }
 
@@ -64,14 +61,11 @@ std::string with_next_step(const std::string& message, const std::string& comman
 }
 
 std::string replay_commands_for(const Plan& plan, const std::vector<std::string>& options) {
-  if (plan.is_replay() || (plan.input.is_given() && plan.input.name.empty())) return "";
+  if (plan.input.is_given() && plan.input.name.empty()) return "";
   std::vector<std::string> run{"readshim", "run"};
-  run.insert(run.end(), options.begin(), options.end());
-  run.insert(run.end(), plan.service.options.begin(), plan.service.options.end());
-  run.emplace_back("--");
-  run.insert(run.end(), plan.command.begin(), plan.command.end());
+  for (const auto& words : {options, plan.service.options, plan.operands}) append(run, words);
   std::vector<std::string> replay{"readshim", "replay"};
-  add_conditions(plan, replay);
+  append(replay, plan.conditions.options());
   return fmt::format("{}{} && {}", shell_command(run),
                      plan.input.is_given() ? " < " + shell_word(plan.input.name) : "", shell_command(replay));
 }

@@ -6,22 +6,37 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/advice/conditions.h"
 #include "analyzer/run/server/service.h"
 #include "analyzer/trace/policy.h"
 
 namespace readshim {
 
-enum class CacheState : uint8_t { warm, cold, keep };
-inline constexpr std::array<std::string_view, 3> kCacheStateNames{"warm", "cold", "keep"};
-
 struct ArmPlan {
-  std::string io = "baseline";        // as the user wrote it
-  std::optional<Policy> policy = {};  // anchored; none for the untouched program
-  std::string sweep_value = {};       // empty unless it came from a sweep
-  bool is_command = false;            // `io` is a shell command that takes the program's place, with no shim
+  enum class Kind : uint8_t {
+    baseline,   // the untouched program
+    policy,     // the program under the shim
+    command,    // `io` is a shell command that takes the program's place, with no shim
+    zero_copy,  // of a replay: the bytes are used where a mapping has them
+  };
 
-  bool is_baseline() const { return !policy && !is_command; }
+  ArmPlan() = default;
+  ArmPlan(std::string io, Policy policy) : kind(Kind::policy), io(std::move(io)), policy(std::move(policy)) {}
+  ArmPlan(Kind kind, std::string io) : kind(kind), io(std::move(io)) {}
+
+  Kind kind = Kind::baseline;
+  std::string io = "baseline";   // as the user wrote it
+  std::optional<Policy> policy;  // anchored
+  std::string sweep_value;       // empty unless it came from a sweep
+  std::string why_tried;         // empty unless the advisor chose it
+
+  bool is_baseline() const { return kind == Kind::baseline; }
+  bool is_command() const { return kind == Kind::command; }
   bool is_control() const { return policy && policy->is_control(); }
+  // Whether it is something else altogether, which a rewrite can be held against.
+  bool is_alternative() const { return kind == Kind::command || kind == Kind::zero_copy; }
+  // Printable, and short enough for a sentence.
+  std::string label() const { return excerpt(io); }
 };
 
 // All that a race needs to know, whatever it is that runs.
@@ -46,14 +61,15 @@ struct Input {
 
   bool is_given() const { return path != "/dev/null"; }
 };
+// The file named by --input; without one, readshim's own standard input if that is a file. Throws Error.
+Input choose_input(const std::string& option);
 
 struct Plan : RaceRules {
   std::vector<std::string> command;
   std::vector<ArmPlan> arms;  // empty: choose from the profile
   std::string sweep_name;
   Assurances assurances;  // for every arm; those above have them already
-  CacheState cache = CacheState::warm;
-  std::optional<uint64_t> memory_bytes;
+  Conditions conditions;
   Input input;
   std::string prepare;
   std::string check;
@@ -61,18 +77,13 @@ struct Plan : RaceRules {
   Service service;
   std::optional<double> slice_seconds;  // only for a live comparison
 
-  // For a replay, the words that repeat it. `command` is then the process that does the reads.
-  std::vector<std::string> replay_words;
-
-  bool is_replay() const { return !replay_words.empty(); }
-  bool reaches_device() const { return cache == CacheState::cold || memory_bytes; }
-  bool has_metric() const { return !metrics.empty(); }
-  bool is_live() const { return slice_seconds.has_value(); }
+  // For a command line that repeats it. A replay's `command` is the process that does the reads.
+  std::string verb = "compare";
+  std::vector<std::string> operands;
 };
 
 // The command line that repeats the plan with other arms. Nothing if its input has no name.
-std::string command_for(const Plan& plan, const std::vector<std::string>& policies,
-                        const std::vector<std::string>& commands = {});
+std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms);
 // The same for `tune`.
 std::string tune_command_for(const Plan& plan);
 // A message, and on a line of its own the command to run next, if there is one.

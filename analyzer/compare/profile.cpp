@@ -4,8 +4,6 @@
 #include <set>
 #include <span>
 
-#include "analyzer/advice/findings.h"
-#include "analyzer/advice/patterns.h"
 #include "analyzer/base/units.h"
 
 namespace readshim {
@@ -22,67 +20,53 @@ std::string find_modified_input(const RunResult& run, const Figures& own) {
   const Summary& summary = *run.summary;
   std::set<std::string_view> paths;
   for (const FileNames& file : run.modified_files) paths.insert(file.path);
-  const FileGroup modified(summary, [&](const FileSummary& file) {
+  const FileSet modified(summary, [&](const FileSummary& file) {
     const bool is_servers_own =
-        summary.window && (file.size_each() < 64 * units::kKiB || file.path.starts_with("/dev/shm/"));
+        summary.scope.window && (file.size_each() < 64 * units::kKiB || file.path.starts_with("/dev/shm/"));
     return paths.contains(file.path) && !is_bookkeeping(file) && !is_servers_own;
   });
   const double share =
       units::ratio(modified.sum.read_bytes + modified.sum.mapped_bytes, own.read_bytes + own.mapped_bytes);
-  return modified.files.empty() || (summary.window && share < 0.01) ? "" : modified.files[0]->path;
+  return modified.files.empty() || (summary.scope.window && share < 0.01) ? "" : modified.files[0]->path;
 }
 
 }  // namespace
-
-std::optional<uint64_t> Profile::work_bytes() const {
-  if (!is_whole || missed_much || !mapping_touched_bytes) return std::nullopt;
-  return read_bytes + *mapping_touched_bytes;
-}
 
 Profile make_profile(const RunResult& run, const Profile* baseline) {
   constexpr size_t kFilesKept = 100;
   const Summary& summary = *run.summary;
   const Figures& totals = summary.totals;
-  const Figures own = FileGroup(summary, [](auto&) { return true; }).sum;
+  const Figures own = FileSet(summary).sum;
   Profile profile;
   // A mapping lasts the server's life, so it cannot be held against the reads of one slice.
   if (!run.slice)
-    profile.mapping_work_bytes = baseline != nullptr ? baseline->mapping_work_bytes : mapping_work(summary);
+    profile.mapping_work_bytes = baseline != nullptr ? baseline->mapping_work_bytes : summary.mapping_work();
   profile.effect = effect_of(summary, profile.mapping_work_bytes);
   profile.failure = run.failure;
   profile.wall_seconds = run.usage.wall_seconds;
-  if (const auto reason = main_fallback(own))
-    profile.with_fewer_fallbacks = remedy_for(summary, *reason).policy;
   profile.modified_files = run.modified_files;
   profile.modified_input = find_modified_input(run, own);
-  profile.is_client = (summary.gaps & abi::kConnected) != 0 && !summary.window && !summary.missed_much() &&
-                      own.read_bytes + own.mapped_bytes < units::kMiB;
-  find_gaps(summary, profile.caveats);
-  const auto buffered = std::ranges::find(profile.caveats, "direct-was-buffered", &Finding::id);
-  if (buffered != profile.caveats.end() &&
-      (summary.policy.uses(abi::StrategyId::direct) || totals.loaded_direct_bytes > 0)) {
-    profile.effect.applied = false;
-    profile.effect.why_not = buffered->message.substr(0, buffered->message.find_last_not_of('.') + 1);
-  }
-  if (!summary.traced) return profile;
-  profile.is_whole = run.succeeded();
-  profile.missed_much = summary.missed_much();
-  profile.read_bytes = totals.read_bytes;
+  profile.is_client = summary.coverage.has(abi::kConnected) && !summary.scope.window &&
+                      summary.coverage.saw(Seen::most) && own.read_bytes + own.mapped_bytes < units::kMiB;
+  profile.findings = run.findings;
+  if (!summary.coverage.traced) return profile;
+
+  profile.seen = summary.coverage.reads();
+  if (run.succeeded()) profile.read_bytes = totals.read_bytes;
+  if (profile.seen >= Seen::most) profile.work_bytes = profile.read_bytes + totals.mapping_touched_bytes;
+  profile.work_bytes.accuracy = summary.throughput().accuracy;
   profile.read_calls = totals.read_calls;
   profile.direct_bytes = totals.direct_bytes + totals.loaded_direct_bytes;
   profile.loaded_bytes = totals.loaded_bytes;
-  profile.load_memory_bytes = summary.load_memory_bytes;
+  profile.copy_memory_bytes = summary.used.copy_memory_bytes;
   profile.own_touched_bytes = own.touched_bytes.value_or(0);
   profile.mapped_bytes = totals.mapped_bytes;
   profile.mapping_touched_bytes = totals.mapping_touched_bytes;
   profile.touched_bytes = totals.touched_bytes;
-  profile.touched_accuracy = totals.touched_accuracy;
-  profile.work_accuracy = summary.throughput_accuracy();
   profile.read_chars = run.usage.read_chars;
   profile.processes = summary.processes.size();
-  profile.has_uncounted_processes = summary.launcher_missed_processes;
-  if (const Histogram& latency = (own.latency_ns.count() > 0 ? own : totals).latency_ns; latency.count() > 0)
-    profile.latency_ns = {latency.quantile(0.5), latency.quantile(0.95), latency.quantile(0.99)};
+  profile.has_uncounted_processes = summary.coverage.launcher_missed_processes;
+  profile.latency_ns = (own.latency_ns.count() > 0 ? own : totals).latency_ns;
   for (const FileSummary& file :
        std::span(summary.files).first(std::min(kFilesKept, summary.single_files().size())))
     profile.read_seconds[file.path] += file.read_ns / 1e9;

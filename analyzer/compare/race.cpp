@@ -16,20 +16,23 @@ Race::Race(const RaceRules& rules, Referee& referee, Standings& standings, Obser
       observer_(std::move(observer)),
       random_(rules.seed) {}
 
-void Race::run() {
+void Race::run(const std::function<void(size_t)>& look) {
   constexpr double kDefaultBudget = 60;
   deadline_ =
       referee_.seconds_spent() + rules_.budget_seconds.value_or(rules_.runs ? INFINITY : kDefaultBudget);
   const size_t most_rounds = rules_.runs.value_or(kMostRounds);
   for (size_t i = 0; i < rules_.warmup && arms_in_play().size() > 1; ++i) run_round({}, "warming up: ");
-  run_round(0, "round 1: ");
-  for (size_t round = 1; round < most_rounds && arms_in_play().size() > 1; ++round) {
+  for (size_t round = 0; round == 0 || (round < most_rounds && arms_in_play().size() > 1); ++round) {
     const double cost = cost_of_next_round();
-    const double budget_left = seconds_left();
-    if (cost > budget_left) return;
-    const double left = std::min(budget_left, cost * static_cast<double>(most_rounds - round));
-    run_round(round, fmt::format("round {}, at most {:.0f} s left: ", round + 1, std::ceil(left)));
-    if (!rules_.runs && is_early_look(round + 1)) take_early_look(round + 1);
+    if (round > 0 && cost > seconds_left()) return;
+    const double left = std::ceil(std::min(seconds_left(), cost * static_cast<double>(most_rounds - round)));
+    run_round(round,
+              round == 0 ? "round 1: " : fmt::format("round {}, at most {:.0f} s left: ", round + 1, left));
+    if (look) {
+      look(round + 1);
+    } else if (!rules_.runs && is_early_look(round + 1)) {
+      take_early_look(round + 1);
+    }
   }
 }
 

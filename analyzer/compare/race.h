@@ -18,7 +18,9 @@ class Race {
 
   // Adds samples until the runs or the budget are spent, or every answer is sharp. If this throws, the
   // standings hold what was measured until then.
-  void run();
+  // `look` is given the number of rounds after each, and takes an arm out by setting its `stopped_early`. By
+  // default only the evidence that a verdict needs does that.
+  void run(const std::function<void(size_t rounds)>& look = {});
   double seconds_left() const { return deadline_ - referee_.seconds_spent(); }
 
  private:

@@ -20,13 +20,10 @@ bool is_to_blame(const Record& arm, const Record& baseline, bool tries_ran_out) 
   return tries_ran_out || arm.failures >= kTellingFailures;
 }
 
-// Puts the advice before the end of stderr, which follows the failure's first line.
 [[noreturn]] void fail_for_baseline(const RunResult& run, const std::string& advice) {
-  const size_t end = std::min(run.failure.find('\n'), run.failure.size());
-  const std::string text = fmt::format("the untouched program {}{}{}", run.failure.substr(0, end), advice,
-                                       run.failure.substr(end));
-  if (run.ending == Ending::out_of_memory) throw BaselineKilled(text);
-  throw Error(text);
+  const Failure failure = run.failure.between("the untouched program ");
+  if (run.ending == Ending::out_of_memory) throw BaselineKilled(failure.between("", advice), failure.what);
+  throw Error(failure.between("", advice));
 }
 
 // A profile's trace has findings. A timed run keeps none, but the profile has judged the files that the
@@ -34,10 +31,8 @@ bool is_to_blame(const Record& arm, const Record& baseline, bool tries_ran_out) 
 void note_harm(Arm& arm, const RunResult& run) {
   if (!arm.policy || arm.is_control() || !arm.record.harm.empty()) return;
   if (run.summary) {
-    for (const Finding& finding : run.summary->findings) {
-      if (shows_harm_by(finding, *arm.policy))
-        arm.record.harm.push_back({finding.id, finding.severity, finding.message});
-    }
+    std::ranges::copy_if(run.findings, std::back_inserter(arm.record.harm),
+                         [&](const Finding& finding) { return finding.bars(*arm.policy); });
     return;
   }
   for (const FileNames& file : arm.profile ? run.modified_files : std::vector<FileNames>()) {
@@ -45,21 +40,15 @@ void note_harm(Arm& arm, const RunResult& run) {
     if (rule == nullptr || !rule->stable ||
         std::ranges::count(arm.profile->modified_files, file.path, &FileNames::path) > 0)
       continue;
-    arm.record.harm = {
-        {"file-changed", Severity::error,
-         fmt::format("{} changed during a timed run, although the policy calls it stable, so the "
-                     "program may have read old bytes.",
-                     printable(file.path))}};
+    arm.record.harm.add(FindingId::file_changed,
+                        "{} changed during a timed run, although the policy calls it stable, so the program "
+                        "may have read old bytes.",
+                        printable(file.path));
+    return;
   }
 }
 
 }  // namespace
-
-bool shows_harm_by(const Finding& finding, const Policy& policy) {
-  // A kill by the memory cap fails its run, and is judged as that. A live server's trace is of all its arms.
-  return finding.severity == Severity::error && finding.id != "out-of-memory" && !policy.is_control() &&
-         (finding.id != "file-changed" || policy.vouches());
-}
 
 RunResult Referee::run_workload(const Arm& arm, std::optional<abi::TouchMode> profile) {
   const double by_default = expects_slower_run_ ? INFINITY : 10 + 100 * longest_baseline_seconds_;

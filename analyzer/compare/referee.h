@@ -7,11 +7,10 @@ namespace readshim {
 
 // The memory cap is too low for the untouched program.
 struct BaselineKilled : Error {
-  using Error::Error;
+  BaselineKilled(const Failure& with_advice, std::string what)
+      : Error(with_advice), what_happened(std::move(what)) {}
+  std::string what_happened;
 };
-
-// Whether a finding about a run under this policy bars it.
-bool shows_harm_by(const Finding& finding, const Policy& policy);
 
 // Gets one good run of an arm, and decides whose fault a bad one was. Programs fail and vary by themselves,
 // so an arm is blamed only for what it repeats while the untouched program does not.

@@ -18,7 +18,7 @@ double scatter_of(const std::vector<Arm>& arms) {
   for (const Arm& arm : arms) {
     std::vector<double> logs;
     for (const Sample& sample : arm.samples) {
-      if (sample.score() > 0) logs.push_back(std::log(sample.score()));
+      if (sample.score > 0) logs.push_back(std::log(sample.score));
     }
     const double mean = spread_of(logs).value_or(Spread{}).mean;
     for (const double value : logs) squares += std::pow(value - mean, 2);
@@ -38,12 +38,12 @@ Evidence Standings::evidence(const Arm& arm, const Arm& rival, const RaceRules& 
     const auto theirs = std::ranges::lower_bound(rival.samples, ours.round, {}, &Sample::round);
     if (theirs == rival.samples.end() || theirs->round != ours.round) continue;
     if (ours.slice) {
-      our_rates += ours.score();
-      their_rates += theirs->score();
+      our_rates += ours.score;
+      their_rates += theirs->score;
     }
-    if (ours.score() <= 0 || theirs->score() <= 0) continue;
-    evidence.ratios.push_back(rules.higher_is_better ? ours.score() / theirs->score()
-                                                     : theirs->score() / ours.score());
+    if (ours.score <= 0 || theirs->score <= 0) continue;
+    evidence.ratios.push_back(rules.higher_is_better ? ours.score / theirs->score
+                                                     : theirs->score / ours.score);
     roundings.push_back(rounding_of(ours) + rounding_of(*theirs));
   }
   if (our_rates > 0 && their_rates > 0) evidence.overall = our_rates / their_rates;
@@ -101,7 +101,7 @@ void Standings::drop_last_rounds() {
     bool was_idle = false;
     for (Arm& arm : arms) {
       if (arm.samples.empty() || arm.samples.back().round != last) continue;
-      was_idle = was_idle || arm.samples.back().score() <= 0;
+      was_idle = was_idle || arm.samples.back().score <= 0;
       arm.samples.pop_back();
     }
     return was_idle;
@@ -114,9 +114,8 @@ void Standings::drop_last_rounds() {
 const Arm* Standings::winner() const {
   if (chosen) return *chosen > 0 ? &arms[*chosen] : nullptr;
   const Arm* best = nullptr;
-  const auto gain = [](const Arm& arm) { return arm.speedup.value_or(Speedup{}).estimate; };
   for (const Arm& arm : arms) {
-    if (arm.verdict == Verdict::faster && (best == nullptr || gain(arm) > gain(*best))) best = &arm;
+    if (arm.verdict == Verdict::faster && (best == nullptr || arm.gain() > best->gain())) best = &arm;
   }
   return best;
 }

@@ -79,12 +79,6 @@ std::optional<Spread> spread_of(std::vector<double> values) {
   return Spread{quantile_of(values, 0.5), mean_of(values), quantile_of(values, 0.95)};
 }
 
-const char* name_of(Verdict verdict) {
-  return std::array{
-      "baseline",    "faster",         "slower",    "no-difference", "inconclusive",
-      "not-applied", "changed-output", "timed-out", "out-of-memory", "unsafe"}[static_cast<size_t>(verdict)];
-}
-
 std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look) {
   const size_t rounds = evidence.ratios.size();
   if (rounds == 0) return std::nullopt;

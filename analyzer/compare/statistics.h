@@ -6,9 +6,11 @@
 // end.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 namespace readshim {
@@ -42,7 +44,10 @@ enum class Verdict : uint8_t {
   out_of_memory,
   unsafe
 };
-const char* name_of(Verdict verdict);
+inline constexpr auto kVerdictNames = std::to_array<std::string_view>(
+    {"baseline", "faster", "slower", "no-difference", "inconclusive", "not-applied", "changed-output",
+     "timed-out", "out-of-memory", "unsafe"});
+inline std::string_view name_of(Verdict verdict) { return kVerdictNames[static_cast<size_t>(verdict)]; }
 
 // What the rounds showed of one arm against another.
 struct Evidence {

@@ -19,26 +19,27 @@ void prepare(const Plan& plan, const SignalGate& gate) {
   Launch launch = shell_launch(plan.prepare);
   launch.may_leave_processes = true;
   const Outcome prepared = run_child(launch, gate);
-  if (prepared.usage.exit_status != 0) {
-    fail("--prepare exited with {}; fix it and compare again{}", prepared.usage.exit_status,
-         prepared.err.last_lines());
-  }
+  if (const Failure failure = prepared.failure("--prepare"))
+    throw Error(failure.between("", "; fix it and compare again"));
 }
 
 void check(const Plan& plan, const SignalGate& gate, RunResult& result) {
   if (plan.check.empty() || !result.succeeded()) return;
   const Outcome checked = run_child(shell_launch(plan.check), gate);
   result.digest = checked.out.digest();
-  if (const std::string failure = checked.failure("ran, and then --check"); !failure.empty())
-    result.fail(failure);
+  if (const Failure failure = checked.failure("ran, and then --check")) result.fail(failure);
 }
 
 Launch launch_of(const Plan& plan, const ArmPlan& arm) {
-  Launch launch = arm.is_command
+  Launch launch = arm.is_command()
                       ? shell_launch(arm.io)
                       : Launch{find_program(plan.command.at(0)), plan.command, plain_environment()};
   launch.user = plan.service.user;
-  if (!plan.service.is_server()) return with_input(launch, plan.input);
+  return with_input(launch, plan.input);
+}
+
+Launch server_of(const Plan& plan, const ArmPlan& arm) {
+  Launch launch = with_input(launch_of(plan, arm), Input{});
   launch.output = Launch::Output::spooled;
   return launch;
 }

@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/advice/conditions.h"
 #include "analyzer/analysis/summary/summary.h"
-#include "analyzer/compare/plan.h"
+#include "analyzer/run/memory/memory_group.h"
 
 namespace readshim {
 

@@ -4,13 +4,17 @@
 #include <cmath>
 #include <memory>
 
-#include "analyzer/analysis/summary/summary.h"
+#include "analyzer/advice/finding.h"
+#include "analyzer/base/error.h"
 #include "analyzer/compare/plan.h"
 #include "analyzer/compare/written_files.h"
 #include "analyzer/metric/metric.h"
 #include "analyzer/run/tracing/switchboard.h"
+#include "shim/abi/trace_format.h"
 
 namespace readshim {
+
+struct Summary;
 
 struct RunRequest {
   // If set, the run is a profile: its calls are logged, and mapped pages are counted this way.
@@ -18,43 +22,54 @@ struct RunRequest {
   double timeout_seconds = INFINITY;
 };
 
-// What a running server read while one arm was in force.
-struct Slice {
-  double bytes_per_second = 0;  // once the switch had settled
-  ReadCounts reads;             // in the same time as the Usage beside it
-};
-
 // The figures of one run.
 struct Measurement {
+  double score = 0;  // what the arm is ranked by; see Description::score
   Usage usage;
   std::vector<Reading> metrics;
-  std::optional<Slice> slice;
-
-  // What the arm is ranked by.
-  double score() const {
-    return slice ? slice->bytes_per_second : metrics.empty() ? usage.wall_seconds : metrics[0].value;
-  }
+  std::optional<ReadCounts> slice;  // what a running server read, in the same time as `usage`
 };
 
 // The workload has come to its own end, as the one load of a live comparison does.
-struct WorkloadEnded {};
+struct WorkloadEnded {
+  std::string if_too_soon;  // the error to give if nothing has been timed
+};
 
 struct RunResult : Measurement {
   enum class Ending : uint8_t { succeeded, failed, timed_out, out_of_memory };
+
   Ending ending = Ending::succeeded;
-  std::string failure;  // printable, and completes "the program ...": "exited with 3", with the end of stderr
-  std::string advice;   // for a failure of the very first run: "; raise --timeout"
+  Failure failure;                           // completes "the program ..."
+  std::string advice;                        // for a failure of the very first run: "; raise --timeout"
   double cost_seconds = 0;                   // with all that came before and after the run
   uint64_t digest = 0;                       // of the output that must not change
   std::vector<std::string> differing_files;  // see WrittenFiles
   std::vector<FileNames> modified_files;     // for a profile, or a policy that says `stable`
   std::shared_ptr<const Summary> summary;    // for a profile
+  Findings findings;                         // of that summary
 
   bool succeeded() const { return ending == Ending::succeeded; }
-  void fail(const std::string& why, bool timed_out = false) {
+  void fail(const Failure& why, bool timed_out = false) {
     ending = timed_out ? Ending::timed_out : Ending::failed;
     failure = why;
   }
+};
+
+enum class Score : uint8_t { wall_seconds, metric, read_throughput };
+inline constexpr std::array<std::string_view, 3> kScoreNames{"wall_seconds", "metric", "read_throughput"};
+
+// What a workload says of itself, so that those who judge and explain its runs need not know its kind.
+struct Description {
+  Score score = Score::wall_seconds;
+  // A run is only a slice of one process's life, which all the arms share. So it does not do the program's
+  // whole work, and what goes wrong in it spoils them all.
+  bool runs_are_slices = false;
+  bool has_untimed_start = false;  // as a server has, whose load gives the time, the input and the output
+  bool is_the_program = true;      // and not a stand-in for it, so that a winner can be applied as it is
+  const char* baseline = "the untouched program";
+  const char* first_step = "running the untouched program";
+  const char* output = "standard output";
+  const char* caveat = nullptr;  // that holds for any verdict
 };
 
 // What happened beside the measurements, in any run.
@@ -68,7 +83,7 @@ struct SideEffects {
   // Of a live comparison.
   std::optional<double> ended_load_after_seconds;  // if it did not end by itself
   double load_cores = 0;                           // its CPU time for each second
-  std::vector<Finding> harm;                       // the errors that the whole trace shows
+  Findings harm;                                   // the errors that the whole trace shows
 };
 
 class Workload {
@@ -80,9 +95,11 @@ class Workload {
   // all.
   virtual void finish(double /*seconds_left*/) {}
 
+  const Description& description() const { return description_; }
   const SideEffects& side_effects() const { return side_effects_; }
 
  protected:
+  Description description_;
   SideEffects side_effects_;
 };
 

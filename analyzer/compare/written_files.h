@@ -3,13 +3,14 @@
 // time.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "analyzer/analysis/summary/summary.h"
-
 namespace readshim {
+
+struct Summary;
 
 class WrittenFiles {
  public:

@@ -75,7 +75,7 @@ Metric::Metric(const std::string& pattern, DecimalMark mark, bool ranks)
 Metric::~Metric() = default;
 
 void Metric::refuse(const std::string& text, const std::string& why) const {
-  fail("--metric '{}' found '{}', {}", printable(pattern_->pattern()), shorten(printable(text), 200), why);
+  fail("--metric '{}' found '{}', {}", printable(pattern_->pattern()), excerpt(text), why);
 }
 
 std::optional<Reading> Metric::read(const std::string& output) {
@@ -191,7 +191,7 @@ void Metric::check_later_lines(std::span<const std::string> lines) {
   fail(
       "--metric '{}' passes over '{}' for its unit, and takes an earlier line; let the pattern match any "
       "unit",
-      printable(pattern_->pattern()), shorten(printable(*first_skipped_ + skipped), 200));
+      printable(pattern_->pattern()), excerpt(*first_skipped_ + skipped));
 }
 
 Reading Metric::in_first_unit(Reading reading, const std::string& word) {

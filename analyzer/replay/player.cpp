@@ -26,7 +26,9 @@
 namespace readshim {
 namespace {
 
-// Ends the process at once, since other lanes are running.
+constexpr std::string_view kTimeLabel = "seconds in reads: ";
+
+// Ends the process at once, since other workers are running.
 void require(bool condition, const char* action, const char* path) {
   if (condition) return;
   fmt::print(stderr, "cannot {} '{}': {}\n", action, printable(path), describe_errno());
@@ -149,7 +151,7 @@ class Slot {
   std::mutex opening_lock_;
 };
 
-struct alignas(64) Lane {
+struct alignas(64) Worker {
   // Aligned for O_DIRECT, and takes memory only as far as it is used.
   void* buffer =
       mmap(nullptr, kLongestStep, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -170,12 +172,12 @@ void play_script(const std::string& path, bool is_zero_copy) {
   const ScriptHead head = *ScriptPart(path.c_str(), 0, sizeof head).at<ScriptHead>(0);
   const ScriptPart paths(path.c_str(), sizeof head, head.path_bytes);
   std::deque<Slot> slots;
-  std::vector<Lane> lanes(head.lanes);
-  std::barrier<> barrier(static_cast<ptrdiff_t>(lanes.size()));
+  std::vector<Worker> workers(head.workers);
+  std::barrier<> barrier(static_cast<ptrdiff_t>(workers.size()));
   bool is_over = false;
   std::vector<std::thread> threads;
-  for (Lane& lane : std::span(lanes).subspan(1)) {
-    threads.emplace_back([&, own = &lane] {
+  for (Worker& worker : std::span(workers).subspan(1)) {
+    threads.emplace_back([&, own = &worker] {
       for (; barrier.arrive_and_wait(), !is_over; barrier.arrive_and_wait()) own->run(slots);
     });
   }
@@ -188,10 +190,11 @@ void play_script(const std::string& path, bool is_zero_copy) {
       slots[opening.slot].prepare(paths.at<char>(opening.path), opening, is_zero_copy);
     }
     const Step* steps = part.at<Step>(sizeof batch + batch.openings * sizeof(Opening));
-    for (size_t i = 0; i < lanes.size(); steps += batch.steps[i++]) lanes[i].steps = {steps, batch.steps[i]};
+    for (size_t i = 0; i < workers.size(); steps += batch.steps[i++])
+      workers[i].steps = {steps, batch.steps[i]};
     const Stopwatch watch;
     barrier.arrive_and_wait();
-    lanes[0].run(slots);
+    workers[0].run(slots);
     barrier.arrive_and_wait();
     seconds += watch.seconds();
     at += batch.bytes;
@@ -200,9 +203,15 @@ void play_script(const std::string& path, bool is_zero_copy) {
   barrier.arrive_and_wait();
   for (std::thread& thread : threads) thread.join();
   uint64_t sum = 0;
-  for (const Lane& lane : lanes) sum += lane.sum;
+  for (const Worker& worker : workers) sum += worker.sum;
   fmt::print("{}\n", sum);
-  fmt::print(stderr, "replayed in {:.0f} ns\n", seconds * 1e9);
+  fmt::print(stderr, "{}{:.9f}\n", kTimeLabel, seconds);
+}
+
+std::optional<double> seconds_played(const std::string& printed) {
+  const size_t at = printed.rfind(kTimeLabel);
+  return at != std::string::npos ? std::optional(std::strtod(&printed[at + kTimeLabel.size()], nullptr))
+                                 : std::nullopt;
 }
 
 }  // namespace readshim

@@ -17,32 +17,34 @@
 namespace readshim {
 namespace {
 
-// Runs the player as a command. Its time is the one that it prints, which leaves out its start.
-class ReplayWorkload : public Workload {
+// Runs the player in the program's place.
+class ReplayWorkload : public CommandWorkload {
  public:
-  ReplayWorkload(const Plan& plan, WorkingSet& files, const Say& say)
-      : plan_(timing_itself(plan)), player_(plan_, files, say) {}
+  ReplayWorkload(const Plan& plan, WorkingSet& files, const Say& say) : CommandWorkload(plan, files, say) {
+    description_.is_the_program = false;
+    description_.baseline = "the reads as recorded";
+  }
 
   RunResult run(const ArmPlan& arm, const RunRequest& request) override {
     ArmPlan own = arm;
-    if (arm.is_command) own.io = "exec " + shell_command(plan_.command) + " " + kZeroCopy;
     // The player makes no use of the bytes, and all its calls go through libc.
     if (arm.policy) own.policy = arm.policy->with(kNoRaces | kLibcOnly);
-    RunResult result = player_.run(own, request);
-    if (!result.metrics.empty()) result.usage.wall_seconds = result.metrics[0].value / 1e9;
-    result.metrics.clear();
-    side_effects_ = player_.side_effects();
-    return result;
+    return CommandWorkload::run(own, request);
   }
 
  private:
-  static Plan timing_itself(Plan plan) {
-    plan.metrics = {kPlayerTime};
-    return plan;
+  Launch launch_for(const ArmPlan& arm) const override {
+    Launch launch = CommandWorkload::launch_for(arm);
+    if (arm.kind == ArmPlan::Kind::zero_copy) launch.command.emplace_back(kZeroCopy);
+    return launch;
   }
 
-  Plan plan_;
-  CommandWorkload player_;
+  // The time that the player gives leaves out its start.
+  void score(const Outcome& outcome, RunResult& result) override {
+    const std::optional<double> seconds = seconds_played(outcome.err.text());
+    if (!seconds) return result.fail({"did not give the time of its reads", outcome.err.last_lines()});
+    result.score = result.usage.wall_seconds = *seconds;
+  }
 };
 
 // It has no name, so that it cannot be left behind; the player opens it through /proc. It may be large, and
@@ -56,13 +58,12 @@ File make_script() {
 }
 
 bool reached_device(const Summary& summary) {
-  const FileGroup cold(summary,
-                       [](const FileSummary& file) { return was_cold(file) && file.direct_bytes == 0; });
+  const FileSet cold(summary,
+                     [](const FileSummary& file) { return file.was_cold() && file.direct_bytes == 0; });
   const uint64_t touched = summary.totals.touched_bytes.value_or(summary.totals.read_bytes);
-  const uint64_t fetched =
-      summary.device_bytes
-          ? *summary.device_bytes - std::min(*summary.device_bytes, summary.totals.direct_bytes)
-          : cold.sum.touched_bytes.value_or(0);
+  const uint64_t fetched = summary.used.device_bytes
+                               ? excess(*summary.used.device_bytes, summary.totals.direct_bytes)
+                               : cold.sum.touched_bytes.value_or(0);
   return fetched > touched / 4;
 }
 
@@ -85,23 +86,24 @@ std::optional<double> Replay::predicted_speedup(const Arm& arm) const {
 }
 
 std::string Replay::why_no_prediction() const {
-  const Plan& plan = comparison.plan;
+  const Conditions& conditions = comparison.plan.conditions;
   const auto has_stacks = [](const Image& image) { return !image.stacks.empty(); };
-  if (summary.is_by_ptrace()) return "ptrace slowed the traced run";
-  if (!summary.policy.is_control()) return "the traced run was itself under a policy";
-  if (summary.touch == abi::TouchMode::exact && summary.totals.mapped_bytes > 0)
+  if (summary.run.is_by_ptrace) return "ptrace slowed the traced run";
+  if (!summary.run.policy.is_control()) return "the traced run was itself under a policy";
+  if (summary.run.touch == abi::TouchMode::exact && summary.totals.mapped_bytes > 0)
     return "--touch exact slowed the traced run";
   if (std::ranges::any_of(summary.trace->images, has_stacks)) return "--stacks slowed the traced run";
   if (summary.trace->load_window()) return "a server's time is set by its load";
-  if (summary.missed_much() || summary.dropped_calls > 0 || summary.unfinished_processes > 0 ||
-      summary.trace->runs.size() > 1)
+  if (!summary.coverage.saw(Seen::most) || summary.coverage.dropped_calls > 0 ||
+      summary.coverage.unfinished_processes > 0 || summary.trace->runs.size() > 1)
     return "the trace is not of one whole run";
-  if (summary.hosts != std::vector{host_name()}) return "the trace is from another machine";
-  if (plan.memory_bytes != (summary.cap ? std::optional(summary.cap->cap_bytes) : std::nullopt))
+  if (summary.run.hosts != std::vector{host_name()}) return "the trace is from another machine";
+  if (conditions.memory_bytes !=
+      (summary.used.cap ? std::optional(summary.used.cap->cap_bytes) : std::nullopt))
     return "the traced run did not have this cap on memory";
   const bool was_cold = reached_device(summary);
-  const bool is_cold = plan.cache == CacheState::cold;
-  if (!plan.memory_bytes && was_cold != is_cold &&
+  const bool is_cold = conditions.cache == CacheState::cold;
+  if (!conditions.memory_bytes && was_cold != is_cold &&
       summary.totals.direct_bytes <= summary.totals.read_bytes / 2) {
     return was_cold ? "the traced run read from the device, and the replay did not; trace it again while its "
                       "files are cached, or try --cache cold"
@@ -117,7 +119,7 @@ Replay run_replay(Trace trace, const ReplayRequest& request, Plan plan) {
   Replay replay{summarize(std::move(trace), selection)};
   replay.survey = survey_trace(replay.summary, selection.filter, request.takes_changed_files);
   const File script = make_script();
-  replay.lanes = write_script(replay.summary, selection.filter, replay.survey, script);
+  replay.workers = write_script(replay.summary, selection.filter, replay.survey, script);
   plan.command = {std::filesystem::read_symlink("/proc/self/exe"), kPlayScript,
                   fmt::format("/proc/{}/fd/{}", getpid(), script.fd())};
   replay.comparison = run_experiment(
@@ -125,8 +127,8 @@ Replay run_replay(Trace trace, const ReplayRequest& request, Plan plan) {
       {[&](WorkingSet& files, const Say& say) { return std::make_unique<ReplayWorkload>(plan, files, say); },
        [&](const Bench& bench) {
          std::vector<ArmPlan> arms =
-             !request.names_arms ? default_arms(plan, *bench.profile) : std::vector<ArmPlan>();
-         arms.push_back({kZeroCopy, {}, {}, true});
+             !request.names_arms ? default_arms(plan, &bench) : std::vector<ArmPlan>();
+         arms.emplace_back(ArmPlan::Kind::zero_copy, kZeroCopy);
          return arms;
        }});
   return replay;

@@ -9,7 +9,7 @@ namespace readshim {
 struct Replay {
   Summary summary;  // of the trace
   Survey survey = {};
-  size_t lanes = 0;
+  size_t workers = 0;
   Comparison comparison = {};
 
   // Against the reads as recorded. Negative for an arm that took longer.

@@ -1,11 +1,11 @@
 // The temporary file in which `replay` hands a trace's reads to the process that repeats them.
 //
 //   | ScriptHead | paths, each ending in NUL | batch | batch | ...
-//   a batch is  | BatchHead | Openings | each lane's Steps |
+//   a batch is  | BatchHead | Openings | each worker's Steps |
 //
-// A *lane* is a thread of the replay, and a *slot* holds a descriptor. The lanes run a batch side by side and
-// then wait for each other, which keeps them in about the recorded order. Only one batch is in memory at a
-// time.
+// A *worker* is a thread of the replay, and a *slot* holds a descriptor. The workers run a batch side by side
+// and then wait for each other, which keeps them in about the recorded order. Only one batch is in memory at
+// a time.
 #pragma once
 
 #include <array>
@@ -15,18 +15,18 @@ namespace readshim {
 
 inline constexpr const char* kPlayScript = "--play-script";
 inline constexpr const char* kZeroCopy = "zero-copy";
-inline constexpr uint32_t kMostLanes = 256;
+inline constexpr uint32_t kMostWorkers = 256;
 inline constexpr uint32_t kLongestStep = 16 << 20;
 
 struct ScriptHead {
   uint64_t path_bytes = 0;  // a multiple of 8
-  uint64_t lanes = 0;
+  uint64_t workers = 0;
 };
 
 struct BatchHead {
   uint64_t bytes = 0;  // with this head
   uint64_t openings = 0;
-  std::array<uint32_t, kMostLanes> steps{};
+  std::array<uint32_t, kMostWorkers> steps{};
 };
 
 // The file is opened by the first step that needs it.

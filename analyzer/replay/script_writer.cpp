@@ -28,7 +28,7 @@ class ScriptWriter {
   ScriptWriter(const Summary& summary, const Survey& survey, const File& script)
       : survey_(survey),
         script_(script),
-        from_ns_(summary.window ? summary.window->from_ns : -INFINITY),
+        from_ns_(summary.scope.window ? summary.scope.window->from_ns : -INFINITY),
         batch_steps_(std::clamp<uint64_t>(survey.read_calls / 32, 4096, 65536)) {
     for (const auto& [thread, reads] : survey.reads_by_thread) {
       threads_[thread].reads_left = reads;
@@ -61,7 +61,7 @@ class ScriptWriter {
     while (steps_ > 0) end_batch();
     lseek(script_.fd(), 0, SEEK_SET);
     write(std::span(&head_, 1));
-    return head_.lanes;
+    return head_.workers;
   }
 
  private:
@@ -69,13 +69,13 @@ class ScriptWriter {
 
   struct Reader {
     uint64_t reads_left = 0;
-    std::optional<uint32_t> lane;
+    std::optional<uint32_t> worker;
   };
   struct Handle {
     uint32_t slot = 0;
-    uint32_t lane = 0;       // that used it last
+    uint32_t worker = 0;     // that used it last
     uint64_t batch = 0;      // in which that was
-    bool is_shared = false;  // between lanes, in that batch
+    bool is_shared = false;  // between workers, in that batch
   };
   // The trace has no descriptor numbers, so all that one process has open of one file is one of these.
   struct OpenFile {
@@ -92,16 +92,18 @@ class ScriptWriter {
            describe_errno());
   }
 
-  void push(uint32_t lane, Step step) {
-    if (lane >= lanes_.size()) lanes_.resize(lane + size_t{1});
-    head_.lanes = lanes_.size();
-    lanes_[lane].push_back(step);
+  void push(uint32_t worker, Step step) {
+    if (worker >= workers_.size()) workers_.resize(worker + size_t{1});
+    head_.workers = workers_.size();
+    workers_[worker].push_back(step);
     ++steps_;
   }
 
-  void use(Handle& handle, uint32_t lane, uint32_t action, uint64_t offset, uint64_t length) {
-    handle = {handle.slot, lane, batch_, handle.batch == batch_ && (handle.is_shared || handle.lane != lane)};
-    push(lane, {offset, static_cast<uint32_t>(std::min<uint64_t>(length, UINT32_MAX)), handle.slot, action});
+  void use(Handle& handle, uint32_t worker, uint32_t action, uint64_t offset, uint64_t length) {
+    handle = {handle.slot, worker, batch_,
+              handle.batch == batch_ && (handle.is_shared || handle.worker != worker)};
+    push(worker,
+         {offset, static_cast<uint32_t>(std::min<uint64_t>(length, UINT32_MAX)), handle.slot, action});
   }
 
   Handle& handle_of(const TimedCall& timed, bool is_direct) {
@@ -112,24 +114,24 @@ class ScriptWriter {
     return handle.emplace(Handle{openings_.back().slot});
   }
 
-  // Threads that never read in the same stretch of time share a lane.
+  // Threads that never read in the same stretch of time share a worker.
   void add_read(const TimedCall& timed) {
     const abi::Call& call = timed.call;
     Reader& reader = threads_[{&timed.image, call.thread}];
     if (reader.reads_left == 0) return;
     if (survey_.is_replayed[timed.file]) {
-      const uint32_t lane = reader.lane ? *reader.lane : reader.lane.emplace(lane_numbers_.take());
+      const uint32_t worker = reader.worker ? *reader.worker : reader.worker.emplace(worker_numbers_.take());
       Handle& handle = handle_of(timed, call.kind.argument != 0);
       // What it got, and not what it asked for: the file may have grown since.
       const uint64_t length =
           call.kind.argument != 0 ? std::min(call.length, (call.bytes() + 4095) / 4096 * 4096) : call.bytes();
       for (uint64_t done = 0; done == 0 || done < length; done += kLongestStep) {
-        use(handle, lane % kMostLanes, Step::read, static_cast<uint64_t>(call.offset) + done,
+        use(handle, worker % kMostWorkers, Step::read, static_cast<uint64_t>(call.offset) + done,
             std::min<uint64_t>(length - done, kLongestStep));
       }
     }
     if (--reader.reads_left > 0) return;
-    if (reader.lane) lane_numbers_.give_back(*reader.lane);
+    if (reader.worker) worker_numbers_.give_back(*reader.worker);
     if (--readers_left_[&timed.image] > 0) return;
     for (auto file = files_.lower_bound({&timed.image, 0});
          file != files_.end() && file->first.first == &timed.image;)
@@ -152,20 +154,20 @@ class ScriptWriter {
       file.advice = advice;
     } else if (timed.start_ns >= from_ns_ && advice <= POSIX_FADV_NOREUSE) {
       Handle& handle = handle_of(timed, false);
-      const uint32_t lane = threads_[{&timed.image, call.thread}].lane.value_or(handle.lane);
-      use(handle, lane % kMostLanes, Step::advise + advice,
+      const uint32_t worker = threads_[{&timed.image, call.thread}].worker.value_or(handle.worker);
+      use(handle, worker % kMostWorkers, Step::advise + advice,
           static_cast<uint64_t>(std::max<int64_t>(call.offset, 0)), call.length);
     }
   }
 
-  // A descriptor that several lanes have used in this batch is closed in the next, when they are all done.
+  // A descriptor that several workers have used in this batch is closed in the next, when they are all done.
   void close_file(Files::iterator file) {
     for (const std::optional<Handle>& handle : file->second.handles) {
       if (!handle) continue;
       if (handle->batch == batch_ && handle->is_shared) {
         to_close_.push_back(handle->slot);
       } else {
-        push(handle->lane, {0, 0, handle->slot, Step::close});
+        push(handle->worker, {0, 0, handle->slot, Step::close});
         closed_.push_back(handle->slot);
       }
     }
@@ -175,10 +177,10 @@ class ScriptWriter {
   void end_batch() {
     BatchHead head{sizeof head + openings_.size() * sizeof(Opening) + steps_ * sizeof(Step),
                    openings_.size()};
-    std::ranges::transform(lanes_, head.steps.begin(), [](const auto& lane) { return lane.size(); });
+    std::ranges::transform(workers_, head.steps.begin(), [](const auto& worker) { return worker.size(); });
     write(std::span(&head, 1));
     write(std::span(openings_));
-    for (std::vector<Step>& lane : lanes_) write(std::span<const Step>(std::exchange(lane, {})));
+    for (std::vector<Step>& worker : workers_) write(std::span<const Step>(std::exchange(worker, {})));
     openings_.clear();
     steps_ = 0;
     ++batch_;
@@ -196,12 +198,12 @@ class ScriptWriter {
   std::map<Survey::Thread, Reader> threads_;
   std::map<const Image*, uint64_t> readers_left_;
   Files files_;
-  Numbers lane_numbers_;
+  Numbers worker_numbers_;
   Numbers slots_;
 
   uint64_t batch_ = 1;
   uint64_t steps_ = 0;
-  std::vector<std::vector<Step>> lanes_;
+  std::vector<std::vector<Step>> workers_;
   std::vector<Opening> openings_;
   std::vector<uint32_t> closed_;
   std::vector<uint32_t> to_close_;
@@ -213,7 +215,7 @@ size_t write_script(const Summary& summary, const FileFilter& filter, const Surv
                     const File& script) {
   ScriptWriter writer(summary, survey, script);
   // How a file was opened and advised before the window still holds in it.
-  const Window until{-INFINITY, summary.window ? summary.window->to_ns : INFINITY};
+  const Window until{-INFINITY, summary.scope.window ? summary.scope.window->to_ns : INFINITY};
   for_each_selected_call(*summary.trace, filter, until, "listing the reads",
                          [&](const TimedCall& timed) { writer.add(timed); });
   return writer.finish();

@@ -15,6 +15,8 @@ namespace {
 
 using units::ratio;
 
+constexpr std::string_view kChanged = "changed";
+
 struct FileReads {
   uint64_t calls = 0;
   uint64_t bytes = 0;
@@ -36,7 +38,7 @@ class Inspector {
   }
 
   // Empty if the file can be replayed. A path from a trace is never opened before its kind is known.
-  std::string fault_of(const TracedFile& file, uint64_t read_end) const {
+  std::string_view fault_of(const TracedFile& file, uint64_t read_end) const {
     if (file.is_replaced) return "replaced";
     const File handle(file.path, O_PATH);
     struct stat status {};
@@ -50,7 +52,7 @@ class Inspector {
     if (is_device) return "";
     const auto size = static_cast<uint64_t>(status.st_size);
     if (size < read_end) return "shorter than its reads";
-    return !takes_changed_files_ && has_changed(file, status) ? "changed" : "";
+    return !takes_changed_files_ && has_changed(file, status) ? kChanged : "";
   }
 
  private:
@@ -73,13 +75,13 @@ class Inspector {
 };
 
 [[noreturn]] void fail_for_no_reads(const Summary& summary) {
-  if (summary.missed_much() && !summary.is_by_ptrace())
+  if (!summary.coverage.saw(Seen::most) && !summary.run.is_by_ptrace)
     fail("the trace did not see the program's reads; trace it again with `readshim run --via ptrace`");
   if (summary.totals.request_bytes.count() < summary.totals.read_calls)
     fail(
         "the trace has totals, but no record of the reads; trace again with --log calls and a larger "
         "--max-trace");
-  if ((summary.gaps & abi::kGapPolledRing) != 0)
+  if (summary.coverage.has(abi::kGapPolledRing))
     fail(
         "the program reads through a polled io_uring, which no trace can see; turn its SQPOLL off, and trace "
         "it again");
@@ -89,7 +91,7 @@ class Inspector {
         "replayed");
   if (summary.totals.mapped_bytes > 0)
     fail("the program works through mappings, and only read calls can be replayed{}",
-         summary.is_by_ptrace() ? "" : "; use `readshim tune`");
+         summary.run.is_by_ptrace ? "" : "; use `readshim tune`");
   fail("there is no read of a file to replay; check --path, --from and --to against `readshim report`");
 }
 
@@ -116,7 +118,7 @@ std::string Survey::left_out_in_words() const {
         units::percent(std::max(ratio(one.read_bytes, all_bytes), ratio(one.read_calls, all_calls)));
     parts.push_back(one.path.empty()
                         ? fmt::format("reads {} ({})", one.reason, share)
-                        : fmt::format("'{}' ({}, {})", shorten(printable(one.path), 300), one.reason, share));
+                        : fmt::format("'{}' ({}, {})", excerpt(one.path, 300), one.reason, share));
   }
   if (left_out.size() > parts.size())
     parts.push_back(fmt::format("and {} more", units::count(left_out.size() - parts.size())));
@@ -129,30 +131,32 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, bool takes
   std::vector<FileReads> reads(trace.files.size());
   Survey::LeftOut others{"", "that have no record or offset, or were copied in the kernel",
                          summary.totals.read_calls, summary.totals.read_bytes};
-  for_each_selected_call(trace, filter, summary.window, "checking the files", [&](const TimedCall& timed) {
-    const abi::Call& call = timed.call;
-    const bool is_data =
-        timed.file != Trace::kNoFile && trace.files[timed.file].kind != abi::FileKind::pseudo;
-    const bool is_no_loss = (timed.file != Trace::kNoFile && !is_data) || call.result < 0;
-    if (!abi::is_read(call.kind.op) || !(is_no_loss || (is_data && can_be_repeated(call)))) return;
-    others.read_calls -= std::min<uint64_t>(others.read_calls, 1);
-    others.read_bytes -= std::min(others.read_bytes, call.bytes());
-    if (can_be_repeated(call)) ++survey.reads_by_thread[{&timed.image, call.thread}];
-    if (is_no_loss) return;
-    FileReads& own = reads[timed.file];
-    own = {own.calls + 1, own.bytes + call.bytes(),
-           std::max(own.end, call.result > 0 ? static_cast<uint64_t>(call.offset) + call.bytes() : 0)};
-    if (call.kind.op == abi::Op::aio_read || call.kind.op == abi::Op::uring_read) ++survey.queued_calls;
-  });
+  for_each_selected_call(
+      trace, filter, summary.scope.window, "checking the files", [&](const TimedCall& timed) {
+        const abi::Call& call = timed.call;
+        const bool is_data =
+            timed.file != Trace::kNoFile && trace.files[timed.file].kind != abi::FileKind::pseudo;
+        const bool is_no_loss = (timed.file != Trace::kNoFile && !is_data) || call.result < 0;
+        if (!abi::is_read(call.kind.op) || !(is_no_loss || (is_data && can_be_repeated(call)))) return;
+        others.read_calls -= std::min<uint64_t>(others.read_calls, 1);
+        others.read_bytes -= std::min(others.read_bytes, call.bytes());
+        if (can_be_repeated(call)) ++survey.reads_by_thread[{&timed.image, call.thread}];
+        if (is_no_loss) return;
+        FileReads& own = reads[timed.file];
+        own = {own.calls + 1, own.bytes + call.bytes(),
+               std::max(own.end, call.result > 0 ? static_cast<uint64_t>(call.offset) + call.bytes() : 0)};
+        if (call.kind.op == abi::Op::aio_read || call.kind.op == abi::Op::uring_read) ++survey.queued_calls;
+      });
   const Inspector inspector(trace, takes_changed_files);
   survey.is_replayed.resize(reads.size());
   if (others.read_bytes > 0) survey.left_out.push_back(others);
   uint64_t own_bytes = 0;
   for (size_t i = 0; i < reads.size(); ++i) {
     if (reads[i].calls == 0) continue;
-    if (!is_system_file(trace.files[i]) || summary.filtered) own_bytes += reads[i].bytes;
-    if (std::string fault = inspector.fault_of(trace.files[i], reads[i].end); !fault.empty()) {
-      survey.left_out.push_back({trace.files[i].path, std::move(fault), reads[i].calls, reads[i].bytes});
+    if (!is_system_file(trace.files[i]) || summary.scope.filtered) own_bytes += reads[i].bytes;
+    if (const std::string_view fault = inspector.fault_of(trace.files[i], reads[i].end); !fault.empty()) {
+      survey.left_out.push_back(
+          {trace.files[i].path, std::string(fault), reads[i].calls, reads[i].bytes, fault == kChanged});
       continue;
     }
     survey.is_replayed[i] = true;
@@ -171,9 +175,8 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, bool takes
   if (survey.left_out_share > kMostLeftOut) {
     fail("{} of the reads cannot be replayed, which is too much: {}; {}",
          units::percent(survey.left_out_share), survey.left_out_in_words(),
-         survey.left_out[0].reason == "changed"
-             ? "trace again, or add --changed-files to read them as they are now"
-             : "restore them, trace again, or choose the others with --path");
+         survey.left_out[0].has_changed ? "trace again, or add --changed-files to read them as they are now"
+                                        : "restore them, trace again, or choose the others with --path");
   }
   return survey;
 }

@@ -14,6 +14,7 @@ struct Survey {
     std::string reason;
     uint64_t read_calls = 0;
     uint64_t read_bytes = 0;
+    bool has_changed = false;  // and is otherwise fit, so that --changed-files would take it
   };
   using Thread = std::pair<const Image*, uint32_t>;
 

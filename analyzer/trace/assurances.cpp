@@ -7,7 +7,7 @@ namespace readshim {
 Assurances Assurances::of(const abi::Rule& rule) {
   Assurances given;
   for (size_t i = 0; i < kAssurances.size(); ++i)
-    given |= rule.*kAssurances[i].given ? only(i) : Assurances();
+    given |= kAssurances[i].is_set_in(rule) ? only(i) : Assurances();
   return given;
 }
 
@@ -23,26 +23,28 @@ Assurances Assurances::beyond(Assurances other) const {
 Assurances Assurances::less_stable() const { return include(kStable) ? beyond(kStable) | kNoRaces : *this; }
 
 void Assurances::add_to(abi::Rule& rule) const {
-  const Assurances added = beyond(of(rule));
-  for (size_t i = 0; i < kAssurances.size(); ++i) rule.*kAssurances[i].given |= (added.bits_ >> i & 1) != 0;
+  for (const abi::RuleOption& added : beyond(of(rule)).members()) added.field.set(rule, 1);
 }
 
-std::vector<std::string> Assurances::each(const char* Assurance::*text) const {
-  std::vector<std::string> texts;
+std::vector<abi::RuleOption> Assurances::members() const {
+  std::vector<abi::RuleOption> members;
   for (size_t i = 0; i < kAssurances.size(); ++i) {
-    if ((bits_ >> i & 1) != 0) texts.emplace_back(kAssurances[i].*text);
+    if ((bits_ >> i & 1) != 0) members.push_back(kAssurances[i]);
   }
-  return texts;
+  return members;
 }
 
-std::vector<std::string> Assurances::names() const { return each(&Assurance::name); }
+std::vector<std::string> Assurances::names() const {
+  return map_to(members(), [](const abi::RuleOption& option) { return std::string(option.name); });
+}
 
 std::vector<std::string> Assurances::options() const {
-  std::vector<std::string> options = names();
-  for (std::string& option : options) option.insert(0, "--");
-  return options;
+  return map_to(names(), [](const std::string& name) { return "--" + name; });
 }
 
-std::string Assurances::meaning() const { return join(each(&Assurance::meaning), ", and that "); }
+std::string Assurances::meaning() const {
+  return join(map_to(members(), [](const abi::RuleOption& option) { return std::string(option.help); }),
+              ", and that ");
+}
 
 }  // namespace readshim

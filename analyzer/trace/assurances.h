@@ -9,16 +9,7 @@
 
 namespace readshim {
 
-struct Assurance {
-  const char* name;  // an option of a rule, and of compare and tune
-  const char* meaning;
-  bool abi::Rule::*given;
-};
-inline constexpr std::array<Assurance, 3> kAssurances{{
-    {"stable", "nobody changes the program's files while they are open", &abi::Rule::stable},
-    {"no-races", "nobody writes or truncates a range while it is being read", &abi::Rule::no_races},
-    {"libc-only", "the program reaches its files only through libc", &abi::Rule::libc_only},
-}};
+inline constexpr auto kAssurances = std::span(abi::kOptions).last<3>();
 
 // A set of those. `stable` includes `no-races`.
 class Assurances {
@@ -46,7 +37,7 @@ class Assurances {
 
  private:
   constexpr explicit Assurances(unsigned bits) : bits_(bits) {}
-  std::vector<std::string> each(const char* Assurance::*text) const;
+  std::vector<abi::RuleOption> members() const;
 
   unsigned bits_ = 0;
 };

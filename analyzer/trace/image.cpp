@@ -131,8 +131,9 @@ void read_header(const File& file, Image& image) {
   }
   if (header.magic != abi::kMagic) fail("it is not a readshim trace");
   if (got >= 12 && header.version > abi::kFormatVersion) {
-    fail("its format, version {}, is newer than this readshim reads ({}); upgrade readshim", header.version,
-         abi::kFormatVersion);
+    throw NewerFormat(
+        fmt::format("its format, version {}, is newer than this readshim reads ({}); upgrade readshim",
+                    header.version, abi::kFormatVersion));
   }
   if (got < sizeof header) fail("it is cut off inside its header");
   if (header.version == 0 || header.header_size < sizeof header || header.header_size > header.file_size ||

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/base/error.h"
 #include "shim/abi/trace_format.h"
 
 namespace readshim {
@@ -62,6 +63,11 @@ struct Image {
   double since_start(uint64_t ticks) const {
     return static_cast<double>(static_cast<int64_t>(ticks - header.start.ticks)) * ns_per_tick();
   }
+};
+
+// A file of a trace that a later version wrote.
+struct NewerFormat : Error {
+  using Error::Error;
 };
 
 // Reads the header and the facts. Throws Error if the file is not a trace that this version can read.

@@ -199,11 +199,6 @@ std::string_view name_of(abi::Op op) {
   return look_up(kNames, op, "unknown");
 }
 
-std::string_view name_of(abi::StrategyId strategy) {
-  const auto index = static_cast<size_t>(strategy);
-  return index < abi::kStrategyNames.size() ? abi::kStrategyNames[index] : "unknown";
-}
-
 const char* name_of(abi::Ending ending) {
   return std::array{"unfinished", "exit", "exec", "stood-down"}[static_cast<size_t>(ending)];
 }

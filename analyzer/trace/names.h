@@ -21,7 +21,7 @@ ReasonWords words_for(abi::Reason reason);
 inline bool is_fallback(abi::Reason reason) { return reason > abi::Reason::overridden; }
 
 std::string_view name_of(abi::Op op);
-std::string_view name_of(abi::StrategyId strategy);
+inline std::string_view name_of(abi::StrategyId strategy) { return abi::traits_of(strategy).name; }
 const char* name_of(abi::Ending ending);
 // "MADV_RANDOM", "POSIX_FADV_WILLNEED", "advice=random"; empty if the call is not a hint.
 std::string hint_name(abi::CallKind kind);

@@ -18,23 +18,21 @@ std::string size_text(uint64_t size) {
   return std::to_string(size) + unit;
 }
 
+std::string option_text(const abi::RuleOption& option, uint64_t value) {
+  if (option.syntax == abi::RuleOption::flag) return std::string(option.name);
+  if (option.syntax == abi::RuleOption::word)
+    return fmt::format("{}={}", option.name, option.words[value - option.least]);
+  return fmt::format("{}={}", option.name,
+                     option.syntax == abi::RuleOption::count ? std::to_string(value) : size_text(value));
+}
+
 std::string rule_text(const abi::Rule& rule) {
   std::vector<std::string> options;
-  if (rule.advice != abi::Advice::unset)
-    options.push_back(fmt::format("advice={}", abi::kAdviceNames[static_cast<size_t>(rule.advice)]));
-  if (rule.via_direct) options.emplace_back("via=direct");
-  if (rule.populate) options.emplace_back("populate");
-  if (rule.window != 0) options.push_back("window=" + size_text(rule.window));
-  if (rule.chunk != 0) options.push_back("chunk=" + size_text(rule.chunk));
-  if (rule.depth != abi::Rule{}.depth) options.push_back(fmt::format("depth={}", rule.depth));
-  if (rule.nocache) options.emplace_back("nocache");
-  if (rule.min_size != abi::Rule{}.min_size) options.push_back("min=" + size_text(rule.min_size));
-  if (rule.kernel_offset) options.emplace_back("offset=kernel");
-  for (const Assurance& assurance : kAssurances) {
-    if (rule.*assurance.given) options.emplace_back(assurance.name);
+  for (const abi::RuleOption& option : abi::kOptions) {
+    if (option.is_set_in(rule)) options.push_back(option_text(option, option.field.get(rule)));
   }
-  return fmt::format("{}{}{}{}{}", abi::kStrategyNames[static_cast<size_t>(rule.strategy)],
-                     options.empty() ? "" : ":", join(options, ","), rule.glob.empty() ? "" : "@", rule.glob);
+  return fmt::format("{}{}{}{}{}", abi::traits_of(rule.strategy).name, options.empty() ? "" : ":",
+                     join(options, ","), rule.glob.empty() ? "" : "@", rule.glob);
 }
 
 }  // namespace
@@ -49,8 +47,7 @@ Policy Policy::parse(std::string_view text) {
   policy.source_ = std::make_shared<const std::string>(text);
   abi::Policy parsed;
   if (const auto error = abi::parse_policy(*policy.source_, parsed)) {
-    fail("bad policy '{}': {} '{}'; {}", shorten(printable(text), 200), error->problem,
-         shorten(printable(error->word), 100),
+    fail("bad policy '{}': {} '{}'; {}", excerpt(text), error->problem, excerpt(error->word, 100),
          error->choices.empty() ? "see readshim run --help" : suggest(error->word, error->choices));
   }
   policy.rules_.assign(parsed.rules().begin(), parsed.rules().end());
@@ -58,11 +55,7 @@ Policy Policy::parse(std::string_view text) {
   return policy;
 }
 
-std::string Policy::text() const {
-  std::vector<std::string> parts(rules_.size());
-  std::ranges::transform(rules_, parts.begin(), rule_text);
-  return join(parts, ";");
-}
+std::string Policy::text() const { return join(map_to(rules_, rule_text), ";"); }
 
 const abi::Rule* Policy::match(const FileNames& names) const {
   const auto found = std::ranges::find_if(
@@ -78,12 +71,13 @@ Assurances Policy::assurances() const {
 
 bool Policy::is_control() const {
   return std::ranges::all_of(rules_, [](const abi::Rule& rule) {
-    return rule.strategy == abi::StrategyId::native && rule.advice == abi::Advice::unset;
+    return !abi::rewrites(rule.strategy) && rule.advice == abi::Advice::unset;
   });
 }
 
-bool Policy::uses(abi::StrategyId strategy) const {
-  return std::ranges::count(rules_, strategy, &abi::Rule::strategy) > 0;
+bool Policy::reads_from(abi::Source source) const {
+  return std::ranges::any_of(rules_,
+                             [&](const abi::Rule& rule) { return abi::reads_from(rule.strategy, source); });
 }
 
 Policy Policy::changed(const std::function<void(abi::Rule&)>& change) const {
@@ -96,7 +90,7 @@ Policy Policy::changed(const std::function<void(abi::Rule&)>& change) const {
 Policy Policy::with(Assurances assurances) const {
   if (!assurances) return *this;
   return changed([&](abi::Rule& rule) {
-    if (rule.strategy != abi::StrategyId::native) assurances.add_to(rule);
+    if (abi::rewrites(rule.strategy)) assurances.add_to(rule);
   });
 }
 

@@ -35,7 +35,10 @@ class Policy {
   std::span<const abi::Rule> rules() const { return rules_; }
   // The first rule that takes the file by any of its names, or null.
   const abi::Rule* match(const FileNames& names) const;
-  bool uses(abi::StrategyId strategy) const;
+  bool reads_from(abi::Source source) const;
+  bool replaces_mappings() const {
+    return std::ranges::any_of(rules_, abi::replaces_mappings, &abi::Rule::strategy);
+  }
   // Those that any rule gives.
   Assurances assurances() const;
   bool vouches() const { return assurances().include(kStable); }

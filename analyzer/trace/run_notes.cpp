@@ -79,7 +79,7 @@ RunNotes load_notes(const std::string& path) {
       return true;
     });
     if (json.at("readshim_run").get<uint64_t>() > abi::kFormatVersion) {
-      fail("its format is newer than this readshim reads; upgrade readshim");
+      throw NewerFormat("its format is newer than this readshim reads; upgrade readshim");
     }
     json.get_to(notes);
   } catch (const Json::exception&) {

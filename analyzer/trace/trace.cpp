@@ -19,16 +19,21 @@ std::string problem_with(const std::string& path, std::string_view problem) {
   return fmt::format("{}: {}", printable(fs::path(path).filename().string()), problem);
 }
 
+// Returns the problem with a file that is too new to read, if there is one.
 template <class T>
-void load_all(const std::vector<std::string>& paths, T (*load)(const std::string&), std::vector<T>& loaded,
-              Trace& trace) {
+std::string load_all(const std::vector<std::string>& paths, T (*load)(const std::string&),
+                     std::vector<T>& loaded, Trace& trace) {
+  std::string too_new;
   for (const std::string& path : paths) {
     try {
       loaded.push_back(load(path));
     } catch (const Error& error) {
       trace.problems.push_back(problem_with(path, error.what()));
+      if (too_new.empty() && dynamic_cast<const NewerFormat*>(&error) != nullptr)
+        too_new = trace.problems.back();
     }
   }
+  return too_new;
 }
 
 // The folder's trace files, and those of processes that outlived a run and went on writing elsewhere.
@@ -111,12 +116,13 @@ Trace load_trace(const std::string& path) {
   const bool is_folder = S_ISDIR(status.st_mode);
   Trace trace;
   trace.folder = path;
-  if (is_folder) load_all(list_files(path, kNotesSuffix), load_notes, trace.runs, trace);
-  load_all(is_folder ? list_images(path, trace) : std::vector{path}, load_image, trace.images, trace);
+  const std::string new_notes =
+      is_folder ? load_all(list_files(path, kNotesSuffix), load_notes, trace.runs, trace) : "";
+  const std::string new_image =
+      load_all(is_folder ? list_images(path, trace) : std::vector{path}, load_image, trace.images, trace);
   if (trace.images.empty()) {
-    const auto newer =
-        std::ranges::find_if(trace.problems, [](auto& text) { return text.ends_with("upgrade readshim"); });
-    if (newer != trace.problems.end()) fail("cannot read {}", *newer);
+    if (!new_notes.empty() || !new_image.empty())
+      fail("cannot read {}", new_notes.empty() ? new_image : new_notes);
     if (trace.runs.empty() && !trace.problems.empty())
       fail("cannot read {}; trace the program again", trace.problems[0]);
     if (trace.runs.empty()) fail("'{}' holds no trace; make one with `readshim run`", printable(path));

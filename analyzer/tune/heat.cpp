@@ -6,20 +6,18 @@
 #include <set>
 
 #include "analyzer/base/text.h"
+#include "analyzer/compare/race.h"
 #include "analyzer/tune/target.h"
 
 namespace readshim {
 
-Heat::Heat(const RaceRules& rules, const Bench& bench, std::string name)
-    : rules_(rules), bench_(bench), name_(std::move(name)), random_(rules.seed + name_.size()) {
-  arms[0].record = bench.baseline.record;
-}
+Heat::Heat(const RaceRules& rules, const Bench& bench, Stage stage)
+    : rules_(rules), bench_(bench), stage_(stage) {}
 
 void Heat::enter(const Arm& arm, size_t contest) {
   arms.push_back(arm);
   arms.back().samples.clear();
   entries_.push_back({contest});
-  costs_.push_back(0);
 }
 
 bool Heat::is_in_play(const Arm& arm) const {
@@ -28,32 +26,27 @@ bool Heat::is_in_play(const Arm& arm) const {
 
 void Heat::run(double deadline) {
   constexpr size_t kLongest = 15;
-  for (size_t round = 0; round < std::min(kLongest, rules_.runs.value_or(kLongest)); ++round) {
-    std::vector<size_t> running;
-    std::set<size_t> contests;
-    double cost = 0;
-    for (size_t i = 0; i < arms.size(); ++i) {
-      if (i > 0 && (!is_in_play(arms[i]) || entries_[i].is_decided)) continue;
-      running.push_back(i);
-      if (i > 0) contests.insert(entries_[i].contest);
-      cost += costs_[i];
+  arms[0].record = bench_.baseline.record;
+  if (std::none_of(arms.begin() + 1, arms.end(), [&](const Arm& arm) { return is_in_play(arm); })) return;
+  RaceRules rules = rules_;
+  rules.runs = std::min(kLongest, rules_.runs.value_or(kLongest));
+  rules.warmup = 0;
+  rules.budget_seconds = deadline - bench_.referee.seconds_spent();
+  rules.seed += name_of(stage_).size();
+  Race(rules, bench_.referee, *this, [&](const std::string& status) {
+    bench_.show(name_of(stage_) + ", " + status);
+  }).run([&](size_t rounds) {
+    std::set<size_t> open;
+    for (const Arm& arm : std::span(arms).subspan(1)) {
+      if (!arm.stopped_early) open.insert(contest_of(arm));
     }
-    if (contests.empty() || (round > 0 && bench_.referee.seconds_spent() + cost > deadline)) return;
-    std::ranges::shuffle(running, random_);
-    run_round(round, running);
-    for (const size_t contest : contests) drop_losers(contest, round + 1);
-  }
+    for (const size_t contest : open) drop_losers(contest, rounds);
+  });
 }
 
-void Heat::run_round(size_t round, const std::vector<size_t>& running) {
-  for (const size_t i : running) {
-    bench_.show(fmt::format("{}, round {}, {} left: {}", name_, round + 1, running.size() - 1,
-                            printable(arms[i].io)));
-    const RunResult result = bench_.referee.run(arms[i], arms[0]);
-    bench_.baseline.record = arms[0].record;
-    costs_[i] = result.cost_seconds;
-    if (result.succeeded()) arms[i].samples.push_back({static_cast<const Measurement&>(result), round});
-  }
+void Heat::finish() {
+  bench_.baseline.record = arms[0].record;
+  conclude(rules_);
 }
 
 Heat::Lead Heat::lead(const Arm& arm, const Arm& rival) const {
@@ -92,14 +85,14 @@ void Heat::drop_losers(size_t contest, size_t rounds) {
     return is_sure && found.mean + 2 * found.error < 0;
   };
   for (size_t place = 0; place < ranked.size(); ++place) {
-    const Arm& arm = arms[ranked[place]];
+    Arm& arm = arms[ranked[place]];
     const bool is_close = gain(arm) > gain(arms[ranked[0]]) - 0.03;
-    entries_[ranked[place]].is_dropped =
+    arm.stopped_early = entries_[ranked[place]].is_dropped =
         (place >= kept && !is_close) || is_behind(arm, baseline()) || is_behind(arm, arms[ranked[0]]);
   }
   if (const std::vector<size_t> left = ranking(contest); left.size() == 1) {
     const Lead found = lead(arms[left[0]], baseline());
-    entries_[left[0]].is_decided = rounds > 1 && found.mean > 3 * found.error;
+    arms[left[0]].stopped_early = rounds > 1 && found.mean > 3 * found.error;
   }
 }
 

@@ -2,21 +2,26 @@
 // a verdict needs, so its figures are never reported as one.
 #pragma once
 
-#include <random>
-
 #include "analyzer/compare/experiment.h"
 
 namespace readshim {
 
+enum class Stage : uint8_t { strategies, options, combinations };
+inline std::string name_of(Stage stage) {
+  return std::array{"strategies", "options", "combinations"}[static_cast<size_t>(stage)];
+}
+
 class Heat : public Standings {
  public:
-  Heat(const RaceRules& rules, const Bench& bench, std::string name);
+  Heat(const RaceRules& rules, const Bench& bench, Stage stage);
 
   // Arms are rivals if they are in the same contest. Every arm is held against the baseline too.
   void enter(const Arm& arm, size_t contest);
   // Runs one round at least, and more until each contest is decided or the referee's clock would pass
   // `deadline`.
   void run(double deadline);
+  // Call it after run(), even if that has thrown.
+  void finish();
 
   // The logarithm of a speed-up, and its standard error.
   struct Lead {
@@ -29,7 +34,7 @@ class Heat : public Standings {
   // baseline.
   const Arm* leader(size_t contest) const;
 
-  const std::string& name() const { return name_; }
+  Stage stage() const { return stage_; }
   size_t contest_of(const Arm& arm) const { return entry_of(arm).contest; }
   bool was_dropped(const Arm& arm) const { return entry_of(arm).is_dropped; }
 
@@ -37,22 +42,18 @@ class Heat : public Standings {
   struct Entry {
     size_t contest = SIZE_MAX;
     bool is_dropped = false;
-    bool is_decided = false;
   };
 
   const Entry& entry_of(const Arm& arm) const { return entries_[static_cast<size_t>(&arm - arms.data())]; }
   bool is_in_play(const Arm& arm) const;
   // Those that are still in play and have been timed, the best first.
   std::vector<size_t> ranking(size_t contest) const;
-  void run_round(size_t round, const std::vector<size_t>& running);
   void drop_losers(size_t contest, size_t rounds);
 
   const RaceRules& rules_;
   const Bench& bench_;
-  std::string name_;
+  Stage stage_;
   std::vector<Entry> entries_ = std::vector<Entry>(1);  // beside `arms`
-  std::vector<double> costs_ = std::vector<double>(1);  // of each arm's last run
-  std::mt19937_64 random_;
 };
 
 // Whether a shorter policy may stand in for the best one: it must not be measurably worse, and since noise

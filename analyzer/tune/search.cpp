@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/tune/candidates.h"
+#include "analyzer/advice/advisor.h"
 
 namespace readshim {
 namespace {
-
-constexpr const char* kStrategies = "strategies";
 
 size_t count_rules(const Choice& choice) {
   return static_cast<size_t>(
@@ -16,25 +14,26 @@ size_t count_rules(const Choice& choice) {
 }
 
 Trial trial_of(const Heat& heat, const Arm& arm, bool has_targets) {
-  Trial trial{heat.name(), arm.io, has_targets ? std::optional(heat.contest_of(arm)) : std::nullopt,
+  Trial trial{heat.stage(), arm.io, has_targets ? std::optional(heat.contest_of(arm)) : std::nullopt,
               arm.samples.size()};
+  using enum Trial::Outcome;
+  if (heat.is_ruled_out(arm) || !arm.is_applied()) {
+    trial.outcome = ruled_out;
+    trial.verdict = arm.verdict;
+  }
   if (heat.is_ruled_out(arm)) {
-    trial.outcome = name_of(arm.verdict);
-    trial.reason = arm.record.last_failure.substr(0, arm.record.last_failure.find('\n'));
+    trial.reason = arm.record.last_failure.what;
     if (arm.verdict == Verdict::unsafe) trial.reason = arm.record.harm[0].message;
     if (const std::string file = heat.differing_file(arm); !file.empty() && trial.reason.empty())
       trial.reason = "wrote something else to " + printable(file);
   } else if (!arm.is_applied()) {
-    trial.outcome = name_of(Verdict::not_applied);
     const Effect effect = arm.profile.value_or(Profile{}).effect;
     trial.reason = effect.why_not;
     trial.lacking =
         effect.instead.value_or(Policy()).assurances().beyond(arm.policy.value_or(Policy()).assurances());
-  } else {
-    if (!arm.samples.empty()) trial.speedup = std::exp(heat.gain(arm));
-    trial.outcome = arm.samples.empty()                         ? "no-time"
-                    : &arm == heat.leader(heat.contest_of(arm)) ? "kept"
-                                                                : "dropped";
+  } else if (!arm.samples.empty()) {
+    trial.speedup = std::exp(heat.gain(arm));
+    trial.outcome = &arm == heat.leader(heat.contest_of(arm)) ? kept : dropped;
   }
   return trial;
 }
@@ -44,34 +43,33 @@ Trial trial_of(const Heat& heat, const Arm& arm, bool has_targets) {
 Search::Search(const RaceRules& rules, std::vector<Target> targets, std::string folder)
     : rules_(rules), targets_(std::move(targets)), folder_(std::move(folder)), leaders_(targets_.size()) {}
 
-Search::Made& Search::make(const Choice& choice, const Policy& policy) {
-  const auto [found, is_new] = made_.try_emplace(policy.text());
+Search::Contender& Search::contender_for(const Choice& choice, const Policy& policy) {
+  const auto [found, is_new] = contenders_.try_emplace(policy.text());
   if (is_new) {
-    static_cast<ArmPlan&>(found->second.arm) = {policy.text(), policy.anchored_at(folder_)};
+    found->second.arm = Arm({policy.text(), policy.anchored_at(folder_)});
     found->second.choice = choice;
   }
   return found->second;
 }
 
-Search::Made& Search::make(size_t target, const Policy& rule) {
+Search::Contender& Search::contender_for(size_t target, const Policy& rule) {
   Choice choice(targets_.size());
   choice[target] = rule;
-  return make(choice);
+  return contender_for(choice);
 }
 
-void Search::enter(Heat& heat, const Bench& bench, Made& made, size_t contest) {
-  if (std::ranges::count(heat.arms, made.arm.io, &Arm::io) > 0) return;
-  if (made.arm.record.successes + made.arm.record.failures == 0) bench.profile_arm(made.arm);
-  heat.arms[0].record = bench.baseline.record;
-  heat.enter(made.arm, contest);
+void Search::enter(Heat& heat, const Bench& bench, Contender& contender, size_t contest) {
+  if (std::ranges::count(heat.arms, contender.arm.io, &Arm::io) > 0) return;
+  if (contender.arm.record.successes + contender.arm.record.failures == 0) bench.profile_arm(contender.arm);
+  heat.enter(contender.arm, contest);
 }
 
 void Search::run_heat(Heat& heat, double deadline, const std::function<void()>& take_result) {
   const auto finish = [&] {
-    heat.conclude(rules_);
+    heat.finish();
     for (const Arm& arm : std::span(heat.arms).subspan(1)) {
       trials_.push_back(trial_of(heat, arm, heat.contest_of(arm) < targets_.size()));
-      made_.at(arm.io).arm.record = arm.record;
+      contenders_.at(arm.io).arm.record = arm.record;
     }
     take_result();
   };
@@ -88,7 +86,7 @@ void Search::take_leaders(const Heat& heat) {
   for (size_t i = 0; i < targets_.size(); ++i) {
     if (const Arm* leader = heat.leader(i)) leaders_[i] = choice_of(leader->io)[i];
   }
-  if (count_rules(leaders_) > 0) pick_ = make(leaders_).arm.io;
+  if (count_rules(leaders_) > 0) pick_ = contender_for(leaders_).arm.io;
 }
 
 void Search::race_strategies(const Bench& bench, double deadline) {
@@ -100,36 +98,36 @@ void Search::race_strategies(const Bench& bench, double deadline) {
     for (const Policy& rule : targets_[i].candidates)
       by_promise.emplace(targets_[i].seconds / ++place, std::pair(i, &rule));
   }
-  Heat heat(rules_, bench, kStrategies);
+  Heat heat(rules_, bench, Stage::strategies);
   for (const auto& [promise, candidate] : by_promise) {
-    Made& made = make(candidate.first, *candidate.second);
+    Contender& contender = contender_for(candidate.first, *candidate.second);
     if (static_cast<double>(heat.arms.size()) <= std::max(room, 4.0)) {
-      enter(heat, bench, made, candidate.first);
+      enter(heat, bench, contender, candidate.first);
     } else {
-      trials_.push_back({kStrategies, made.arm.io, candidate.first, 0, {}, "no-time"});
+      trials_.push_back({Stage::strategies, contender.arm.io, candidate.first});
     }
   }
   run_heat(heat, deadline, [&] { take_leaders(heat); });
 }
 
 void Search::race_options(const Bench& bench, double deadline) {
-  Heat heat(rules_, bench, "options");
+  Heat heat(rules_, bench, Stage::options);
   for (size_t i = 0; i < targets_.size(); ++i) {
     const std::optional<Policy>& leader = leaders_[i];
     const std::vector<Policy> variations =
-        leader ? variations_of(*leader, targets_[i]) : std::vector<Policy>();
+        leader ? variations_of(*leader, targets_[i].is_short_of_memory) : std::vector<Policy>();
     const auto arms = static_cast<double>(heat.arms.size() + variations.size() + 1);
     if (!leader || variations.empty() ||
         bench.referee.seconds_spent() + 2 * arms * bench.referee.seconds_for_a_run() > deadline)
       continue;
-    enter(heat, bench, make(i, *leader), i);
-    for (const Policy& rule : variations) enter(heat, bench, make(i, rule), i);
+    enter(heat, bench, contender_for(i, *leader), i);
+    for (const Policy& rule : variations) enter(heat, bench, contender_for(i, rule), i);
   }
   run_heat(heat, deadline, [&] { take_leaders(heat); });
 }
 
 // The leaders' rules, then those that did best beside them, each for every file.
-std::vector<Search::Made*> Search::single_strategies() {
+std::vector<Search::Contender*> Search::single_strategies() {
   constexpr size_t kMost = 3;
   std::vector<Trial> ranked = trials_;
   std::erase_if(ranked, [](const Trial& trial) { return !trial.target || !trial.speedup; });
@@ -137,10 +135,10 @@ std::vector<Search::Made*> Search::single_strategies() {
   const auto leads = [&](const Trial& trial) { return rule_in(trial) == leaders_[trial.target.value_or(0)]; };
   std::ranges::stable_sort(ranked, std::greater(),
                            [&](const Trial& trial) { return std::pair(leads(trial), trial.speedup); });
-  std::vector<Made*> singles;
+  std::vector<Contender*> singles;
   for (const Trial& trial : ranked) {
-    if (!singles.empty() &&
-        (singles.size() == kMost || (!leads(trial) && (trial.speedup < 1.0 || trial.heat != kStrategies))))
+    if (!singles.empty() && (singles.size() == kMost ||
+                             (!leads(trial) && (trial.speedup < 1.0 || trial.stage != Stage::strategies))))
       continue;
     // It serves every target that it can, and is taken to help each but those where it was seen to lose.
     const Policy rule = rule_in(trial).value_or(Policy());
@@ -150,38 +148,38 @@ std::vector<Search::Made*> Search::single_strategies() {
       const auto loses = [&](const Trial& other) {
         return other.target == i && rule_in(other) == rule && other.speedup < 1.0 && !leads(other);
       };
-      const bool can_serve = strategy == abi::StrategyId::native ||
-                             targets_[i].is_mapped == (strategy == abi::StrategyId::preread);
+      const bool can_serve =
+          !abi::rewrites(strategy) || targets_[i].is_mapped == abi::replaces_mappings(strategy);
       if (i == trial.target || (can_serve && std::ranges::none_of(ranked, loses))) gaining[i] = rule;
     }
-    Made* single = &make(gaining, rule);
+    Contender* single = &contender_for(gaining, rule);
     if (std::ranges::count(singles, single) == 0) singles.push_back(single);
   }
   return singles;
 }
 
-std::vector<Search::Made*> Search::less_each_rule(const Choice& choice) {
-  std::vector<Made*> shorter;
+std::vector<Search::Contender*> Search::less_each_rule(const Choice& choice) {
+  std::vector<Contender*> shorter;
   for (size_t i = 0; i < choice.size() && count_rules(choice) > 1; ++i) {
     Choice less = choice;
-    if (std::exchange(less[i], std::nullopt)) shorter.push_back(&make(less));
+    if (std::exchange(less[i], std::nullopt)) shorter.push_back(&contender_for(less));
   }
   return shorter;
 }
 
 void Search::race_combinations(const Bench& bench, double deadline) {
-  const std::vector<Made*> singles = single_strategies();
+  const std::vector<Contender*> singles = single_strategies();
   if (singles.empty()) return;
   best_single_ = singles[0]->arm.io;
   if (pick_.empty() || (count_rules(leaders_) == 1 && singles.size() == 1)) return;
   const size_t contest = targets_.size();
-  Heat heat(rules_, bench, "combinations");
-  enter(heat, bench, make(leaders_), contest);
-  for (Made* made : less_each_rule(leaders_)) enter(heat, bench, *made, contest);
-  for (Made* made : singles) enter(heat, bench, *made, contest);
+  Heat heat(rules_, bench, Stage::combinations);
+  enter(heat, bench, contender_for(leaders_), contest);
+  for (Contender* contender : less_each_rule(leaders_)) enter(heat, bench, *contender, contest);
+  for (Contender* contender : singles) enter(heat, bench, *contender, contest);
   run_heat(heat, deadline, [&] {
     if (const Arm* leader = heat.leader(contest)) pick_ = leader->io;
-    best_single_ = std::ranges::max(singles, {}, [&](const Made* single) {
+    best_single_ = std::ranges::max(singles, {}, [&](const Contender* single) {
                      const Arm& arm = *std::ranges::find(heat.arms, single->arm.io, &Arm::io);
                      return arm.samples.empty() || heat.is_ruled_out(arm) ? -INFINITY : heat.gain(arm);
                    })->arm.io;
@@ -199,22 +197,22 @@ std::vector<ArmPlan> Search::run(const Bench& bench, double seconds) {
     if (std::ranges::count(finalists, arm.io, &ArmPlan::io) == 0) finalists.push_back(arm);
   };
   if (!pick_.empty()) {
-    add(made_.at(pick_).arm);
+    add(contenders_.at(pick_).arm);
     if (pick_ == policy_of(targets_, choice_of(pick_)).text()) {
-      for (const Made* made : less_each_rule(choice_of(pick_))) add(made->arm);
+      for (const Contender* contender : less_each_rule(choice_of(pick_))) add(contender->arm);
       // An option must earn its place as a rule does.
       Choice plain = choice_of(pick_);
       for (size_t i = 0; i < plain.size(); ++i) plain[i] = plain[i] ? plain_leaders[i] : std::nullopt;
-      if (count_rules(plain) > 0) add(make(plain).arm);
+      if (count_rules(plain) > 0) add(contender_for(plain).arm);
     }
   }
   // Even if nothing has seemed to gain, the best that was tried gets a verdict.
-  if (!best_single_.empty()) add(made_.at(best_single_).arm);
+  if (!best_single_.empty()) add(contenders_.at(best_single_).arm);
   return finalists;
 }
 
 std::optional<ArmPlan> Search::best_so_far() const {
-  return pick_.empty() ? std::nullopt : std::optional<ArmPlan>(made_.at(pick_).arm);
+  return pick_.empty() ? std::nullopt : std::optional<ArmPlan>(contenders_.at(pick_).arm);
 }
 
 std::string Search::without(const std::string& io, size_t target) const {

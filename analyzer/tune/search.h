@@ -16,17 +16,21 @@ namespace readshim {
 
 // One arm of one heat.
 struct Trial {
-  std::string heat;
+  Stage stage;
   std::string io;
   std::optional<size_t> target;
   size_t runs = 0;
   std::optional<double> speedup = {};  // flatters the arms that were kept
-  std::string outcome = {};            // "kept", "dropped", "no-time", or the verdict that ruled it out
-  std::string reason = {};             // printable
-  Assurances lacking = {};             // for one that was not applied, if that is why
+  enum class Outcome : uint8_t { no_time, dropped, kept, ruled_out } outcome = Outcome::no_time;
+  Verdict verdict = Verdict::inconclusive;  // that ruled it out
+  std::string reason = {};                  // printable
+  Assurances lacking = {};                  // for one that was not applied, if that is why
 
-  bool did_harm() const {
-    return outcome == name_of(Verdict::changed_output) || outcome == name_of(Verdict::unsafe);
+  bool did_harm() const { return verdict == Verdict::changed_output || verdict == Verdict::unsafe; }
+  std::string_view outcome_name() const {
+    return outcome == Outcome::ruled_out
+               ? name_of(verdict)
+               : std::array{"no-time", "dropped", "kept"}[static_cast<size_t>(outcome)];
   }
 };
 
@@ -43,33 +47,35 @@ class Search {
   // What has seemed best, if anything has seemed to gain.
   std::optional<ArmPlan> best_so_far() const;
   // The rules of an arm that this has made.
-  const Choice& choice_of(const std::string& io) const { return made_.at(io).choice; }
+  const Choice& choice_of(const std::string& io) const { return contenders_.at(io).choice; }
   // The arm's name, less the rule for one target: "baseline" if that is its only one.
   std::string without(const std::string& io, size_t target) const;
 
  private:
-  struct Made {
+  struct Contender {
     Arm arm;
     Choice choice;
   };
 
-  Made& make(const Choice& choice, const Policy& policy);
-  Made& make(const Choice& choice) { return make(choice, policy_of(targets_, choice)); }
-  Made& make(size_t target, const Policy& rule);
-  void enter(Heat& heat, const Bench& bench, Made& made, size_t contest);
+  Contender& contender_for(const Choice& choice, const Policy& policy);
+  Contender& contender_for(const Choice& choice) {
+    return contender_for(choice, policy_of(targets_, choice));
+  }
+  Contender& contender_for(size_t target, const Policy& rule);
+  void enter(Heat& heat, const Bench& bench, Contender& contender, size_t contest);
   // `take_result` is called even if the heat is cut short.
   void run_heat(Heat& heat, double deadline, const std::function<void()>& take_result);
   void take_leaders(const Heat& heat);
   void race_strategies(const Bench& bench, double deadline);
   void race_options(const Bench& bench, double deadline);
   void race_combinations(const Bench& bench, double deadline);
-  std::vector<Made*> single_strategies();
-  std::vector<Made*> less_each_rule(const Choice& choice);
+  std::vector<Contender*> single_strategies();
+  std::vector<Contender*> less_each_rule(const Choice& choice);
 
   const RaceRules& rules_;
   std::vector<Target> targets_;
   std::string folder_;
-  std::map<std::string, Made> made_;
+  std::map<std::string, Contender> contenders_;
   std::vector<Trial> trials_;
   Choice leaders_;
   std::string pick_;

@@ -22,9 +22,7 @@ Policy policy_of(const std::vector<Target>& targets, const Choice& choice) {
     const int64_t letters = std::ssize(glob) - std::ranges::count(glob, '*');
     in_order.emplace(std::pair(has_folder, -letters), join({rule, glob}, "@"));
   }
-  std::vector<std::string> rules;
-  rules.reserve(in_order.size());
-  for (const auto& [place, rule] : in_order) rules.push_back(rule);
+  const auto rules = map_to(in_order, [](const auto& entry) { return entry.second; });
   return rules.empty() ? Policy() : Policy::parse(join(rules, ";"));
 }
 

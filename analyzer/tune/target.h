@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/trace/policy.h"
+#include "analyzer/analysis/summary/summary.h"
+#include "analyzer/compare/plan.h"
 
 namespace readshim {
 
 struct Target {
   uint32_t group = 0;  // a Group::id
-  std::string glob;
+  std::string glob = {};
   // The globs of other groups that `glob` matches too, and that a rule for this one must leave alone.
   std::vector<std::string> neighbours = {};
   double seconds = 0;  // that one run spends on its files
@@ -19,9 +20,12 @@ struct Target {
   std::vector<Policy> candidates = {};
   std::vector<Policy> lacking_assurances = {};  // not tried
   bool is_mapped = false;                       // by the program, and not read by calls
-  bool is_cold = false;
   bool is_short_of_memory = false;
 };
+
+// The groups that take enough of the time to matter, the costliest first. `timed` is the profile of a run
+// under the plan's conditions.
+std::vector<Target> find_targets(const Summary& summary, const Summary& timed, const Plan& plan);
 
 // For each target, a rule with no glob, or nothing to leave its files alone.
 using Choice = std::vector<std::optional<Policy>>;

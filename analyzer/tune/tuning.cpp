@@ -17,13 +17,15 @@ double budget_for(const Plan& plan, double seconds_for_a_run) {
 
 }  // namespace
 
-std::vector<Finding> refusals_of(const Plan& plan, const Search& search) {
-  std::vector<Finding> refusals;
+Findings refusals_of(const Plan& plan, const Search& search) {
+  Findings refusals;
   Plan next = plan;
   const auto add = [&](const std::string& what, Assurances lacking) {
     next.assurances |= lacking;
-    refusals.push_back({"needs-" + lacking.names()[0], Severity::warning,
-                        fmt::format("{} It needs your word that {}.", what, lacking.meaning())});
+    const FindingId id = lacking.include(kStable)    ? FindingId::needs_stable
+                         : lacking.include(kNoRaces) ? FindingId::needs_no_races
+                                                     : FindingId::needs_libc_only;
+    refusals.add(id, "{} It needs your word that {}.", what, lacking.meaning());
   };
   for (const Target& target : search.targets()) {
     Assurances said;
@@ -31,12 +33,12 @@ std::vector<Finding> refusals_of(const Plan& plan, const Search& search) {
       const Assurances lacking = rule.assurances().beyond(plan.assurances);
       if (said.include(lacking)) continue;
       said |= lacking;
-      add(fmt::format("{} was not tried on {}.", rule.text(), shorten(printable(target.glob), 200)), lacking);
+      add(fmt::format("{} was not tried on {}.", rule.text(), excerpt(target.glob)), lacking);
     }
   }
   for (const Trial& trial : search.trials()) {
     if (!next.assurances.include(trial.lacking))
-      add(shorten(printable(trial.io), 200) + " could not be applied.", trial.lacking);
+      add(excerpt(trial.io) + " could not be applied.", trial.lacking);
   }
   for (Finding& refusal : refusals) refusal.command = tune_command_for(next);
   return refusals;
@@ -53,7 +55,7 @@ Tuning run_tuning(const Plan& plan) {
     std::error_code ignored;
     Search& searching = tuning.search.emplace(plan, find_targets(*bench.profile, *bench.timed_profile, plan),
                                               std::filesystem::current_path(ignored));
-    const std::vector<Finding> refusals = refusals_of(plan, searching);
+    const Findings refusals = refusals_of(plan, searching);
     for (const Finding& refusal : refusals)
       bench.say(with_next_step(refusal.message, &refusal == &refusals.back() ? refusal.command : ""));
     if (!searching.targets().empty()) {
@@ -91,7 +93,8 @@ int Tuning::exit_status() const {
   const auto did_harm = [](const Arm& arm) {
     return arm.verdict == Verdict::changed_output || arm.verdict == Verdict::unsafe;
   };
-  if (!profile || !profile->traced || (search && std::ranges::any_of(search->trials(), &Trial::did_harm)) ||
+  if (!profile || !profile->coverage.traced ||
+      (search && std::ranges::any_of(search->trials(), &Trial::did_harm)) ||
       std::ranges::any_of(confirmation.arms, did_harm))
     return 1;
   return confirmation.plan.min_speedup && !meets_gate() ? kGateNotMet : 0;

@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "analyzer/tune/candidates.h"
 #include "analyzer/tune/search.h"
 
 namespace readshim {
@@ -15,9 +14,7 @@ struct Tuning {
   std::optional<Search> search;
   double budget_seconds = INFINITY;
 
-  bool was_cut_short() const {
-    return confirmation.interrupted_by != 0 || !confirmation.cut_short_by.empty();
-  }
+  bool was_cut_short() const { return confirmation.was_cut_short(); }
   // The winner; or the best so far, if it was cut short.
   std::optional<ArmPlan> answer() const;
   bool meets_gate() const;
@@ -25,7 +22,7 @@ struct Tuning {
 };
 
 // The rules that were not tried for want of an assurance, each with the one command that tries them all.
-std::vector<Finding> refusals_of(const Plan& plan, const Search& search);
+Findings refusals_of(const Plan& plan, const Search& search);
 
 // Profiles the program, searches, and confirms on fresh runs. The result refers to `plan`.
 Tuning run_tuning(const Plan& plan);

@@ -1,24 +1,19 @@
 # shellcheck shell=bash
-# bash completion for readshim. Options are taken from --help, so they cannot fall out of date.
+# bash completion for readshim. The command itself gives the candidates, so they cannot fall out of date.
 _readshim() {
-  local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[1]} words=
-  case $COMP_CWORD:$command:$previous in
-    1:*) words="run compare tune replay report diff export doctor --help --version" ;;
-    *:--io) words="native mmap direct buffered preread" ;;
-    *:--log) words="calls counts off" ;;
-    *:--touch) words="bound exact off" ;;
-    *:--touch-times) words="faults samples off" ;;
-    *:--cache) words="warm cold keep" ;;
-    *:--via) words="preload ptrace" ;;
-    *:diff:--by) words="group dir suffix" ;;
-    *:--by) words="file group dir suffix process site" ;;
-    *:export:--format) words="csv jsonl perfetto fio folded" ;;
-    *:--format) words="text json csv markdown html" ;;
-    *:run:-- | *:compare:-- | *:tune:-- | 2:run:* | 2:compare:* | 2:tune:*) [[ $word == -* ]] || words=$(compgen -c -- "$word") ;;
-  esac
-  if [[ -z $words && $word == -* ]]; then
-    words=$("${COMP_WORDS[0]}" "$command" --help 2>/dev/null | sed -nE 's/^  (-. \[ )?(--[a-z-]+).*/\2/p')
-  fi
-  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+  local words candidate typed=${COMP_WORDS[COMP_CWORD]}
+  # bash also breaks words at ':' and '=', which a policy has, and replaces only what follows the last of them.
+  read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
+  [[ ${COMP_LINE:COMP_POINT-1:1} != ' ' ]] || words+=("")
+  local kept=${words[-1]%"${words[-1]##*[:=]}"}
+  COMPREPLY=()
+  while IFS=$'\t' read -r candidate _; do
+    if [[ $candidate == :command ]]; then
+      mapfile -t COMPREPLY < <(compgen -c -- "$typed")
+    else
+      COMPREPLY+=("${candidate#"$kept"}")
+    fi
+  done < <("${words[0]}" --complete "${words[@]:1}" 2>/dev/null)
+  [[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace 2>/dev/null || true
 }
 complete -o default -F _readshim readshim

@@ -11,77 +11,41 @@ using namespace std::string_view_literals;
 
 constexpr size_t kNone = std::string_view::npos;
 
-Words options_of(StrategyId strategy) {
-  const auto& options = kStrategyOptions[static_cast<size_t>(strategy)];
-  return {options.begin(), std::ranges::find(options, ""sv)};
-}
-
-Error parse_piece_size(std::string_view value, uint64_t largest, uint64_t& size) {
+Error parse_value(const RuleOption& option, std::string_view text, Rule& rule) {
   static constexpr std::array kOff{"off"sv};
-  const auto parsed = find_word(value, kOff) ? std::optional<uint64_t>(0) : parse_size(value);
-  if (!parsed) return PolicyError{"expected 'off' or a size such as 128K, not", value};
-  if (*parsed < 4096 && !find_word(value, kOff))
-    return PolicyError{"expected 'off' or at least 4K, not", value};
-  if (*parsed > largest) return PolicyError{"a chunk is at most 1G, not", value};
-  size = *parsed;
-  return std::nullopt;
-}
-
-Error parse_depth(std::string_view value, uint32_t& depth) {
-  const auto parsed = value.find_first_not_of("0123456789") == kNone ? parse_size(value) : std::nullopt;
-  if (!parsed || *parsed == 0 || *parsed > kLargestDepth)
-    return PolicyError{"a depth is a number from 1 to 256, not", value};
-  depth = static_cast<uint32_t>(*parsed);
-  return std::nullopt;
-}
-
-Error parse_value(std::string_view name, std::string_view value, Rule& rule) {
-  if (name == "window") return parse_piece_size(value, UINT64_MAX, rule.window);
-  if (name == "chunk") return parse_piece_size(value, uint64_t{1} << 30, rule.chunk);
-  if (name == "depth") return parse_depth(value, rule.depth);
-  if (name == "advice") {
-    const auto advice = find_word(value, kAdviceNames);
-    if (!advice) return PolicyError{"unknown advice", value, kAdviceNames};
-    rule.advice = static_cast<Advice>(*advice);
-  } else if (name == "via") {
-    static constexpr std::array kWays{"read"sv, "direct"sv};
-    const auto way = find_word(value, kWays);
-    if (!way) return PolicyError{"unknown way to read", value, kWays};
-    rule.via_direct = *way == 1;
-  } else if (name == "offset") {
-    static constexpr std::array kOffsets{"kernel"sv};
-    if (!find_word(value, kOffsets)) return PolicyError{"unknown offset", value, kOffsets};
-    rule.kernel_offset = true;
-  } else {
-    const auto size = parse_size(value);
-    if (!size) return PolicyError{"expected a size such as 0 or 64K, not", value};
-    rule.min_size = *size;
+  std::optional<uint64_t> value = parse_size(text);
+  if (option.syntax == RuleOption::word) {
+    const auto index = find_word(text, option.words);
+    value = index ? std::optional(option.least + *index) : std::nullopt;
+  } else if (option.syntax == RuleOption::count) {
+    if (text.find_first_not_of("0123456789") != kNone) value.reset();
+  } else if (option.syntax == RuleOption::size) {
+    if (!value) return PolicyError{"expected a size such as 0 or 64K, not", text};
+  } else if (find_word(text, kOff)) {
+    value = 0;
+  } else if (value < 4096U) {
+    return PolicyError{
+        value ? "expected 'off' or at least 4K, not" : "expected 'off' or a size such as 128K, not", text};
   }
+  if (!value || *value < option.least || *value > option.most)
+    return PolicyError{option.complaint, text, option.words};
+  option.field.set(rule, *value);
   return std::nullopt;
-}
-
-// Null for an option that takes a value.
-bool* flag_named(std::string_view name, Rule& rule) {
-  if (name == "populate") return &rule.populate;
-  if (name == "nocache") return &rule.nocache;
-  if (name == "no-races") return &rule.no_races;
-  if (name == "libc-only") return &rule.libc_only;
-  return name == "stable" ? &rule.stable : nullptr;
 }
 
 Error parse_option(std::string_view text, Rule& rule) {
   const size_t equals = text.find('=');
-  const Words known = options_of(rule.strategy);
+  const Words known = traits_of(rule.strategy).options();
   const auto index = find_word(before(text, equals), known);
   if (!index) return PolicyError{"this strategy has no option", trim(before(text, equals)), known};
-  const std::string_view name = known[*index];
-  if (bool* flag = flag_named(name, rule)) {
-    if (equals != kNone) return PolicyError{"no value may follow the option", name};
-    *flag = true;
-    return std::nullopt;
+  const RuleOption& option = option_named(known[*index]);
+  if (option.syntax != RuleOption::flag) {
+    if (equals == kNone) return PolicyError{"'=' and a value must follow the option", option.name};
+    return parse_value(option, trim(from(text, equals + 1)), rule);
   }
-  if (equals == kNone) return PolicyError{"'=' and a value must follow the option", name};
-  return parse_value(name, trim(from(text, equals + 1)), rule);
+  if (equals != kNone) return PolicyError{"no value may follow the option", option.name};
+  option.field.set(rule, 1);
+  return std::nullopt;
 }
 
 // Trims space around a glob, but keeps a last space that is escaped.

@@ -9,35 +9,10 @@
 
 #include "shim/abi/call.h"
 #include "shim/abi/glob.h"
+#include "shim/abi/rule.h"
 #include "shim/abi/words.h"
 
 namespace readshim::abi {
-
-enum class Advice : uint8_t { normal, random, sequential, willneed, hugepage, unset };
-inline constexpr std::array<std::string_view, 5> kAdviceNames{"normal", "random", "sequential", "willneed",
-                                                              "hugepage"};
-
-inline constexpr uint32_t kLargestDepth = 256;
-
-struct Rule {
-  StrategyId strategy = StrategyId::native;
-  Advice advice = Advice::unset;
-  bool populate = false;
-  bool nocache = false;
-  bool kernel_offset = false;
-  bool via_direct = false;
-  // The user's word for what the shim cannot check.
-  bool stable = false;     // nobody changes the file while it is open
-  bool no_races = false;   // nobody writes or truncates a range while it is being read
-  bool libc_only = false;  // the program reaches its files only through libc
-  uint64_t window = 0;     // 0 is off
-  uint64_t chunk = 0;      // 0 is off
-  uint32_t depth = 4;      // reads in flight, under direct with a chunk
-  uint64_t min_size = uint64_t{64} << 10;
-  std::string_view glob;  // points into the parsed text; empty matches every file
-
-  bool excludes_races() const { return stable || no_races; }
-};
 
 struct Policy {
   static constexpr size_t kMaxRules = 32;

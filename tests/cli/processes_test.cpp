@@ -94,16 +94,4 @@ TEST_F(Processes, APromptGetsTheTerminal) {
   EXPECT_CONTAINS(read_file("result"), "used-terminal");
 }
 
-TEST_F(Processes, EveryWarningIsInTheManual) {
-  const std::string ids = ok(
-      R"sh(cd "$SOURCE"; cat analyzer/analysis/*findings.cpp analyzer/report/comparison_warnings.cpp | tr -d '\n' |)sh"
-      R"sh( grep -oE '\{ *"[a-z0-9]+(-[a-z]+)*", +(Severity::)?(error|warning|info),' | cut -d'"' -f2 | sort -u)sh");
-  const std::string manual = ok(R"(cat "$SOURCE"/docs/reports.md)");
-  std::istringstream lines(ids);
-  int count = 0;
-  for (std::string id; std::getline(lines, id); ++count)
-    EXPECT_NE(manual.find("`" + id + "`"), std::string::npos) << id;
-  EXPECT_GT(count, 30);
-}
-
 }  // namespace

@@ -8,7 +8,7 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/report/export/exports.h"
-#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/report/summary/summary_data.h"
 #include "analyzer/run/tracing/trace_folder.h"
 #include "shim/abi/policy.h"
 

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "analyzer/advice/effect.h"
-#include "analyzer/analysis/tally/file_tally.h"
 
 namespace readshim {
 namespace {
@@ -15,12 +14,12 @@ using abi::Reason;
 constexpr uint64_t kMiB = 1 << 20;
 
 // A summary of one file of 1 GiB, for a test to fill in.
-class Findings : public testing::Test {
+class Diagnosis : public testing::Test {
  protected:
-  Findings() {
-    summary.command = {"./server", "a b"};
+  Diagnosis() {
+    summary.run.command = {"./server", "a b"};
     summary.wall_seconds = 1;
-    summary.memory_bytes = 4096 * kMiB;
+    summary.used.memory_bytes = 4096 * kMiB;
     file.path = "/data/file";
     file.size = 1024 * kMiB;
   }
@@ -34,8 +33,8 @@ class Findings : public testing::Test {
   }
 
   void set_policy(const char* text) {
-    summary.policy = Policy::parse(text);
-    file.strategy = summary.policy.rules()[0].strategy;
+    summary.run.policy = Policy::parse(text);
+    file.strategy = summary.run.policy.rules()[0].strategy;
   }
 
   void fall_back(Reason reason) {
@@ -49,14 +48,14 @@ class Findings : public testing::Test {
     files.reserve(summary.files.size());
     for (const FileSummary& each : summary.files) files.push_back(&each);
     summary.totals = add_up(files);
-    summary.all_read_bytes = summary.totals.read_bytes;
+    summary.coverage.seen_bytes = summary.totals.read_bytes;
     return summary;
   }
 
   // The finding's command without "readshim" and the program; "no command"; or "absent".
   std::string advice(const std::string& id) {
-    const std::vector<Finding> findings = find_findings(summed());
-    const auto found = std::ranges::find(findings, id, &Finding::id);
+    const Findings findings = find_findings(summed());
+    const auto found = std::ranges::find(findings, id, [](const Finding& one) { return one.entry().id; });
     if (found == findings.end()) return "absent";
     const std::string& command = found->command;
     if (command.empty()) return "no command";
@@ -67,30 +66,30 @@ class Findings : public testing::Test {
     return command.substr(before.size(), command.size() - before.size() - after.size());
   }
 
-  Effect effect() { return effect_of(summed(), mapping_work(summed())); }
+  Effect effect() { return effect_of(summed(), summed().mapping_work()); }
 
   Summary summary;
   FileSummary file;
   size_t copies = 1;
 };
 
-TEST_F(Findings, SmallReadsSuggestOnlyWhatWouldApply) {
+TEST_F(Diagnosis, SmallReadsSuggestOnlyWhatWouldApply) {
   set_reads(5000, kMiB / 8, &Pattern::sequential);
   EXPECT_EQ(advice("small-reads"), "absent");
   set_reads(5000, 100, &Pattern::sequential);
   EXPECT_EQ(advice("small-reads"), "compare --io mmap --io buffered:chunk=256K,stable");
   file.opened_writable = true;
   file.size = 50'000;
-  summary.input = "queries";
+  summary.run.input = "queries";
   EXPECT_EQ(advice("small-reads"), "compare --io mmap:min=0 --input queries");
-  summary.had_nameless_input = true;
+  summary.run.had_nameless_input = true;
   EXPECT_EQ(advice("small-reads"), "no command");
   EXPECT_EQ(advice("piped-input"), "no command");
   file.calls[abi::Op::sendfile] = 5000;
   EXPECT_EQ(advice("small-reads"), "absent");
 }
 
-TEST_F(Findings, SuggestionsSayStableWhereTheFileNeedsIt) {
+TEST_F(Diagnosis, SuggestionsSayStableWhereTheFileNeedsIt) {
   using Views = abi::FileSystem::Views;
   set_reads(5000, 100, &Pattern::sequential);
   file.storage.emplace().allows = {.views = Views::upper_layer, .direct = abi::FileSystem::Direct::real};
@@ -105,14 +104,14 @@ TEST_F(Findings, SuggestionsSayStableWhereTheFileNeedsIt) {
             "compare --cache cold --io mmap:advice=random,stable --io direct:stable");
 }
 
-TEST_F(Findings, HotRandomReads) {
+TEST_F(Diagnosis, HotRandomReads) {
   set_reads(5000, 4096, &Pattern::random, 90'000);
   EXPECT_EQ(advice("hot-random-reads"), "absent");
   set_reads(5000, 4096, &Pattern::random);
   EXPECT_EQ(advice("hot-random-reads"), "compare --io mmap");
 }
 
-TEST_F(Findings, SmallFiles) {
+TEST_F(Diagnosis, SmallFiles) {
   copies = 500;
   set_reads(1, file.size = kMiB, &Pattern::sequential);
   EXPECT_EQ(advice("small-files"), "absent");
@@ -120,42 +119,42 @@ TEST_F(Findings, SmallFiles) {
   EXPECT_EQ(advice("small-files"), "compare --io mmap:min=0");
 }
 
-TEST_F(Findings, MappedNotTouched) {
+TEST_F(Diagnosis, MappedNotTouched) {
   file.mapping_touched_bytes = file.mapped_bytes = file.size;
   EXPECT_EQ(advice("mapped-not-touched"), "absent");
   file.mapping_touched_bytes = 8192;
   EXPECT_EQ(advice("mapped-not-touched"), "compare --cache cold --io native:advice=random");
-  file.touched_accuracy = Accuracy::lower;
+  file.doubt_touched(Accuracy::lower);
   EXPECT_EQ(advice("mapped-not-touched"), "absent");
 }
 
-TEST_F(Findings, AmplificationIsNotClaimedWhenReadsWereMissed) {
+TEST_F(Diagnosis, AmplificationIsNotClaimedWhenReadsWereMissed) {
   set_reads(1000, 4096, &Pattern::random);
-  summary.device_bytes = 5 * kMiB;
+  summary.used.device_bytes = 5 * kMiB;
   EXPECT_EQ(advice("read-amplification"), "absent");
-  summary.device_bytes = 100 * kMiB;
+  summary.used.device_bytes = 100 * kMiB;
   EXPECT_EQ(advice("read-amplification"), "compare --cache cold --io native:advice=random");
   EXPECT_EQ(advice("unseen-bytes"), "absent");
-  summary.gaps = abi::kGapAio;
+  summary.coverage.gaps = abi::kGapAio;
   EXPECT_EQ(advice("read-amplification"), "absent");
-  summary.gaps = 0;
-  summary.unseen_bytes = 96 * kMiB;
+  summary.coverage.gaps = 0;
+  summary.coverage.unseen_bytes = 96 * kMiB;
   EXPECT_EQ(advice("read-amplification"), "absent");
   EXPECT_EQ(advice("unseen-bytes"), "run --via ptrace");
 }
 
-TEST_F(Findings, Thrashing) {
+TEST_F(Diagnosis, Thrashing) {
   file.mapping_touched_bytes = file.mapped_bytes = 40 * kMiB;
-  summary.major_faults = 10'000;
+  summary.used.major_faults = 10'000;
   EXPECT_EQ(advice("thrashing"), "absent");
-  summary.major_faults = 100'000;
+  summary.used.major_faults = 100'000;
   EXPECT_EQ(advice("thrashing"), "compare --io native:advice=random");
-  summary.major_faults = 100;
-  summary.swap_bytes = 100 * kMiB;
+  summary.used.major_faults = 100;
+  summary.used.swap_bytes = 100 * kMiB;
   EXPECT_EQ(advice("thrashing"), "compare --io native:advice=random");
 }
 
-TEST_F(Findings, DirectReads) {
+TEST_F(Diagnosis, DirectReads) {
   set_reads(1000, kMiB, &Pattern::sequential);
   file.direct_bytes = file.read_bytes;
   file.own_direct_calls = file.read_calls;
@@ -171,7 +170,7 @@ TEST_F(Findings, DirectReads) {
   EXPECT_EQ(advice("tiny-direct-reads"), "absent");
 }
 
-TEST_F(Findings, CacheFlood) {
+TEST_F(Diagnosis, CacheFlood) {
   set_reads(1024, kMiB, &Pattern::sequential);
   file.resident_at_first_use = file.size;
   EXPECT_EQ(advice("cache-flood"), "absent");
@@ -179,16 +178,16 @@ TEST_F(Findings, CacheFlood) {
   EXPECT_EQ(advice("cache-flood"), "compare --cache cold --io buffered:nocache --io direct:chunk=1M");
 }
 
-TEST_F(Findings, LargeWorkingSet) {
+TEST_F(Diagnosis, LargeWorkingSet) {
   set_reads(1000, kMiB, &Pattern::random);
   EXPECT_EQ(advice("large-working-set"), "absent");
   set_reads(3000, kMiB, &Pattern::random);
   EXPECT_EQ(advice("large-working-set"), "compare --cache cold --io mmap:advice=random --io direct");
-  summary.cache_curve.emplace().need_bytes = 100 * kMiB;
+  summary.cache_need = summary.cache_curve.emplace().need_bytes = 100 * kMiB;
   EXPECT_EQ(advice("large-working-set"), "absent") << "most of it was read only once";
 }
 
-TEST_F(Findings, SlowStorage) {
+TEST_F(Diagnosis, SlowStorage) {
   file.mapping_touched_bytes = file.mapped_bytes = file.size;
   const std::string command =
       "compare --cache cold --io native:advice=willneed --io native:advice=sequential";
@@ -200,15 +199,15 @@ TEST_F(Findings, SlowStorage) {
   EXPECT_EQ(advice("mmap-on-slow-storage"), command);
 }
 
-TEST_F(Findings, LimitsAndLosses) {
-  summary.max_map_count = 65'530;
-  summary.descriptor_limit = 1024;
-  summary.peak_mappings = summary.peak_descriptors = 100;
+TEST_F(Diagnosis, LimitsAndLosses) {
+  summary.used.max_map_count = 65'530;
+  summary.used.descriptor_limit = 1024;
+  summary.used.peak_mappings = summary.used.peak_descriptors = 100;
   for (const char* id : {"near-map-limit", "near-open-file-limit", "failed-mmap", "incomplete-trace"})
     EXPECT_EQ(advice(id), "absent") << id;
-  summary.peak_mappings = 60'000;
-  summary.peak_descriptors = 1000;
-  summary.dropped_calls = file.failed_mmaps = 1;
+  summary.used.peak_mappings = 60'000;
+  summary.used.peak_descriptors = 1000;
+  summary.coverage.dropped_calls = file.failed_mmaps = 1;
   set_reads(10, kMiB, &Pattern::sequential);
   EXPECT_EQ(advice("near-map-limit"), "no command");
   EXPECT_EQ(advice("near-open-file-limit"), "no command");
@@ -216,7 +215,7 @@ TEST_F(Findings, LimitsAndLosses) {
   EXPECT_EQ(advice("incomplete-trace"), "run --log counts");
 }
 
-TEST_F(Findings, FallbacksGiveThePolicyThatWouldWork) {
+TEST_F(Diagnosis, FallbacksGiveThePolicyThatWouldWork) {
   set_reads(1000, 4096, &Pattern::random);
   set_policy("mmap@file;native");
   file.rewritten_bytes = file.read_bytes;
@@ -231,7 +230,7 @@ TEST_F(Findings, FallbacksGiveThePolicyThatWouldWork) {
   EXPECT_EQ(effect().instead, Policy::parse("mmap:stable@file;native"));
 }
 
-TEST_F(Findings, ReadsUnderAnotherNameAreNotBlamedOnTheLastPage) {
+TEST_F(Diagnosis, ReadsUnderAnotherNameAreNotBlamedOnTheLastPage) {
   set_reads(2, 8 * kMiB, &Pattern::sequential);
   set_policy("mmap@*.db");
   file.rewritten_bytes = 8 * kMiB - 4096;
@@ -249,26 +248,26 @@ TEST_F(Findings, ReadsUnderAnotherNameAreNotBlamedOnTheLastPage) {
   EXPECT_EQ(effect().instead, Policy::parse("mmap@file;mmap@*.db"));
 }
 
-TEST_F(Findings, ATotalIsALowerBoundWhereItsFilesHaveOne) {
+TEST_F(Diagnosis, ATotalIsALowerBoundWhereItsFilesHaveOne) {
   set_reads(4, kMiB, &Pattern::sequential);
   file.mapped_bytes = 8 * kMiB;
-  file.mapping_touched_bytes.reset();
-  file.touched_accuracy = Accuracy::lower;
-  EXPECT_EQ(summed().totals.touched_bytes, 4 * kMiB);
-  EXPECT_EQ(summed().totals.touched_accuracy, Accuracy::lower);
-  EXPECT_FALSE(summed().throughput(summary.totals));
-  file.touched_bytes.reset();
-  EXPECT_FALSE(summed().totals.touched_bytes);
+  file.mapping_touched_bytes.value.reset();
+  file.doubt_touched(Accuracy::lower);
+  EXPECT_EQ(summed().totals.touched_bytes.value, 4 * kMiB);
+  EXPECT_EQ(summed().totals.touched_bytes.accuracy, Accuracy::lower);
+  EXPECT_FALSE(summed().throughput().value);
+  file.touched_bytes.value.reset();
+  EXPECT_FALSE(summed().totals.touched_bytes.value);
 }
 
-TEST_F(Findings, APolicyAppliesOnlyIfItChangesAMaterialPartAsAsked) {
+TEST_F(Diagnosis, APolicyAppliesOnlyIfItChangesAMaterialPartAsAsked) {
   set_reads(100, kMiB, &Pattern::sequential);
   set_policy("direct:chunk=4M");
   file.changed_bytes = file.rewritten_bytes = file.read_bytes;
   EXPECT_TRUE(effect().applied);
-  summary.unseen_bytes = 300 * kMiB;
+  summary.coverage.unseen_bytes = 300 * kMiB;
   EXPECT_EQ(effect().rewritten_share, 0.25);
-  summary.unseen_bytes = 0;
+  summary.coverage.unseen_bytes = 0;
   for (const Reason reason : {Reason::chunk_on_writable, Reason::remote_file}) {
     fall_back(reason);
     EXPECT_FALSE(effect().applied);

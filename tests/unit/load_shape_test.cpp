@@ -16,9 +16,9 @@ struct Reads {
 
 Comparison live(size_t rounds, const std::function<Reads(size_t arm, size_t round)>& reads_of) {
   Comparison comparison;
-  comparison.plan.slice_seconds = 0.1;
+  comparison.workload = {.score = Score::read_throughput, .runs_are_slices = true};
   comparison.plan.higher_is_better = true;
-  static_cast<ArmPlan&>(comparison.arms.emplace_back()) = {"mmap", Policy::parse("mmap")};
+  comparison.arms.emplace_back(ArmPlan{"mmap", Policy::parse("mmap")});
   for (size_t round = 0; round < rounds; ++round) {
     for (size_t arm = 0; arm < 2; ++arm) {
       const Reads reads = reads_of(arm, round);
@@ -26,8 +26,8 @@ Comparison live(size_t rounds, const std::function<Reads(size_t arm, size_t roun
       sample.round = round;
       sample.usage.wall_seconds = 0.1;
       sample.usage.user_seconds = reads.cores / 10;
-      sample.slice =
-          Slice{reads.bytes_per_second, {1, static_cast<uint64_t>(reads.bytes_per_second / 10), 0}};
+      sample.score = reads.bytes_per_second;
+      sample.slice = {1, static_cast<uint64_t>(reads.bytes_per_second / 10), 0};
     }
   }
   comparison.settle();

@@ -16,12 +16,13 @@ using Ending = RunResult::Ending;
 RunResult taking(double seconds, Ending ending = Ending::succeeded) {
   RunResult result;
   result.ending = ending;
-  result.cost_seconds = result.usage.wall_seconds = seconds;
+  result.score = result.cost_seconds = result.usage.wall_seconds = seconds;
   return result;
 }
 
 RunResult printing(double value, double step) {
   RunResult result = taking(0.001);
+  result.score = value;
   result.metrics = {{value, step, "", ""}};
   return result;
 }
@@ -33,8 +34,7 @@ class FakeRace : public Workload, public Standings {
   using Script = std::function<RunResult(int arm, int run)>;
 
   FakeRace(int count, const RaceRules& rules, Script script) : script_(std::move(script)) {
-    for (int i = 1; i <= count; ++i)
-      static_cast<ArmPlan&>(arms.emplace_back()) = {std::to_string(i), kPolicy};
+    for (int i = 1; i <= count; ++i) arms.emplace_back(ArmPlan{std::to_string(i), kPolicy});
     Referee referee(rules, *this);
     referee.run_reference(arms[0]);
     Race(rules, referee, *this, [](const std::string&) {}).run();

@@ -32,7 +32,7 @@ class FakeTuning : public Workload {
     const Say quiet = [](const std::string&) {};
     for (const ArmPlan& arm : search.run(
              {nullptr, nullptr, confirmation.arms[0], referee, [](Arm&) {}, quiet, quiet}, seconds_to_search))
-      static_cast<ArmPlan&>(confirmation.arms.emplace_back()) = arm;
+      confirmation.arms.emplace_back(arm);
     search_seconds = referee.seconds_spent();
     Race(rules_, referee, confirmation, quiet).run();
     confirmation.conclude(rules_);
@@ -47,7 +47,7 @@ class FakeTuning : public Workload {
       const abi::Rule* rule = arm.policy ? arm.policy->match(FileNames{"/d/" + name}) : nullptr;
       result.usage.wall_seconds += (rule != nullptr ? effect_(name, *rule) : 1) / 3;
     }
-    result.cost_seconds = result.usage.wall_seconds *= std::exp(noise_(random_));
+    result.score = result.cost_seconds = result.usage.wall_seconds *= std::exp(noise_(random_));
     return result;
   }
 
@@ -149,7 +149,7 @@ TEST(Search, DropsLosersEarlyAndKeepsToItsBudget) {
   for (const Trial& trial : tuning.search.trials()) {
     if (!trial.io.starts_with("direct")) continue;
     ++losers;
-    EXPECT_EQ(trial.outcome, "dropped");
+    EXPECT_EQ(trial.outcome_name(), "dropped");
     EXPECT_LE(trial.runs, 2U);
   }
   EXPECT_EQ(losers, 3);

@@ -5,7 +5,8 @@
 #include <random>
 
 #include "analyzer/base/units.h"
-#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/report/data/csv.h"
+#include "analyzer/report/data/json_values.h"
 
 namespace readshim {
 namespace {

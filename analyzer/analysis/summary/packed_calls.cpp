@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 
-#include "analyzer/analysis/tally/file_tally.h"
 #include "shim/abi/call_codec.h"
 
 namespace readshim {
@@ -36,7 +35,8 @@ void PackedCalls::add(abi::TallyFact tally, double ns_per_tick) {
   bytes_.append(reinterpret_cast<const char*>(&tally), sizeof tally);
 }
 
-void PackedCalls::add_to(FileTally& tally) const {
+void PackedCalls::for_each(const std::function<void(const abi::Call&, bool)>& visit_call,
+                           const std::function<void(const abi::TallyFact&)>& visit_tally) const {
   const auto* at = reinterpret_cast<const uint8_t*>(bytes_.data());
   for (const uint8_t* end = at + bytes_.size(); at < end;) {
     const auto tag = static_cast<Tag>(*at++);
@@ -44,12 +44,12 @@ void PackedCalls::add_to(FileTally& tally) const {
       abi::TallyFact fact{};
       std::memcpy(&fact, at, sizeof fact);
       at += sizeof fact;
-      tally.add(fact, 1);
+      visit_tally(fact);
       continue;
     }
     abi::Call call;
     at = abi::CallCodec().decode(at, call);
-    tag == Tag::call ? tally.add(call, 1) : tally.add_earlier(call);
+    visit_call(call, tag == Tag::earlier_call);
   }
 }
 

@@ -24,6 +24,17 @@ struct GroupRule {
   std::vector<std::pair<std::string, std::string>> named_globs = {};  // the first that matches takes a file
 };
 
+// What a Selection came to in one trace.
+struct Scope {
+  bool filtered = false;
+  std::optional<Window> window;  // the figures are of this part only
+  bool is_cut_by_hand = false;   // and not to the load, for which the launcher has counts of its own
+  GroupRule::By grouped_by = GroupRule::By::use;
+  std::vector<std::string> unmatched_globs;  // the policy's too
+
+  bool is_under_load() const { return window && !is_cut_by_hand; }
+};
+
 struct Selection {
   FileFilter filter = {};
   std::optional<double> from_seconds = {};  // from the start of the run

@@ -26,9 +26,9 @@ void Activity::add_slowly(double start_ns, double duration_ns, uint64_t bytes) {
     bin->carried_bytes += static_cast<double>(bytes) / static_cast<double>(last - first + 1);
 }
 
-Phase Activity::phase_of(size_t first, size_t end, double least_load, Window run) const {
-  while (first + 1 < end && bins_[first].load() < least_load) ++first;
-  while (first + 1 < end && bins_[end - 1].load() < least_load) --end;
+Phase Activity::phase_of(size_t first, size_t end, double least_bytes, Window run) const {
+  while (first + 1 < end && bins_[first].bytes() < least_bytes) ++first;
+  while (first + 1 < end && bins_[end - 1].bytes() < least_bytes) --end;
   Phase phase{{std::max(run.from_ns, static_cast<double>(first) / bins_per_ns_),
                std::min(run.to_ns, static_cast<double>(end) / bins_per_ns_)}};
   for (size_t i = first; i < end; ++i) {
@@ -45,25 +45,26 @@ std::vector<Phase> Activity::phases(Window run) const {
   const auto place_of = [&](double ns) { return std::clamp<double>(ns * bins_per_ns_, 0, kBins); };
   const auto begin = static_cast<size_t>(place_of(run.from_ns));
   const auto end = static_cast<size_t>(std::ceil(place_of(run.to_ns)));
-  const auto load_in = [&](size_t from, size_t to) {
-    double load = 0;
-    for (size_t i = from; i < to; ++i) load += bins_[i].load();
-    return load;
+  const auto bytes_in = [&](size_t from, size_t to) {
+    double bytes = 0;
+    for (size_t i = from; i < to; ++i) bytes += bins_[i].bytes();
+    return bytes;
   };
-  if (begin >= end || load_in(begin, end) <= 0) return {};
-  const double least_load = kBusy * load_in(begin, end) / static_cast<double>(end - begin);
+  if (begin >= end || bytes_in(begin, end) <= 0) return {};
+  const double least_bytes = kBusy * bytes_in(begin, end) / static_cast<double>(end - begin);
   const size_t step = (end - begin + kSteps - 1) / kSteps;
   std::vector<std::pair<size_t, size_t>> stretches;
   for (size_t at = begin; at < end; at += step) {
     const size_t next = std::min(at + step, end);
-    if (load_in(at, next) < least_load * static_cast<double>(next - at)) continue;
+    if (bytes_in(at, next) < least_bytes * static_cast<double>(next - at)) continue;
     if (stretches.empty() || at > stretches.back().second + kLongestLull * step)
       stretches.emplace_back(at, next);
     stretches.back().second = next;
   }
   std::vector<Phase> phases;
   for (const auto& [from, to] : stretches) {
-    if (load_in(from, to) >= load_in(begin, end) / 20) phases.push_back(phase_of(from, to, least_load, run));
+    if (bytes_in(from, to) >= bytes_in(begin, end) / 20)
+      phases.push_back(phase_of(from, to, least_bytes, run));
   }
   std::erase_if(phases, [](const Phase& phase) { return phase.seconds() <= 0; });
   return phases;

@@ -31,13 +31,13 @@ class Activity {
     double touched_bytes = 0;
     double carried_bytes = 0;  // the share of reads that began earlier and were still going
 
-    double load() const { return static_cast<double>(read_bytes) + touched_bytes + carried_bytes; }
+    double bytes() const { return static_cast<double>(read_bytes) + touched_bytes + carried_bytes; }
   };
 
   // Makes the bins wider until that time has one.
   Bin& bin_at(double ns);
   void add_slowly(double start_ns, double duration_ns, uint64_t bytes);
-  Phase phase_of(size_t first, size_t end, double least_load, Window run) const;
+  Phase phase_of(size_t first, size_t end, double least_bytes, Window run) const;
 
   std::vector<Bin> bins_ = std::vector<Bin>(kBins);
   double bins_per_ns_ = 1e-5;

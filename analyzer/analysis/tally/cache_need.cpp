@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "analyzer/advice/effect.h"
 #include "analyzer/base/units.h"
 #include "analyzer/trace/calls.h"
 
@@ -21,10 +20,11 @@ uint64_t unplaced_bytes(const Summary& summary) {
 }
 
 const char* why_unknown(const Summary& summary) {
-  if (summary.log == abi::LogMode::off || summary.missed_much()) return "not all reads were seen";
-  if (unplaced_bytes(summary) > (summary.totals.read_bytes + mapping_work(summary)) / 100)
+  if (summary.run.log == abi::LogMode::off || !summary.coverage.saw(Seen::most))
+    return "not all reads were seen";
+  if (unplaced_bytes(summary) > (summary.totals.read_bytes + summary.mapping_work()) / 100)
     return "some reads have no record of their offset";
-  if (!summary.totals.mapping_touched_bytes) return "the use of mappings was not measured";
+  if (!summary.totals.mapping_touched_bytes.value) return "the use of mappings was not measured";
   return nullptr;
 }
 
@@ -58,27 +58,27 @@ CacheCurve measure_reads(const Trace& trace, const std::vector<uint8_t>& taken,
 void add_cache_curve(CacheCurve of_reads, Summary& summary) {
   if (why_unknown(summary) != nullptr) return;
   CacheCurve& curve = summary.cache_curve.emplace(std::move(of_reads));
-  curve.add_mappings(mapping_work(summary.totals));
-  Accuracy& accuracy = summary.cache_accuracy;
-  if (curve.is_sampled && curve.repeated_bytes > 0) accuracy = Accuracy::estimate;
-  if (summary.missed_reads()) accuracy |= Accuracy::lower;
+  curve.add_mappings(summary.totals.mapping_work());
+  Amount& need = summary.cache_need = curve.need_bytes;
+  if (curve.is_sampled && curve.repeated_bytes > 0) need.doubt(Accuracy::estimate);
+  if (!summary.coverage.saw(Seen::all)) need.doubt(Accuracy::lower);
   if (curve.mapping_bytes <= curve.need_bytes / 100) return;
-  accuracy |= Accuracy::upper;
+  need.doubt(Accuracy::upper);
   for (const FileSummary& file : summary.files) {
     // A page that was evicted before it was counted is missing from the count. One that was prefaulted is in.
-    if (has(file.touched_accuracy, Accuracy::lower) && file.prefaulted_bytes == 0 &&
+    if (file.touched_bytes.may_be_low() && file.prefaulted_bytes == 0 &&
         file.mapped_bytes > file.mapping_touched_bytes.value_or(0) + curve.need_bytes / 100)
-      accuracy |= Accuracy::lower;
+      need.doubt(Accuracy::lower);
   }
 }
 
 std::string cache_need_in_words(const Summary& summary) {
   if (!summary.cache_curve) return fmt::format("unknown, since {}", why_unknown(summary));
   const CacheCurve& curve = *summary.cache_curve;
-  const std::string need = qualifier(summary.cache_accuracy) + bytes(curve.need_bytes);
+  const std::string need = summary.cache_need.in_words(bytes);
   const std::string serves =
       fmt::format("serves {} of repeated reads{}", units::percent(CacheCurve::kNeededShare),
-                  summary.is_cut_by_hand && summary.window.value_or(Window{}).from_ns > 0
+                  summary.scope.is_cut_by_hand && summary.scope.window.value_or(Window{}).from_ns > 0
                       ? " (also of what was read before the window)"
                       : "");
   const uint64_t for_reads = curve.need_bytes - curve.mapping_bytes;

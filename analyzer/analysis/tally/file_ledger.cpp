@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analyzer/advice/effect.h"
 #include "analyzer/analysis/tally/groups.h"
 
 namespace readshim {
@@ -19,24 +18,30 @@ Rank rank_of(const FileSummary& file) {
           file.mapped_bytes, ~file.index};
 }
 
-Rank rank_of(const Summary& summary, Summary::Folded file) {
-  return {!file.is_system, summary.packed_calls[file.index].read_bytes(), 0, ~file.index};
+Rank rank_of(const Summary& summary, Folding::File file) {
+  return {!file.is_system, summary.folded.calls[file.index].read_bytes(), 0, ~file.index};
 }
 
 FileSummary finish_tally(const Summary& summary, FileTally& tally) {
-  if (summary.was_reclaimed) tally.note_reclaim(true);
-  if (summary.window) tally.cut_to_window();
-  if (summary.is_by_ptrace()) tally.forget_times();
+  if (summary.used.was_reclaimed) tally.note_reclaim(true);
+  if (summary.scope.window) tally.cut_to_window();
+  if (summary.run.is_by_ptrace) tally.forget_times();
   FileSummary file = tally.finish();
   // Reads that no call shows may be of any file.
-  if ((summary.gaps & (abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing)) != 0)
-    file.touched_accuracy |= Accuracy::lower;
+  if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing))
+    file.doubt_touched(Accuracy::lower);
   return file;
+}
+
+void unpack(const PackedCalls& calls, FileTally& tally) {
+  calls.for_each([&](const abi::Call& call,
+                     bool is_earlier) { is_earlier ? tally.add_earlier(call) : tally.add(call, 1); },
+                 [&](const abi::TallyFact& counted) { tally.add(counted, 1); });
 }
 
 FileSummary unfold(const Summary& summary, uint32_t index) {
   FileTally tally(summary.trace->files[index], index, nullptr);
-  summary.packed_calls[index].add_to(tally);
+  unpack(summary.folded.calls[index], tally);
   return finish_tally(summary, tally);
 }
 
@@ -51,8 +56,8 @@ bool is_shared_memory(const FileSummary& file) {
 auto likeness_of(const FileSummary& file) {
   return std::tuple(file.group, file.is_system, file.kind, file.strategy,
                     file.size<abi::Rule{}.min_size, file.read_bytes> 2 * file.size, file.read_calls >= 32,
-                    file.pattern.name() == "sequential", file.resident_at_first_use.has_value(),
-                    was_warm(file), file.opened_direct, file.opened_writable, main_fallback(file));
+                    file.pattern.is_sequential(), file.resident_at_first_use.has_value(), file.was_warm(),
+                    file.opened_direct, file.opened_writable, file.main_fallback());
 }
 
 void fold_into(FileSummary& alike, const FileSummary& file) {
@@ -60,8 +65,7 @@ void fold_into(FileSummary& alike, const FileSummary& file) {
   ++alike.members;
   alike.size += file.size;
   alike.unplaced_bytes += file.unplaced_bytes;
-  alike.touched_bytes = alike.touched_bytes.value_or(0) + file.touched_bytes.value_or(0);
-  alike.touched_accuracy |= file.touched_accuracy;
+  alike.touched_bytes = alike.touched_bytes + file.touched_bytes;
   if (alike.resident_at_first_use) *alike.resident_at_first_use += file.resident_at_first_use.value_or(0);
 }
 
@@ -70,12 +74,12 @@ void fold_into(FileSummary& alike, const FileSummary& file) {
 FileLedger::FileLedger(Summary& summary, const Selection& selection)
     : summary_(summary), trace_(*summary.trace), selection_(selection), tallies_(trace_.files.size()) {
   for (const TracedFile& file : trace_.files) taken_.push_back(selection.filter.takes(file) ? 1 : 0);
-  if (trace_.files.size() > kNeverFolded) summary.packed_calls.resize(trace_.files.size());
+  if (trace_.files.size() > kNeverFolded) summary.folded.calls.resize(trace_.files.size());
 }
 
 PackedCalls* FileLedger::packed(uint32_t index) {
-  if (summary_.packed_calls.empty() || tallies_[index] || taken_[index] == 0) return nullptr;
-  PackedCalls& calls = summary_.packed_calls[index];
+  if (summary_.folded.calls.empty() || tallies_[index] || taken_[index] == 0) return nullptr;
+  PackedCalls& calls = summary_.folded.calls[index];
   return calls.is_full() || index == Trace::kNoFile || !trace_.files[index].other_names.empty() ? nullptr
                                                                                                 : &calls;
 }
@@ -101,8 +105,8 @@ bool FileLedger::add(uint32_t index, const abi::TallyFact& counted, double ns_pe
 FileTally* FileLedger::tally(uint32_t index) {
   if (!tallies_[index] && taken_[index] != 0) {
     tallies_[index] = std::make_unique<FileTally>(trace_.files[index], index, summary_.budget.get());
-    if (!summary_.packed_calls.empty())
-      std::exchange(summary_.packed_calls[index], {}).add_to(*tallies_[index]);
+    if (!summary_.folded.calls.empty())
+      unpack(std::exchange(summary_.folded.calls[index], {}), *tallies_[index]);
   }
   return tallies_[index].get();
 }
@@ -114,13 +118,13 @@ void FileLedger::for_each_tally(const std::function<void(FileTally&)>& visit) co
 }
 
 void FileLedger::unpack_the_busiest() {
-  std::vector<Summary::Folded>& folded = summary_.folded;
-  for (uint32_t index = 0; index < summary_.packed_calls.size(); ++index) {
-    if (!summary_.packed_calls[index].empty())
+  std::vector<Folding::File>& folded = summary_.folded.files;
+  for (uint32_t index = 0; index < summary_.folded.calls.size(); ++index) {
+    if (!summary_.folded.calls[index].empty())
       folded.push_back({index, 0, is_system_file(trace_.files[index])});
   }
   std::ranges::stable_sort(folded, std::greater(),
-                           [&](Summary::Folded file) { return rank_of(summary_, file); });
+                           [&](Folding::File file) { return rank_of(summary_, file); });
   for (size_t i = 0; i < std::min(folded.size(), kNeverFolded); ++i) tally(folded[i].index);
 }
 
@@ -138,7 +142,7 @@ void FileLedger::add_final_states() {
 }
 
 bool FileLedger::is_listed(const FileSummary& file) {
-  if (summary_.window && file.calls.empty() && file.mapped_bytes == 0 && !file.changed_while_stable)
+  if (summary_.scope.window && file.calls.empty() && file.mapped_bytes == 0 && !file.changed_while_stable)
     return false;
   if (file.kind <= abi::FileKind::block_device && (file.index != Trace::kNoFile || file.read_calls > 0))
     return true;
@@ -149,11 +153,11 @@ bool FileLedger::is_listed(const FileSummary& file) {
 void FileLedger::fold(const std::function<void(FileSummary&)>& assign_group) {
   std::map<decltype(likeness_of(FileSummary())), size_t> places;
   size_t kept = 0;
-  for (const Summary::Folded folded : summary_.folded) {
+  for (const Folding::File folded : summary_.folded.files) {
     FileSummary file = unfold(summary_, folded.index);
     if (!is_listed(file)) continue;
     assign_group(file);
-    summary_.folded[kept++] = {folded.index, file.group, folded.is_system};
+    summary_.folded.files[kept++] = {folded.index, file.group, folded.is_system};
     const auto [place, is_new] = places.try_emplace(likeness_of(file), summary_.files.size());
     if (is_new) {
       summary_.files.push_back(std::move(file));
@@ -161,13 +165,13 @@ void FileLedger::fold(const std::function<void(FileSummary&)>& assign_group) {
       fold_into(summary_.files[place->second], file);
     }
   }
-  summary_.folded.resize(kept);
-  summary_.folded_entries = places.size();
+  summary_.folded.files.resize(kept);
+  summary_.folded.entries = places.size();
 }
 
 Figures FileLedger::finish() {
   unpack_the_busiest();
-  std::erase_if(summary_.folded, [&](Summary::Folded file) { return tallies_[file.index] != nullptr; });
+  std::erase_if(summary_.folded.files, [&](Folding::File file) { return tallies_[file.index] != nullptr; });
   add_final_states();
   summary_.files.reserve(
       static_cast<size_t>(std::ranges::count_if(tallies_, [](auto& tally) { return !!tally; })));
@@ -188,9 +192,9 @@ Figures FileLedger::finish() {
 }
 
 void for_each_file(const Summary& summary, const std::function<bool(const FileSummary&)>& visit) {
-  auto folded = summary.folded.begin();
+  auto folded = summary.folded.files.begin();
   const auto visit_folded_above = [&](const Rank& rank) {
-    for (; folded != summary.folded.end() && rank_of(summary, *folded) > rank; ++folded) {
+    for (; folded != summary.folded.files.end() && rank_of(summary, *folded) > rank; ++folded) {
       FileSummary file = unfold(summary, folded->index);
       file.group = folded->group;
       if (!visit(file)) return false;

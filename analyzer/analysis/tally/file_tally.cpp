@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/base/machine.h"
 #include "analyzer/trace/names.h"
 #include "shim/abi/system_paths.h"
 
@@ -29,7 +30,7 @@ void FileTally::count(const abi::TallyFact& calls) {
   if (calls.calls == 0) return;
   const abi::CallKind kind = calls.call;
   file_.calls[kind.op] += calls.calls;
-  if (kind.strategy != abi::StrategyId::native) file_.strategy = kind.strategy;
+  if (abi::rewrites(kind.strategy)) file_.strategy = kind.strategy;
   if (abi::is_read(kind.op)) {
     const bool own_direct = kind.argument != 0;
     file_.read_calls += calls.calls;
@@ -39,10 +40,10 @@ void FileTally::count(const abi::TallyFact& calls) {
       file_.changed_bytes += calls.rewritten;
       file_.changed_calls += calls.calls;
     }
-    if (kind.strategy == abi::StrategyId::direct) file_.direct_bytes += calls.rewritten;
-    if (own_direct) file_.direct_bytes += calls.bytes - std::min(calls.bytes, calls.rewritten);
+    if (abi::reads_from(kind.strategy, abi::Source::device)) file_.direct_bytes += calls.rewritten;
+    if (own_direct) file_.direct_bytes += excess(calls.bytes, calls.rewritten);
     if (own_direct) file_.own_direct_calls += calls.calls;
-    if (is_fallback(kind.reason) && kind.strategy != abi::StrategyId::preread) {
+    if (is_fallback(kind.reason) && !abi::replaces_mappings(kind.strategy)) {
       file_.fallbacks[kind.reason] += calls.calls;
       file_.fallback_bytes[kind.reason] += calls.bytes;
     }
@@ -55,6 +56,10 @@ void FileTally::count(const abi::TallyFact& calls) {
 void FileTally::note_lasting_effects(abi::CallKind kind, uint64_t calls) {
   if ((abi::is_read(kind.op) || kind.op == Op::open) && kind.argument != 0) file_.opened_direct = true;
   if (kind.op == Op::advise || kind.reason == Reason::overridden) file_.advice_applied += calls;
+  if (kind.op == Op::advise && kind.argument < file_.policy_advice.size())
+    file_.policy_advice.set(kind.argument);
+  if (kind.op == Op::madvise && (kind.argument == MADV_RANDOM || kind.argument == MADV_SEQUENTIAL))
+    file_.has_order_hint = true;
   if (const std::string hint = hint_name(kind); !hint.empty()) {
     file_.hints[hint].calls += calls;
     if (kind.reason == Reason::overridden) file_.hints[hint].overridden += calls;
@@ -68,7 +73,7 @@ void FileTally::add_earlier(const abi::Call& call) {
 
 void FileTally::cut_to_window() {
   file_.is_cut_to_window = true;
-  if (!file_.mapping_touched.empty()) accuracy_ |= Accuracy::upper;
+  if (!file_.mapping_touched.empty()) file_.doubt_touched(Accuracy::upper);
 }
 
 void FileTally::forget_times() {
@@ -93,10 +98,10 @@ void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
 void FileTally::add(const abi::LoadFact& load, double ns_per_tick) {
   file_.strategy = abi::StrategyId::preread;
   if (load.outcome == abi::Load::buffered || load.outcome == abi::Load::direct) {
-    ++file_.loads;
+    ++file_.copies;
     file_.loaded_bytes += load.bytes;
     if (load.outcome == abi::Load::direct) file_.loaded_direct_bytes += load.bytes;
-    file_.load_ns += static_cast<double>(load.ticks) * ns_per_tick;
+    file_.copy_ns += static_cast<double>(load.ticks) * ns_per_tick;
     return;
   }
   (load.outcome == abi::Load::restored ? file_.restored_bytes : file_.declined_bytes) += load.bytes;
@@ -113,7 +118,7 @@ void FileTally::add_madvise(const abi::Call& call) {
   if (call.kind.reason == Reason::overridden || hint > MADV_SEQUENTIAL) return;
   for (const auto& [bytes, own] : {std::pair{&file_.advised_random_bytes, MADV_RANDOM},
                                    {&file_.advised_sequential_bytes, MADV_SEQUENTIAL}})
-    *bytes = hint == own ? *bytes + call.length : *bytes - std::min(*bytes, call.length);
+    *bytes = hint == own ? *bytes + call.length : excess(*bytes, call.length);
 }
 
 void FileTally::note_reclaim(bool were_timed) {
@@ -134,7 +139,7 @@ void FileTally::add_fault(uint64_t offset, uint32_t thread, double ns) {
   // The kernel may reclaim a page at any time. An exact mapping takes a fault for each page, so these find
   // such a page, provided that no other memory can have taken the mapping's place unseen.
   const bool is_surely_ours = !file_.mapped.empty() && !any_mapping_ended_;
-  const bool may_lack_pages = has(accuracy_, Accuracy::lower) ||
+  const bool may_lack_pages = file_.touched_bytes.may_be_low() ||
                               (is_surely_ours && !file_.has_inexact_mapping && prefaulted_.empty());
   if (!may_lack_pages || offset >= file_.size || ns > unmapped_ns()) return;
   constexpr uint64_t kFaultAround = 64 << 10;
@@ -157,7 +162,7 @@ void FileTally::add_mapping(abi::Extent extent, uint32_t flags, bool sampled) {
   is_still_mapped_ = is_still_mapped_ || (flags & abi::MappingFact::kLive) != 0;
   any_mapping_ended_ = any_mapping_ended_ || (flags & abi::MappingFact::kLive) == 0;
   (counted || sampled ? any_mapping_seen_ : any_mapping_unseen_) = true;
-  if (!counted) accuracy_ |= Accuracy::lower;
+  if (!counted) file_.doubt_touched(Accuracy::lower);
   if (!exact && (counted || sampled)) file_.has_inexact_mapping = true;
 }
 
@@ -169,7 +174,7 @@ void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& 
 
 void FileTally::add_final_state(const FinalState& state, uint64_t start_realtime_ns) {
   file_.resident_at_end = state.resident_bytes;
-  if (state.allocated_bytes) file_.hole_bytes = state.size - std::min(state.size, *state.allocated_bytes);
+  if (state.allocated_bytes) file_.hole_bytes = excess(state.size, *state.allocated_bytes);
   if (!state.modified_ns) return;
   file_.modified_in_run = *state.modified_ns >= start_realtime_ns;
   for (abi::VouchedFact& vouched : vouched_) {
@@ -198,27 +203,27 @@ void FileTally::settle_touched() {
   if (file_.unplaced_bytes > 0 || file_.touched.is_rounded()) file_.reread_bytes.reset();
   file_.mapped_bytes = file_.mapped.size(size);
   file_.prefaulted_bytes = prefaulted_.size(size);
-  file_.mapping_touched_bytes = file_.mapping_touched.size(size);
+  const uint64_t through_mappings = file_.mapping_touched.size(size);
+  file_.mapping_touched_bytes.value = through_mappings;
   file_.touched.add(file_.mapping_touched);
   const uint64_t placed = file_.mapping_touched.empty() ? distinct_read : file_.touched.size(size);
-  file_.touched_bytes = std::min(placed, file_.read_bytes + *file_.mapping_touched_bytes);
+  file_.touched_bytes.value = std::min(placed, file_.read_bytes + through_mappings);
   if (file_.unplaced_bytes > 0) {
     if (unplaced_within_.empty()) unplaced_within_.add(0, kMaxOffset);
     file_.touched.add(unplaced_within_);
-    file_.touched_bytes =
+    file_.touched_bytes.value =
         std::min(placed + file_.unplaced_bytes, file_.touched.size(size > 0 ? size : UINT64_MAX));
   }
 
   const bool all_prefaulted = file_.prefaulted_bytes > 0 && file_.mapping_touched.empty();
   if (file_.unplaced_bytes > 0 || file_.touched.is_rounded() ||
       (file_.has_inexact_mapping && !all_prefaulted)) {
-    accuracy_ |= Accuracy::upper;
+    file_.doubt_touched(Accuracy::upper);
   }
-  if (file_.prefaulted_bytes > 0) accuracy_ |= Accuracy::lower;
-  file_.touched_accuracy = accuracy_;
+  if (file_.prefaulted_bytes > 0) file_.doubt_touched(Accuracy::lower);
   if (any_mapping_unseen_ && !any_mapping_seen_) {
-    file_.mapping_touched_bytes.reset();
-    if (file_.read_bytes == 0) file_.touched_bytes.reset();
+    file_.mapping_touched_bytes.value.reset();
+    if (file_.read_bytes == 0) file_.touched_bytes.value.reset();
   }
 }
 
@@ -243,27 +248,6 @@ bool is_system_path(std::string_view path) {
 
 bool is_system_file(const TracedFile& file) {
   return file.kind == abi::FileKind::pseudo || is_system_path(file.path);
-}
-
-Figures add_up(const std::vector<const FileSummary*>& files) {
-  Figures sum;
-  uint64_t touched = 0;
-  uint64_t through_mappings = 0;
-  uint64_t unmeasured = 0;
-  uint64_t without_bound = 0;
-  for (const FileSummary* file : files) {
-    sum.add(*file);
-    sum.touched_accuracy |= file->touched_accuracy;
-    touched += file->touched_bytes.value_or(0);
-    through_mappings += file->mapping_touched_bytes.value_or(0);
-    if (!file->mapping_touched_bytes) unmeasured += file->mapped_bytes;
-    if (!file->touched_bytes) without_bound += file->mapped_bytes;
-  }
-  // A lower bound can leave out any amount, but an estimate cannot.
-  if (sum.touched_accuracy == Accuracy::estimate) without_bound = unmeasured;
-  sum.touched_bytes = without_bound > touched ? std::nullopt : std::optional(touched);
-  sum.mapping_touched_bytes = unmeasured > touched ? std::nullopt : std::optional(through_mappings);
-  return sum;
 }
 
 }  // namespace readshim

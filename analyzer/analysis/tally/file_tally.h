@@ -38,7 +38,7 @@ class FileTally {
   void add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted);
   void add_prefaulted(abi::Extent extent) { prefaulted_.add(extent.begin, extent.end); }
   // The launcher saw pages that were gone by the shim's count, so others may have come and gone unseen.
-  void note_eviction() { accuracy_ |= Accuracy::lower; }
+  void note_eviction() { file_.doubt_touched(Accuracy::lower); }
 
   // A memory cap has pushed pages out, which may have been this file's. `were_timed`: so few came and went
   // unseen.
@@ -113,7 +113,6 @@ class FileTally {
   ByteSet prefaulted_;
   ByteSet cached_again_;  // in the page cache after it was evicted
   std::vector<abi::VouchedFact> vouched_;
-  Accuracy accuracy_ = Accuracy::exact;
   double last_munmap_ns_ = 0;
   std::map<uint32_t, uint64_t> last_faults_;  // by thread
   uint64_t longest_present_ = 0;
@@ -126,8 +125,5 @@ class FileTally {
 // Libraries, locale data, /proc and the like, which are seldom what the user came for.
 bool is_system_path(std::string_view path);
 bool is_system_file(const TracedFile& file);
-
-// The sum over files, with touched bytes that are null when most of them were not measured.
-Figures add_up(const std::vector<const FileSummary*>& files);
 
 }  // namespace readshim

@@ -27,22 +27,22 @@ class Grouper {
     std::array<uint64_t, 4> bytes_by_use{};
   };
   // The files of one folder and suffix.
-  struct Shelf {
+  struct Siblings {
     std::map<std::string, Weight> patterns;
-    Weight unsorted;                 // once there are too many patterns
-    std::vector<std::string> apart;  // the patterns that are groups
-    std::string rest;                // a glob for the other names
+    Weight unsorted;                     // once there are too many patterns
+    std::vector<std::string> split_off;  // the patterns that are groups of their own
+    std::string rest;                    // a glob for the other names
   };
 
-  std::string shelf_name(std::string_view path);
+  std::string folder_and_suffix(std::string_view path);
   void weigh(const TracedFile& file, FileUse use, uint64_t calls, uint64_t bytes);
-  static void settle(Shelf& shelf, std::string_view suffix);
+  static void settle(Siblings& siblings, std::string_view suffix);
   std::string name_for(const FileSummary& file);
 
   Summary& summary_;
   const GroupRule& rule_;
   FolderPatterns folders_;
-  std::unordered_map<std::string, Shelf> shelves_;
+  std::unordered_map<std::string, Siblings> siblings_by_name_;
   std::unordered_map<std::string, uint32_t> by_name_;
 };
 

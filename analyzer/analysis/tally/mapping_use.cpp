@@ -18,7 +18,7 @@ bool for_each_own_touch(const Trace& trace, const Summary& summary,
                         const std::function<void(const TimedTouch&)>& visit) {
   std::unordered_map<uint32_t, std::pair<const FileSummary*, std::vector<abi::Extent>>> mapped;
   for (const FileSummary& file : summary.files) {
-    if (file.mapping_touched_bytes > 0U) mapped[file.index] = {&file, file.mapping_touched.extents()};
+    if (file.mapping_touched_bytes.value > 0U) mapped[file.index] = {&file, file.mapping_touched.extents()};
   }
   return for_each_record(
       trace, [&](const RunNotes& run, const FirstTouch& record, uint32_t index, double ns) {
@@ -157,7 +157,7 @@ bool for_each_record(const Trace& trace,
 
 void for_each_touch(const Trace& trace, const Summary& summary,
                     const std::function<void(const TimedTouch&)>& visit) {
-  const std::optional<Window>& window = summary.window;
+  const std::optional<Window>& window = summary.scope.window;
   for_each_own_touch(trace, summary, [&](const TimedTouch& touch) {
     if (!window || (touch.time_ns >= window->from_ns && touch.time_ns <= window->to_ns)) visit(touch);
   });
@@ -166,9 +166,10 @@ void for_each_touch(const Trace& trace, const Summary& summary,
 void add_mapping_use(const Trace& trace, CallSites& sites, Summary& summary) {
   for (const RunNotes& run : trace.runs) {
     if (!run.touches.source.empty())
-      summary.touch_source = run.touches.source == "faults" ? TouchSource::faults : TouchSource::samples;
-    if (!run.touches.no_faults.empty()) summary.no_faults = printable(run.touches.no_faults);
-    summary.missed_touches += run.touches.missed;
+      summary.touch_timing.source =
+          run.touches.source == "faults" ? TouchTiming::Source::faults : TouchTiming::Source::samples;
+    if (!run.touches.no_faults.empty()) summary.touch_timing.no_faults = printable(run.touches.no_faults);
+    summary.touch_timing.missed += run.touches.missed;
   }
   const auto own = [&](const TimedTouch& touch) -> FileSummary& {
     return summary.files[static_cast<size_t>(&touch.file - summary.files.data())];
@@ -176,7 +177,7 @@ void add_mapping_use(const Trace& trace, CallSites& sites, Summary& summary) {
   const auto note_fault = [&](const TimedTouch& touch) {
     if (touch.record.length == 0) own(touch).fault_shares.emplace_back(touch.record.offset, 0);
   };
-  if (!for_each_own_touch(trace, summary, note_fault)) ++summary.missed_touches;
+  if (!for_each_own_touch(trace, summary, note_fault)) ++summary.touch_timing.missed;
   for (FileSummary& file : summary.files) share_among_faults(file);
   std::unordered_map<FileSummary*, PatternFinder> finders;
   for_each_touch(trace, summary, [&](const TimedTouch& touch) {

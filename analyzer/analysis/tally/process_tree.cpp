@@ -9,8 +9,6 @@ namespace {
 
 constexpr uint64_t kUnknown = abi::Usage::kUnknown;
 constexpr std::array<std::string_view, 2> kViaPtrace{"--via", "ptrace"};
-uint64_t excess(uint64_t a, uint64_t b) { return a - std::min(a, b); }
-
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 std::string name_of_program(const Image& image) {
   return image.command.empty() ? "" : base_name(image.command[0]);

@@ -22,7 +22,7 @@ uint64_t sum_over_images(const Trace& trace, uint64_t abi::Usage::*counter) {
     const bool whole_process = !trace.runs.empty();
     if (header.ending == abi::Ending::none || (whole_process && header.ending == abi::Ending::exec)) continue;
     const uint64_t before = whole_process ? 0 : header.start_usage.*counter;
-    sum += header.end_usage.*counter - std::min(header.end_usage.*counter, before);
+    sum += excess(header.end_usage.*counter, before);
   }
   return sum;
 }
@@ -31,29 +31,29 @@ void add_images(const Trace& trace, Summary& summary) {
   double tightest = -1;
   for (const Image& image : trace.images) {
     const abi::Header& header = image.header;
-    summary.lost_children += header.lost_children;
-    if (header.peak_mappings > 0) raise(summary.peak_mappings, header.peak_mappings);
+    summary.coverage.lost_children += header.lost_children;
+    if (header.peak_mappings > 0) raise(summary.used.peak_mappings, header.peak_mappings);
     const double used = units::ratio(header.peak_descriptors, header.descriptor_limit);
     if (used <= tightest || header.peak_descriptors == 0) continue;
     tightest = used;
-    summary.peak_descriptors = header.peak_descriptors;
-    summary.descriptor_limit = header.descriptor_limit;
+    summary.used.peak_descriptors = header.peak_descriptors;
+    summary.used.descriptor_limit = header.descriptor_limit;
   }
   const Image& first = trace.images.front();
-  summary.command = first.command;
+  summary.run.command = first.command;
   constexpr size_t kSurelyWhole = 1400;
-  summary.command_is_whole = join(first.command, " ").size() <= kSurelyWhole;
-  summary.policy_text = first.policy;
-  summary.log = first.header.log;
-  summary.touch = first.header.touch;
-  if (summary.unfinished_processes == 0) {  // otherwise some process's share is unknown
-    summary.device_bytes = sum_over_images(trace, &abi::Usage::device_bytes);
-    summary.minor_faults = sum_over_images(trace, &abi::Usage::minor_faults);
-    summary.major_faults = sum_over_images(trace, &abi::Usage::major_faults);
+  summary.run.command_is_whole = join(first.command, " ").size() <= kSurelyWhole;
+  summary.run.policy_text = first.policy;
+  summary.run.log = first.header.log;
+  summary.run.touch = first.header.touch;
+  if (summary.coverage.unfinished_processes == 0) {  // otherwise some process's share is unknown
+    summary.used.device_bytes = sum_over_images(trace, &abi::Usage::device_bytes);
+    summary.used.minor_faults = sum_over_images(trace, &abi::Usage::minor_faults);
+    summary.used.major_faults = sum_over_images(trace, &abi::Usage::major_faults);
   }
   if (trace.runs.empty() && first.host == host_name()) {
-    summary.memory_bytes = memory_limit();
-    summary.max_map_count = max_map_count();
+    summary.used.memory_bytes = memory_limit();
+    summary.used.max_map_count = max_map_count();
   }
 }
 
@@ -64,9 +64,9 @@ void add_runs(const Trace& trace, Summary& summary) {
     sum.device_bytes += run.usage.device_bytes;
     sum.minor_faults += run.usage.minor_faults;
     sum.major_faults += run.usage.major_faults;
-    if (run.swap_bytes) summary.swap_bytes = summary.swap_bytes.value_or(0) + *run.swap_bytes;
-    if (run.peak_mappings > 0) raise(summary.peak_mappings, run.peak_mappings);
-    summary.gaps |= run.gaps;
+    if (run.swap_bytes) summary.used.swap_bytes = summary.used.swap_bytes.value_or(0) + *run.swap_bytes;
+    if (run.peak_mappings > 0) raise(summary.used.peak_mappings, run.peak_mappings);
+    summary.coverage.gaps |= run.gaps;
     const double start_seconds = static_cast<double>(run.start_realtime_ns - trace.start_realtime_ns) / 1e9;
     end_seconds = std::max(end_seconds, start_seconds + run.usage.wall_seconds);
   }
@@ -76,40 +76,40 @@ void add_runs(const Trace& trace, Summary& summary) {
   const bool went_on =
       summary.wall_seconds > end_seconds + kMomentSeconds &&
       std::ranges::any_of(trace.runs, [](const RunNotes& run) { return !run.written_in.empty(); });
-  summary.launcher_missed_processes =
+  summary.coverage.launcher_missed_processes =
       went_on || sum_over_images(trace, &abi::Usage::minor_faults) > sum.minor_faults + sum.minor_faults / 50;
-  if (!summary.launcher_missed_processes || summary.device_bytes) {
-    raise(summary.device_bytes, sum.device_bytes);
-    raise(summary.minor_faults, sum.minor_faults);
-    raise(summary.major_faults, sum.major_faults);
+  if (!summary.coverage.launcher_missed_processes || summary.used.device_bytes) {
+    raise(summary.used.device_bytes, sum.device_bytes);
+    raise(summary.used.minor_faults, sum.minor_faults);
+    raise(summary.used.major_faults, sum.major_faults);
   }
   summary.wall_seconds = std::max(summary.wall_seconds, end_seconds);
   const RunNotes& first = trace.runs.front();
-  summary.command = first.command;
-  summary.options = first.options;
-  summary.command_is_whole = true;
-  summary.policy_text = first.policy;
-  summary.had_nameless_input = first.had_nameless_input;
+  summary.run.command = first.command;
+  summary.run.options = first.options;
+  summary.run.command_is_whole = true;
+  summary.run.policy_text = first.policy;
+  summary.run.had_nameless_input = first.had_nameless_input;
   std::error_code ignored;
-  if (first.folder != std::filesystem::current_path(ignored)) summary.folder = first.folder;
-  summary.input = first.input;
-  summary.exit_status = first.usage.exit_status;
-  summary.memory_bytes = first.memory_bytes;
-  summary.max_map_count = first.max_map_count;
-  if (!first.logged) summary.log = abi::LogMode::off;
+  if (first.folder != std::filesystem::current_path(ignored)) summary.run.folder = first.folder;
+  summary.run.input = first.input;
+  summary.run.exit_status = first.usage.exit_status;
+  summary.used.memory_bytes = first.memory_bytes;
+  summary.used.max_map_count = first.max_map_count;
+  if (!first.logged) summary.run.log = abi::LogMode::off;
 }
 
 void add_cap(const Trace& trace, const RunNotes& run, CapUsage cap, Summary& summary) {
   uint64_t cached = 0;
   for (const FinalState& file : run.files)
     cached += is_system_path(file.path) ? 0 : file.resident_bytes.value_or(0);
-  summary.bytes_past_cap = cached - std::min(cached, cap.cached_bytes);
-  for (const Image& image : trace.images) summary.trace_bytes += image.header.file_size;
-  if (const auto loaded = run.load && summary.is_under_load() ? run.load->usage.cap : std::nullopt) {
+  summary.used.bytes_past_cap = excess(cached, cap.cached_bytes);
+  for (const Image& image : trace.images) summary.used.trace_bytes += image.header.file_size;
+  if (const auto loaded = run.load && summary.scope.is_under_load() ? run.load->usage.cap : std::nullopt) {
     cap.refault_bytes = loaded->refault_bytes;
     cap.reclaimed_bytes = loaded->reclaimed_bytes;
   }
-  summary.cap = cap;
+  summary.used.cap = cap;
 }
 
 // Puts the kernel's counts for the time of the load in place of those for the servers' whole lives.
@@ -121,51 +121,55 @@ void cut_to_load(const Trace& trace, Window window, Summary& summary) {
     sum.device_bytes += used.device_bytes;
     sum.minor_faults += used.minor_faults;
     sum.major_faults += used.major_faults;
-    unseen += (run.load ? run.load->unseen_bytes : std::nullopt).value_or(summary.unseen_bytes.value_or(0));
+    unseen += (run.load ? run.load->unseen_bytes : std::nullopt)
+                  .value_or(summary.coverage.unseen_bytes.value_or(0));
   }
   const auto counted = [&](uint64_t figure) {
-    return summary.launcher_missed_processes ? std::nullopt : std::optional(figure);
+    return summary.coverage.launcher_missed_processes ? std::nullopt : std::optional(figure);
   };
-  summary.device_bytes = counted(sum.device_bytes);
-  summary.minor_faults = counted(sum.minor_faults);
-  summary.major_faults = counted(sum.major_faults);
+  summary.used.device_bytes = counted(sum.device_bytes);
+  summary.used.minor_faults = counted(sum.minor_faults);
+  summary.used.major_faults = counted(sum.major_faults);
   // The count for the load has what the loader read in it, and that for the whole life has not.
-  if (summary.unseen_bytes) summary.unseen_bytes = std::min(unseen, *summary.unseen_bytes);
+  if (summary.coverage.unseen_bytes)
+    summary.coverage.unseen_bytes = std::min(unseen, *summary.coverage.unseen_bytes);
   summary.wall_seconds = window.seconds();
-  if (const auto& load = trace.runs.front().load) summary.exit_status = load->usage.exit_status;
+  if (const auto& load = trace.runs.front().load) summary.run.exit_status = load->usage.exit_status;
 }
 
 }  // namespace
 
 void add_run_figures(const Trace& trace, double last_call_ns, Summary& summary) {
-  summary.traced = !trace.images.empty();
+  summary.coverage.traced = !trace.images.empty();
   summary.wall_seconds = last_call_ns / 1e9;
   if (!trace.images.empty()) add_images(trace, summary);
   if (!trace.runs.empty()) add_runs(trace, summary);
   for (const RunNotes& run : trace.runs) {
     if (run.usage.cap) add_cap(trace, run, *run.usage.cap, summary);
   }
-  if (summary.window && summary.is_under_load()) cut_to_load(trace, *summary.window, summary);
-  if (abi::Policy parsed; !abi::parse_policy(summary.policy_text, parsed))
-    summary.policy = Policy::parse(summary.policy_text);
+  if (summary.scope.window && summary.scope.is_under_load())
+    cut_to_load(trace, *summary.scope.window, summary);
+  if (abi::Policy parsed; !abi::parse_policy(summary.run.policy_text, parsed))
+    summary.run.policy = Policy::parse(summary.run.policy_text);
   std::set<std::string> hosts;
   for (const Image& image : trace.images) hosts.insert(image.host);
   for (const RunNotes& run : trace.runs) hosts.insert(run.host);
-  summary.hosts.assign(hosts.begin(), hosts.end());
+  summary.run.hosts.assign(hosts.begin(), hosts.end());
   // A Go program with C parts loads the library and then reads past it.
   const bool only_blind =
-      summary.all_read_bytes == 0 && trace.images.size() == 1 && summary.untraced.size() == 1 &&
-      summary.untraced[0].program.kind == ProgramKind::go && trace.images[0].execs.empty();
-  if (only_blind) summary.traced = false;
+      summary.coverage.seen_bytes == 0 && trace.images.size() == 1 && summary.coverage.untraced.size() == 1 &&
+      summary.coverage.untraced[0].program.kind == ProgramKind::go && trace.images[0].execs.empty();
+  if (only_blind) summary.coverage.traced = false;
 }
 
 void cut_by_hand(const Selection& selection, Summary& summary) {
   selection.check_start(*summary.trace, summary.wall_seconds);
-  Window window = summary.window.value_or(Window{});
+  Window window = summary.scope.window.value_or(Window{});
   window.to_ns = std::min(window.to_ns, summary.wall_seconds * 1e9);
-  summary.window = window;
+  summary.scope.window = window;
   summary.wall_seconds = window.seconds();
-  summary.device_bytes = summary.minor_faults = summary.major_faults = summary.swap_bytes = std::nullopt;
+  summary.used.device_bytes = summary.used.minor_faults = summary.used.major_faults =
+      summary.used.swap_bytes = std::nullopt;
 }
 
 }  // namespace readshim

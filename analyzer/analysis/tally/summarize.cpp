@@ -6,7 +6,6 @@
 #include <span>
 #include <utility>
 
-#include "analyzer/advice/findings.h"
 #include "analyzer/analysis/tally/activity.h"
 #include "analyzer/analysis/tally/cache_need.h"
 #include "analyzer/analysis/tally/call_sites.h"
@@ -23,11 +22,12 @@ namespace {
 
 Summary start_summary(Trace trace, const Selection& selection) {
   Summary summary;
-  summary.filtered = !selection.filter.takes_all();
-  summary.problems = trace.problems;
-  summary.window = selection.window_in(trace);
-  summary.is_cut_by_hand = selection.is_cut_by_hand();
-  for (const Image& image : trace.images) summary.gaps |= image.header.gaps;
+  summary.scope.filtered = !selection.filter.takes_all();
+  summary.coverage.problems = trace.problems;
+  summary.scope.window = selection.window_in(trace);
+  summary.scope.is_cut_by_hand = selection.is_cut_by_hand();
+  for (const Image& image : trace.images) summary.coverage.gaps |= image.header.gaps;
+  summary.run.is_by_ptrace = summary.coverage.has(abi::kByPtrace);
   summary.trace = std::make_shared<const Trace>(std::move(trace));
   return summary;
 }
@@ -43,7 +43,8 @@ class Summarizer {
 
   Summary run() {
     // The curve needs the calls in order of time, and all else is quicker with one process's at a time.
-    auto curve = std::async(measure_reads, std::cref(trace_), std::cref(ledger_.taken()), summary_.window);
+    auto curve =
+        std::async(measure_reads, std::cref(trace_), std::cref(ledger_.taken()), summary_.scope.window);
     std::vector<ProcessSummary> processes;
     const PageTally pages(trace_);
     for (const Image& image : trace_.images) {
@@ -57,19 +58,17 @@ class Summarizer {
     sites_.finish(summary_);
     const ProcessTree tree(trace_);
     summary_.processes = tree.arrange(std::move(processes));
-    summary_.unseen_bytes = tree.unseen_bytes();
-    summary_.untraced = tree.untraced_programs();
-    summary_.unfinished_processes = tree.unfinished();
+    summary_.coverage.unseen_bytes = tree.unseen_bytes();
+    summary_.coverage.untraced = tree.untraced_programs();
+    summary_.coverage.unfinished_processes = tree.unfinished();
     add_run_figures(trace_, last_call_ns_, summary_);
     mark_small_helpers();
-    if (summary_.is_cut_by_hand) cut_by_hand(selection_, summary_);
-    if (summary_.missed_reads()) summary_.totals.touched_accuracy |= Accuracy::lower;
-    summary_.throughput_is_known =
-        !summary_.missed_much() && summary_.timeless_reads == 0 && !summary_.is_by_ptrace();
+    if (summary_.scope.is_cut_by_hand) cut_by_hand(selection_, summary_);
+    find_idle_file();
+    if (!summary_.coverage.saw(Seen::all)) summary_.totals.doubt_touched(Accuracy::lower);
     find_phases();
     add_cache_curve(curve.get(), summary_);
     find_unmatched_globs();
-    summary_.findings = find_findings(summary_);
     return std::move(summary_);
   }
 
@@ -77,18 +76,27 @@ class Summarizer {
   // A program that works through mappings reads little too. So one is a helper only beside real work.
   void mark_small_helpers() {
     constexpr uint64_t kLittle = 256 << 10, kRealWork = 4 * kLittle;
-    uint64_t work = summary_.unseen_bytes.value_or(0);
+    uint64_t work = summary_.coverage.unseen_bytes.value_or(0);
     for (const FileSummary& file : summary_.files)
       work += file.is_system ? 0 : file.read_bytes + file.mapped_bytes;
-    for (UntracedProgram& program : summary_.untraced)
+    for (UntracedProgram& program : summary_.coverage.untraced)
       program.is_small_helper = program.most_read_bytes.value_or(kLittle) < kLittle && work >= kRealWork;
+  }
+
+  void find_idle_file() {
+    if (!summary_.coverage.has(abi::kGapLiburingLoaded)) return;
+    const auto idle = std::ranges::find_if(summary_.files, [](const FileSummary& file) {
+      return !file.is_system && file.size_each() >= 64 * units::kKiB &&
+             file.read_calls + file.mapped_bytes == 0;
+    });
+    if (idle != summary_.files.end()) summary_.coverage.idle_file = idle->path;
   }
 
   FileTally* tally(uint32_t index) { return ledger_.tally(index); }
 
   bool overlaps_window(const Image& image) const {
     const abi::Header& header = image.header;
-    const std::optional<Window>& window = summary_.window;
+    const std::optional<Window>& window = summary_.scope.window;
     return !window || (trace_.time_of(image, header.start.ticks) <= window->to_ns &&
                        (header.ending == abi::Ending::none ||
                         trace_.time_of(image, header.latest.ticks) >= window->from_ns));
@@ -96,13 +104,13 @@ class Summarizer {
 
   // The window on the image's own clock, so that placing a call takes no arithmetic.
   std::pair<uint64_t, uint64_t> window_in_ticks(const Image& image) const {
-    if (!summary_.window) return {0, UINT64_MAX};
+    if (!summary_.scope.window) return {0, UINT64_MAX};
     const auto tick_at = [&](double ns) {
       const uint64_t start = image.header.start.ticks;
       return start + static_cast<uint64_t>(
                          std::clamp((ns - trace_.time_of(image, start)) / image.ns_per_tick(), 0.0, 1e18));
     };
-    return {tick_at(summary_.window->from_ns), tick_at(summary_.window->to_ns)};
+    return {tick_at(summary_.scope.window->from_ns), tick_at(summary_.scope.window->to_ns)};
   }
 
   ProcessSummary add_calls(const Image& image) {
@@ -114,7 +122,7 @@ class Summarizer {
     const double start_ns = trace_.time_of(image, header.start.ticks);
     const auto count_reads = [&](bool is_taken, uint64_t calls, uint64_t bytes, uint64_t rewritten,
                                  uint64_t ticks) {
-      summary_.all_read_bytes += bytes;
+      summary_.coverage.seen_bytes += bytes;
       if (!is_taken) return;
       process.read_calls += calls;
       process.read_bytes += bytes;
@@ -132,7 +140,7 @@ class Summarizer {
       last_tick = std::max(last_tick, call.start + call.duration);
       if (call.start < window.first || call.start > window.second) [[unlikely]] {
         if (call.start < window.first && !is_read) ledger_.add_earlier(index, call);
-        if (is_read && summary_.is_cut_by_hand) summary_.all_read_bytes += call.bytes();
+        if (is_read && summary_.scope.is_cut_by_hand) summary_.coverage.seen_bytes += call.bytes();
         return;
       }
       const bool is_taken = ledger_.add(index, call, ns_per_tick);
@@ -146,31 +154,33 @@ class Summarizer {
       if (call.stack != 0 && is_taken) sites_.add(call, ns_per_tick);
     };
     if (!for_each_call(image, visit, std::ref(progress_)) && image.damage.empty()) {
-      summary_.problems.push_back(printable(std::filesystem::path(image.path).filename().string()) +
-                                  ": some calls are corrupt");
+      summary_.coverage.problems.push_back(printable(std::filesystem::path(image.path).filename().string()) +
+                                           ": some calls are corrupt");
     }
     for (const abi::TallyFact& counted : image.tallies) {
       if (!overlaps_window(image)) break;
-      if (summary_.window && abi::is_read(counted.call.op)) summary_.timeless_reads += counted.calls;
+      if (summary_.scope.window && abi::is_read(counted.call.op))
+        summary_.coverage.timeless_reads += counted.calls;
       const bool is_taken = ledger_.add(Trace::file_index(image, counted.file), counted, ns_per_tick);
       if (abi::is_read(counted.call.op))
         count_reads(is_taken, counted.calls, counted.bytes, counted.rewritten, counted.ticks);
-      if (header.log == abi::LogMode::calls) summary_.dropped_calls += counted.calls;
+      if (header.log == abi::LogMode::calls) summary_.coverage.dropped_calls += counted.calls;
     }
     for (const abi::VouchedFact& vouched : image.vouched) {
       if (FileTally* file = tally(Trace::file_index(image, vouched.file))) file->add(vouched);
     }
     for (const abi::LoadFact& load : image.loads) {
       if (FileTally* file = tally(Trace::file_index(image, load.file))) file->add(load, ns_per_tick);
-      summary_.load_memory_bytes = std::max(summary_.load_memory_bytes, load.held);
+      summary_.used.copy_memory_bytes = std::max(summary_.used.copy_memory_bytes, load.held);
     }
     for (const abi::AheadFact& ahead : image.read_ahead) {
       if (FileTally* file = tally(Trace::file_index(image, ahead.file))) file->add(ahead);
     }
-    summary_.dropped_calls += header.lost_calls;
-    summary_.lost_calls += header.lost_calls;
-    summary_.all_read_bytes += header.lost_read_bytes;
-    if (!summary_.is_by_ptrace()) process.read_seconds = static_cast<double>(read_ticks) * ns_per_tick / 1e9;
+    summary_.coverage.dropped_calls += header.lost_calls;
+    summary_.coverage.lost_calls += header.lost_calls;
+    summary_.coverage.seen_bytes += header.lost_read_bytes;
+    if (!summary_.run.is_by_ptrace)
+      process.read_seconds = static_cast<double>(read_ticks) * ns_per_tick / 1e9;
     last_call_ns_ = std::max(last_call_ns_, trace_.time_of(image, last_tick));
     return process;
   }
@@ -191,7 +201,7 @@ class Summarizer {
   void make_up_for_reclaim() {
     for (const RunNotes& run : trace_.runs) {
       if (!run.usage.cap || run.usage.cap->reclaimed_bytes == 0) continue;
-      summary_.was_reclaimed = true;
+      summary_.used.was_reclaimed = true;
       ledger_.for_each_tally([&](FileTally& file) { file.note_reclaim(!run.touches.source.empty()); });
     }
     for_each_record(trace_, [&](const RunNotes&, const FirstTouch& record, uint32_t file, double ns) {
@@ -208,7 +218,7 @@ class Summarizer {
     for (const FileSummary& file : summary_.files) all.push_back(&file);
     summary_.totals = add_up(all);
     summary_.totals.add(not_files);
-    summary_.totals.is_timed = !summary_.is_by_ptrace();
+    summary_.totals.is_timed = !summary_.run.is_by_ptrace;
     add_up_groups(summary_);
     constexpr size_t kProbed = 8;
     for (FileSummary& file : std::span(summary_.files).first(std::min(kProbed, summary_.files.size()))) {
@@ -219,23 +229,24 @@ class Summarizer {
   void find_phases() {
     const bool has_all_times = summary_.totals.request_bytes.count() == summary_.totals.read_calls &&
                                (!summary_.uses_mappings() || summary_.totals.timed_bytes > 0);
-    if (!summary_.throughput_is_known || !has_all_times) return;
+    if (!summary_.is_timed() || !has_all_times) return;
     for_each_touch(trace_, summary_,
                    [&](const TimedTouch& touch) { activity_.add_touch(touch.time_ns, touch.bytes()); });
-    summary_.phases = activity_.phases(summary_.window.value_or(Window{0, summary_.wall_seconds * 1e9}));
+    summary_.phases =
+        activity_.phases(summary_.scope.window.value_or(Window{0, summary_.wall_seconds * 1e9}));
   }
 
   void find_unmatched_globs() {
     std::vector<std::string> globs = selection_.filter.include;
-    globs.insert(globs.end(), selection_.filter.exclude.begin(), selection_.filter.exclude.end());
+    append(globs, selection_.filter.exclude);
     for (const auto& [name, glob] : selection_.groups.named_globs) globs.push_back(glob);
-    for (const abi::Rule& rule : summary_.policy.rules()) globs.emplace_back(rule.glob);
+    for (const abi::Rule& rule : summary_.run.policy.rules()) globs.emplace_back(rule.glob);
     for (const std::string& glob : globs) {
-      const bool matched =
-          glob.empty() || !summary_.traced || std::ranges::any_of(trace_.files, [&](const TracedFile& file) {
-            return file.kind <= abi::FileKind::block_device && file.match(glob);
-          });
-      if (!matched) summary_.unmatched_globs.push_back(glob);
+      const bool matched = glob.empty() || !summary_.coverage.traced ||
+                           std::ranges::any_of(trace_.files, [&](const TracedFile& file) {
+                             return file.kind <= abi::FileKind::block_device && file.match(glob);
+                           });
+      if (!matched) summary_.scope.unmatched_globs.push_back(glob);
     }
   }
 

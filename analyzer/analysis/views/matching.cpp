@@ -143,7 +143,7 @@ class Matcher {
       new_names[group.id] = by_name[group.name].names[1] = group.name;
       by_name[group.name].amounts[1] = by_group_[1][group.id];
     }
-    const bool names_have_paths = runs_[0]->grouped_by <= GroupRule::By::dir;
+    const bool names_have_paths = runs_[0]->scope.grouped_by <= GroupRule::By::dir;
     for (const Group& group : runs_[0]->groups) {
       const bool has_moved =
           names_have_paths && !by_name.contains(group.name) && successors_.contains(group.id);
@@ -164,14 +164,11 @@ class Matcher {
 }  // namespace
 
 void Amounts::add(const Amounts& other) {
-  const auto add_if_known = [](auto& sum, auto more) {
-    sum = sum && more ? std::optional(*sum + *more) : std::nullopt;
-  };
   for (const auto count :
        {&Amounts::files, &Amounts::read_calls, &Amounts::read_bytes, &Amounts::mapped_bytes})
     this->*count += other.*count;
-  add_if_known(touched_bytes, other.touched_bytes);
-  add_if_known(read_seconds, other.read_seconds);
+  touched_bytes = touched_bytes + other.touched_bytes;
+  read_seconds = read_seconds + other.read_seconds;
 }
 
 Matches match_files(const Summary& old_run, const Summary& new_run) {

@@ -11,8 +11,8 @@ struct Amounts {
   uint64_t read_calls = 0;
   uint64_t read_bytes = 0;
   uint64_t mapped_bytes = 0;
-  std::optional<uint64_t> touched_bytes = 0;
-  std::optional<double> read_seconds = 0;
+  Amount touched_bytes = 0;
+  Quantity read_seconds = 0;
 
   void add(const Amounts& other);
 };

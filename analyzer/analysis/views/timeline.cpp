@@ -18,8 +18,9 @@ size_t place(double share, size_t places) {
 void add_touches(const Trace& trace, const Summary& summary, const std::vector<size_t>& maps,
                  Timeline& timeline) {
   const auto column_at = [&](double ns) {
-    return place(units::ratio(ns - summary.window.value_or(Window{}).from_ns, summary.wall_seconds * 1e9),
-                 Timeline::kColumns);
+    return place(
+        units::ratio(ns - summary.scope.window.value_or(Window{}).from_ns, summary.wall_seconds * 1e9),
+        Timeline::kColumns);
   };
   // What a sample finds was touched at some time since the one before, and is spread evenly over that.
   size_t first = 0;
@@ -61,7 +62,7 @@ Timeline make_timeline(const Summary& summary) {
   const std::vector<double> cells(Timeline::kRows * Timeline::kColumns);
   std::vector<size_t> maps(trace.files.size(), kLeftOut);
   const uint64_t all_bytes = summary.totals.read_bytes + summary.totals.mapped_bytes;
-  for (const Summary::Folded file : summary.folded) maps[file.index] = kUnmapped;
+  for (const Folding::File file : summary.folded.files) maps[file.index] = kUnmapped;
   for (const FileSummary& file : summary.single_files()) {
     const uint64_t bytes = file.read_bytes + file.mapped_bytes;
     const bool matters =
@@ -74,8 +75,8 @@ Timeline make_timeline(const Summary& summary) {
   for (const Image& image : trace.images) {
     const auto visit = [&](const abi::Call& call, uint32_t index) {
       if (!abi::is_read(call.kind.op) || call.result <= 0 || maps[index] == kLeftOut) return;
-      const double ns = trace.time_of(image, call.start) - summary.window.value_or(Window{}).from_ns;
-      if (summary.window && (ns < 0 || ns > summary.wall_seconds * 1e9)) return;
+      const double ns = trace.time_of(image, call.start) - summary.scope.window.value_or(Window{}).from_ns;
+      if (summary.scope.window && (ns < 0 || ns > summary.wall_seconds * 1e9)) return;
       const size_t column = place(units::ratio(ns, summary.wall_seconds * 1e9), Timeline::kColumns);
       timeline.bytes[column] += static_cast<double>(call.bytes());
       if (maps[index] == kUnmapped || call.offset < 0) return;

@@ -7,7 +7,6 @@
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/load_shape.h"
-#include "analyzer/report/comparison/comparison_warnings.h"
 
 namespace readshim {
 namespace {
@@ -17,12 +16,6 @@ using units::seconds;
 
 double median_of(const Arm& arm, auto Usage::*figure) {
   return arm.median([&](const Usage& usage) { return static_cast<double>(usage.*figure); }).value_or(0);
-}
-
-std::string baseline_name(const Comparison& comparison) {
-  return comparison.plan.is_live()     ? "the server's own reads"
-         : comparison.plan.is_replay() ? "the reads as recorded"
-                                       : "the untouched program";
 }
 
 // An interval from a few rounds is so wide that it can hold 1 although every round was lost by half again.
@@ -36,7 +29,7 @@ std::string names_of(const Comparison& comparison, const std::function<bool(cons
   constexpr size_t kMostNamed = 3;
   std::vector<std::string> names;
   for (const Arm& arm : std::span(comparison.arms).subspan(1)) {
-    if (test(arm)) names.push_back(label_of(arm));
+    if (test(arm)) names.push_back(arm.label());
   }
   if (names.size() > kMostNamed) return fmt::format("{} and {} more", names[0], names.size() - 1);
   return join(names, " and ");
@@ -49,7 +42,7 @@ std::string what_would_tell(const Comparison& comparison) {
   if (!rounds) return "The metric is printed too coarsely to tell; make the program print more digits.";
   if (*rounds >= kMostRuns) return "No practical number of rounds would tell; quieten the machine.";
   return fmt::format("A verdict would take about {}: {}.", units::count(*rounds, "round"),
-                     comparison.plan.is_live() && !comparison.side_effects.ended_load_after_seconds
+                     comparison.workload.runs_are_slices && !comparison.side_effects.ended_load_after_seconds
                          ? "make the load last longer"
                          : "raise --runs or --budget");
 }
@@ -72,30 +65,17 @@ std::string why_no_winner(const Comparison& comparison) {
   if (!far_behind.empty())
     parts.push_back(far_behind + " lost by far in every round, but there were too few for a verdict");
   if (!undecided.empty())
-    parts.push_back(undecided + " could not be told apart from " + baseline_name(comparison));
+    parts.push_back(undecided + " could not be told apart from " + comparison.workload.baseline);
   if (!undecided.empty()) return join(parts, "; ") + ". " + what_would_tell(comparison);
   if (!far_behind.empty()) return join(parts, "; ") + ".";
   if (!lost.empty() || !named(Verdict::no_difference).empty())
-    return "nothing tried beats " + baseline_name(comparison) + ".";
+    return fmt::format("nothing tried beats {}.", comparison.workload.baseline);
   if (const std::string hung = named(Verdict::timed_out); !hung.empty()) return hung + " timed out.";
   if (const std::string killed = named(Verdict::out_of_memory); !killed.empty())
     return killed + " was killed by the memory cap.";
   if (const std::string unsafe = named(Verdict::unsafe); !unsafe.empty())
     return unsafe + " may have given the program wrong bytes.";
   return named(Verdict::changed_output).empty() ? "no policy could be applied." : "the output changed.";
-}
-
-std::string verdict_of(const Comparison& comparison) {
-  const Arm* winner = comparison.winner();
-  if (winner == nullptr) return "No winner: " + why_no_winner(comparison);
-  return fmt::format("{} wins: {} {}, with 95% confidence.{}", label_of(*winner),
-                     describe(winner->speedup.value_or(Speedup{})),
-                     comparison.plan.is_live()      ? "the rate of the server's own reads"
-                     : comparison.plan.has_metric() ? "better on the metric"
-                                                    : "the speed of " + baseline_name(comparison),
-                     comparison.time_cannot_rank()
-                         ? " But the runs did different amounts of work; check it with --metric."
-                         : "");
 }
 
 // Totals are comparable only if both arms did the same work.
@@ -108,8 +88,8 @@ std::string what_changed(const Comparison& comparison, const Arm& arm) {
   if (is_counted && cpu_before && cpu_after) {
     parts.push_back(fmt::format("the server's CPU time for 1 GB went from {} to {}",
                                 seconds(*cpu_before * 1e9), seconds(*cpu_after * 1e9)));
-  } else if (is_counted && !comparison.plan.is_live() &&
-             (!comparison.plan.has_metric() || comparison.throughput_of(arm))) {
+  } else if (is_counted && !comparison.workload.runs_are_slices &&
+             (comparison.workload.score != Score::metric || comparison.throughput_of(arm).value)) {
     parts.push_back(fmt::format("time in the kernel went from {} to {}",
                                 seconds(median_of(baseline, &Usage::system_seconds)),
                                 seconds(median_of(arm, &Usage::system_seconds))));
@@ -120,7 +100,7 @@ std::string what_changed(const Comparison& comparison, const Arm& arm) {
     parts.push_back(
         fmt::format("bytes from the device went from {} to {}", bytes(device_before), bytes(device_after)));
   const auto median_latency = [](const Arm& of) {
-    return of.profile && of.profile->latency_ns ? static_cast<double>((*of.profile->latency_ns)[0]) / 1e9 : 0;
+    return of.profile ? static_cast<double>(of.profile->latency_at(0.5).value_or(0)) / 1e9 : 0;
   };
   if (median_latency(baseline) > 0 && median_latency(arm) > 0 && arm.profile &&
       arm.profile->effect.rewritten_share > 0.0 && arm.profile->loaded_bytes == 0) {
@@ -145,7 +125,7 @@ std::string gaining_files(const Profile& before, const Profile& after) {
   std::vector<std::string> parts;
   for (const auto& [gain, path] : gains) {
     if (parts.size() < 3 && (parts.empty() || gain >= total / 20)) {
-      parts.push_back(fmt::format("{} ({})", shorten(printable(path), 300), units::percent(gain / total)));
+      parts.push_back(fmt::format("{} ({})", excerpt(path, 300), units::percent(gain / total)));
     }
   }
   return parts.empty() ? "" : "The time saved in reads is on " + join(parts, ", ") + ".";
@@ -160,85 +140,55 @@ void explain_winner(const Comparison& comparison, const Arm& winner, std::vector
   std::string text = what_changed(comparison, winner);
   const std::optional<Profile>& before = comparison.baseline().profile;
   if (before && winner.profile && winner.profile->effect.rewritten_share > 0.0 &&
-      winner.profile->loaded_bytes == 0 && !comparison.plan.is_live() && comparison.throughput_of(winner))
+      winner.profile->loaded_bytes == 0 && !comparison.workload.runs_are_slices &&
+      comparison.throughput_of(winner).value)
     text += gaining_files(*before, *winner.profile);
   if (text.ends_with(' ')) text.pop_back();
   if (!text.empty()) reasons.push_back(text);
 }
 
 // Peak memory counts a real mapping's pages too, which the kernel can share and take back.
-std::string cost_of_loading(const Comparison& comparison, const Arm& arm) {
+std::string cost_of_copies(const Comparison& comparison, const Arm& arm) {
   const Profile before = comparison.baseline().profile.value_or(Profile{});
   const Profile after = arm.profile.value_or(Profile{});
   const std::string arms = names_of(comparison, [&](const Arm& other) {
     return !other.samples.empty() && other.profile && other.profile->loaded_bytes == after.loaded_bytes &&
-           other.profile->load_memory_bytes == after.load_memory_bytes;
+           other.profile->copy_memory_bytes == after.copy_memory_bytes;
   });
   return fmt::format(
       "Under {}, the shim loads {}{}, and holds {} of memory that the kernel cannot take back.", arms,
       bytes(after.loaded_bytes),
-      before.mapping_touched_bytes
-          ? fmt::format(" where the program touches {}{}", qualifier(before.touched_accuracy),
-                        bytes(*before.mapping_touched_bytes))
+      before.mapping_touched_bytes.value
+          ? " where the program touches " + before.mapping_touched_bytes.in_words(bytes)
           : "",
-      bytes(after.load_memory_bytes));
+      bytes(after.copy_memory_bytes));
 }
 
 bool reads_ahead(const abi::Rule& rule) { return rule.advice != abi::Advice::random; }
 
-std::string gate_in_words(const Comparison& comparison) {
-  const std::vector<const Arm*> below = comparison.below_the_gate();
-  const std::string gate = fmt::format("The gate of {}x is", comparison.plan.min_speedup.value_or(0));
-  if (comparison.exit_status() == 0) return gate + " met.";
-  std::vector<std::string> causes;
-  for (const Arm* arm : below) {
-    const Speedup speedup = arm->speedup.value_or(Speedup{});
-    const bool is_high_enough = speedup.low >= comparison.plan.min_speedup;
-    causes.push_back(label_of(*arm) + (!arm->speedup    ? fmt::format(" is {}", name_of(arm->verdict))
-                                       : !speedup.low   ? " has too few rounds for an interval"
-                                       : is_high_enough ? " cannot be ranked; see the warnings"
-                                                        : " is " + describe(speedup)));
-  }
-  return gate +
-         " not met: " + (causes.empty() ? "the comparison did not run to a good end" : join(causes, "; ")) +
-         ".";
-}
-
 // What the user sets beside a rewrite is usually the real thing, so each is held against the other.
 void hold_against_commands(const Comparison& comparison, std::vector<std::string>& reasons) {
   const Arm* best = nullptr;
-  const auto gain = [](const Arm& arm) { return arm.speedup.value_or(Speedup{}).estimate; };
   for (const Arm& arm : comparison.arms) {
-    if (arm.policy && arm.verdict == Verdict::faster && (best == nullptr || gain(arm) > gain(*best)))
+    if (arm.policy && arm.verdict == Verdict::faster && (best == nullptr || arm.gain() > best->gain()))
       best = &arm;
   }
   for (const Arm& arm : comparison.arms) {
-    if (!arm.is_command || best == nullptr || arm.verdict != Verdict::faster) continue;
+    if (!arm.is_alternative() || best == nullptr || arm.verdict != Verdict::faster) continue;
     if (const auto ratio = estimate_speedup(comparison.evidence(*best, arm, comparison.plan), Look::last))
-      reasons.push_back(
-          fmt::format("Against {}, {} is {}.", label_of(arm), label_of(*best), describe(*ratio)));
+      reasons.push_back(fmt::format("Against {}, {} is {}.", arm.label(), best->label(), in_words(*ratio)));
   }
 }
 
-bool copies_from_a_mapping(const Comparison& comparison) {
-  return !comparison.plan.is_replay() && std::ranges::any_of(comparison.arms, [](const Arm& arm) {
-    return !arm.samples.empty() && arm.profile && arm.policy && arm.policy->uses(abi::StrategyId::mmap) &&
-           arm.profile->effect.rewritten_share > 0.0;
-  });
-}
-
 std::string files_in_words(const std::vector<std::string>& paths) {
-  return shorten(printable(paths[0]), 400) +
-         (paths.size() > 1 ? " and " + units::count(paths.size() - 1, "other file") : "");
+  return name_files(paths[0], paths.size());
 }
 
 std::string what_was_compared(const Comparison& comparison) {
   const WrittenFiles::Report& files = comparison.side_effects.written_files;
   std::vector<std::string> parts{"exit status"};
   if (comparison.compared_stream())
-    parts.emplace_back(!comparison.plan.check.empty()        ? "what --check prints"
-                       : comparison.plan.service.is_server() ? "the load's standard output"
-                                                             : "standard output");
+    parts.emplace_back(comparison.plan.check.empty() ? comparison.workload.output : "what --check prints");
   if (!files.compared.empty()) parts.push_back("what is written to " + files_in_words(files.compared));
   const std::string last = parts.back();
   parts.pop_back();
@@ -255,41 +205,80 @@ std::string what_was_compared(const Comparison& comparison) {
   return text;
 }
 
-void add_reasons(const Comparison& comparison, std::vector<std::string>& reasons) {
+}  // namespace
+
+std::string verdict_in_words(const Comparison& comparison) {
+  const Arm* winner = comparison.winner();
+  if (winner == nullptr) return "No winner: " + why_no_winner(comparison);
+  return fmt::format(
+      "{} wins: {} {}, with 95% confidence.{}", winner->label(),
+      in_words(winner->speedup.value_or(Speedup{})),
+      comparison.workload.score == Score::metric
+          ? "better on the metric"
+          : fmt::format("the {} of {}", comparison.workload.score == Score::wall_seconds ? "speed" : "rate",
+                        comparison.workload.baseline),
+      comparison.time_cannot_rank() ? " But the runs did different amounts of work; check it with --metric."
+                                    : "");
+}
+
+std::string gate_in_words(const Comparison& comparison) {
+  const std::vector<const Arm*> below = comparison.below_the_gate();
+  const std::string gate = fmt::format("The gate of {}x is", comparison.plan.min_speedup.value_or(0));
+  if (comparison.exit_status() == 0) return gate + " met.";
+  std::vector<std::string> causes;
+  for (const Arm* arm : below) {
+    const Speedup speedup = arm->speedup.value_or(Speedup{});
+    const bool is_high_enough = speedup.low >= comparison.plan.min_speedup;
+    causes.push_back(arm->label() + (!arm->speedup    ? fmt::format(" is {}", name_of(arm->verdict))
+                                     : !speedup.low   ? " has too few rounds for an interval"
+                                     : is_high_enough ? " cannot be ranked; see the warnings"
+                                                      : " is " + in_words(speedup)));
+  }
+  return gate +
+         " not met: " + (causes.empty() ? "the comparison did not run to a good end" : join(causes, "; ")) +
+         ".";
+}
+
+bool copies_from_a_mapping(const Comparison& comparison) {
+  return comparison.workload.is_the_program && std::ranges::any_of(comparison.arms, [](const Arm& arm) {
+           return !arm.samples.empty() && arm.profile && arm.policy &&
+                  arm.policy->reads_from(abi::Source::mapping) && arm.profile->effect.rewritten_share > 0.0;
+         });
+}
+
+std::vector<std::string> reasons_for(const Comparison& comparison) {
+  std::vector<std::string> reasons;
   const Arm& baseline = comparison.baseline();
-  if (comparison.plan.min_speedup) reasons.push_back(gate_in_words(comparison));
   if (const Arm* winner = comparison.winner()) explain_winner(comparison, *winner, reasons);
   hold_against_commands(comparison, reasons);
   bool direct_when_warm = false;
   for (const Arm& arm : comparison.arms) {
     if (arm.samples.empty() || !arm.profile || !arm.policy) continue;
     direct_when_warm =
-        direct_when_warm || ((arm.policy->uses(abi::StrategyId::direct) ||
-                              std::ranges::any_of(arm.policy->rules(), &abi::Rule::via_direct)) &&
-                             comparison.plan.cache == CacheState::warm && !comparison.plan.memory_bytes);
+        direct_when_warm ||
+        ((arm.policy->reads_from(abi::Source::device) ||
+          std::ranges::any_of(arm.policy->rules(), &abi::Rule::via_direct)) &&
+         comparison.plan.conditions.cache == CacheState::warm && !comparison.plan.conditions.memory_bytes);
     if (arm.profile->loaded_bytes > 0) {
       const std::string cost =
-          cost_of_loading(comparison, arm) +
-          (comparison.plan.service.is_server() ? " What it loads as the server starts is not timed." : "");
+          cost_of_copies(comparison, arm) +
+          (comparison.workload.has_untimed_start ? " What it loads as the server starts is not timed." : "");
       if (std::ranges::count(reasons, cost) == 0) reasons.push_back(cost);
     }
     const bool fetched_more =
         median_of(arm, &Usage::device_bytes) > 3 * median_of(baseline, &Usage::device_bytes) + units::kMiB;
-    if (arm.verdict == Verdict::slower && fetched_more && !bypasses_cache(arm) &&
+    if (arm.verdict == Verdict::slower && fetched_more && !arm.bypasses_cache() &&
         arm.profile->loaded_bytes == 0 && std::ranges::all_of(arm.policy->rules(), reads_ahead)) {
-      reasons.push_back(fmt::format("{} lost to read-ahead. {}advice=random turns that off.", label_of(arm),
+      reasons.push_back(fmt::format("{} lost to read-ahead. {}advice=random turns that off.", arm.label(),
                                     what_changed(comparison, arm)));
     }
   }
   std::vector<std::string> caveats;
-  if (comparison.plan.is_live() && !baseline.samples.empty()) {
-    caveats.emplace_back(
-        "The rate of reads stands for the rate of requests only under a steady load that waits for its "
-        "answers.");
-  }
+  if (comparison.workload.caveat != nullptr && !baseline.samples.empty())
+    caveats.emplace_back(comparison.workload.caveat);
   constexpr double kShortSeconds = 0.1;
-  if (std::ranges::any_of(comparison.arms, &Arm::is_command) && !comparison.plan.service.is_server() &&
-      !comparison.plan.is_replay() && !comparison.plan.has_metric() &&
+  if (std::ranges::any_of(comparison.arms, &Arm::is_command) && !comparison.workload.has_untimed_start &&
+      comparison.workload.score == Score::wall_seconds &&
       median_of(baseline, &Usage::wall_seconds) < kShortSeconds)
     caveats.emplace_back("The time of a --vs arm includes starting a shell, up to a millisecond.");
   if (copies_from_a_mapping(comparison))
@@ -299,51 +288,40 @@ void add_reasons(const Comparison& comparison, std::vector<std::string>& reasons
   if (direct_when_warm)
     caveats.emplace_back(fmt::format(
         "O_DIRECT on a warm cache compares disk with memory; --cache cold{} compares like with like.",
-        comparison.plan.is_live() ? ", without --live," : ""));
+        comparison.workload.runs_are_slices ? ", without --live," : ""));
   if (const std::string why = comparison.why_work_is_unknown(); !why.empty() && !baseline.samples.empty())
     caveats.push_back("No throughput is given, because " + why + ".");
   const auto was_compared = [](const Arm& arm) { return !arm.is_baseline() && arm.same_output; };
-  if (std::ranges::any_of(comparison.arms, was_compared) && !comparison.plan.is_replay())
+  if (std::ranges::any_of(comparison.arms, was_compared) && comparison.workload.is_the_program)
     caveats.push_back(what_was_compared(comparison));
   if (!caveats.empty()) reasons.push_back(join(caveats, " "));
+  return reasons;
 }
-
-}  // namespace
 
 std::string preload_line(const Comparison& comparison, const Policy& policy) {
   const char* others = getenv("LD_PRELOAD");
   const Plan& plan = comparison.plan;
   const std::optional<User>& user = plan.service.user;
-  return fmt::format(
-      "{}LD_PRELOAD={} {}={} {}{}{}",
-      user ? fmt::format("runuser -u {} -- env ", shell_word(user->name)) : "",
-      shell_word(comparison.library + (others != nullptr ? ":" + std::string(others) : "")), abi::kEnvIo,
-      shell_word(policy.spelling()),
-      comparison.safe_calls.empty()
-          ? ""
-          : fmt::format("{}={} ", abi::kEnvSafeCalls, shell_word(comparison.safe_calls)),
-      shell_command(plan.command),
-      plan.input.name.empty() || plan.service.is_server() ? "" : " < " + shell_word(plan.input.name));
+  return fmt::format("{}LD_PRELOAD={} {}={} {}{}{}",
+                     user ? fmt::format("runuser -u {} -- env ", shell_word(user->name)) : "",
+                     shell_word(comparison.library + (others != nullptr ? ":" + std::string(others) : "")),
+                     abi::kEnvIo, shell_word(policy.spelling()),
+                     comparison.safe_calls.empty()
+                         ? ""
+                         : fmt::format("{}={} ", abi::kEnvSafeCalls, shell_word(comparison.safe_calls)),
+                     shell_command(plan.command),
+                     plan.input.name.empty() || comparison.workload.has_untimed_start
+                         ? ""
+                         : " < " + shell_word(plan.input.name));
 }
 
-std::string describe(const Speedup& speedup) {
+std::string in_words(const Speedup& speedup) {
   const auto number = [&](double value) {
     return fmt::format("{:.{}f}", value, speedup.estimate < 0.1 ? 3 : 2);
   };
   if (!speedup.low || !speedup.high) return number(speedup.estimate) + "x";
   return fmt::format("{}x ({} to {})", number(speedup.estimate), number(*speedup.low),
                      *speedup.high < 1000 ? number(*speedup.high) : ">1000");
-}
-
-Explanation explain(const Comparison& comparison) {
-  Explanation explanation{verdict_of(comparison), {}, {}, find_warnings(comparison)};
-  add_reasons(comparison, explanation.reasons);
-  if (const Arm* winner = comparison.winner();
-      winner != nullptr && winner->policy && !winner->is_control() && !comparison.plan.is_replay())
-    explanation.preload_line = preload_line(comparison, *winner->policy);
-  if (copies_from_a_mapping(comparison))
-    explanation.replay_commands = replay_commands_for(comparison.plan, {});
-  return explanation;
 }
 
 }  // namespace readshim

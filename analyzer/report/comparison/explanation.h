@@ -1,27 +1,26 @@
 // A comparison in sentences.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "analyzer/compare/comparison.h"
 
 namespace readshim {
 
-struct Explanation {
-  std::string verdict;
-  std::vector<std::string> reasons;
-  std::string preload_line;  // empty without a winner
-  std::vector<Finding> warnings;
-  std::string replay_commands = {};  // that would say what a real port to mmap gains
-};
-
-Explanation explain(const Comparison& comparison);
-
+// explanation.cpp
+std::string verdict_in_words(const Comparison& comparison);
+std::vector<std::string> reasons_for(const Comparison& comparison);
+std::string gate_in_words(const Comparison& comparison);
+// Whether a real port to mmap may gain more than some arm did, which a replay can estimate.
+bool copies_from_a_mapping(const Comparison& comparison);
 // The shell command that runs the program under this policy.
 std::string preload_line(const Comparison& comparison, const Policy& policy);
-
 // "1.62x (1.55 to 1.70)".
-std::string describe(const Speedup& speedup);
+std::string in_words(const Speedup& speedup);
+
+// comparison_warnings.cpp: what a reader must know before trusting it, gravest first.
+Findings find_warnings(const Comparison& comparison);
+
+// port_advice.cpp: what the program itself would have to do, to get what this rule gives a group of its
+// files.
+std::string port_advice(const abi::Rule& rule, bool program_maps_them);
 
 }  // namespace readshim

@@ -1,10 +1,9 @@
-#include "analyzer/report/comparison/port_advice.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "analyzer/base/units.h"
+#include "analyzer/report/comparison/explanation.h"
 
 namespace readshim {
 namespace {
@@ -29,9 +28,10 @@ std::string way_of_reading(const abi::Rule& rule) {
       return fmt::format("read each file into memory{}, in place of mapping it",
                          rule.via_direct ? " with O_DIRECT" : "");
     case abi::StrategyId::native:
-      break;
+      return "keep the calls as they are";
+    default:
+      return fmt::format("read each file by {}", abi::traits_of(rule.strategy).help);
   }
-  return "keep the calls as they are";
 }
 
 }  // namespace
@@ -41,11 +41,11 @@ std::string port_advice(const abi::Rule& rule, bool program_maps_them) {
   if (rule.advice != abi::Advice::unset) {
     std::string advice(abi::kAdviceNames[static_cast<size_t>(rule.advice)]);
     std::ranges::transform(advice, advice.begin(), [](unsigned char c) { return std::toupper(c); });
-    text += program_maps_them || rule.strategy == abi::StrategyId::mmap
+    text += program_maps_them || abi::reads_from(rule.strategy, abi::Source::mapping)
                 ? fmt::format("; call madvise with MADV_{} on each mapping", advice)
                 : fmt::format("; call posix_fadvise with POSIX_FADV_{} after each open", advice);
   }
-  if (rule.strategy != abi::StrategyId::native && rule.min_size > 0)
+  if (abi::rewrites(rule.strategy) && rule.min_size > 0)
     text += fmt::format("; leave files under {} as they are", bytes(rule.min_size));
   text[0] = static_cast<char>(std::toupper(text[0]));
   return text + ".";

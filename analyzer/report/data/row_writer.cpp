@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "analyzer/report/data/json_rows.h"
+#include "analyzer/report/data/json_values.h"
 
 namespace readshim {
 namespace {

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "analyzer/base/error.h"
-#include "analyzer/report/data/json_rows.h"
+#include "analyzer/report/data/json_values.h"
 
 namespace readshim {
 
@@ -34,82 +34,17 @@ std::optional<Json> load_result(const std::string& path) {
   } catch (const Json::exception&) {
     refuse("it is not whole, valid JSON; save a result with `readshim compare --format json -o FILE`");
   }
-  const Field field(result);
-  if (field["schema"].number() > kSchema) refuse("it is from a later version; upgrade readshim");
-  if (kind_of(result) == "diff" && field["totals"].json().is_object()) return result;
-  if (field["totals"]) refuse("it is a report on a trace; name the trace's folder to get another format");
-  if (!field["schema"].number() || kind_of(result) == "diff" || field["arms"].items().empty())
+  static const Json kNull;
+  const auto member = [&](const char* key) { return result.contains(key) ? &result[key] : &kNull; };
+  if (member("schema")->is_number() && *member("schema") > kSchema)
+    refuse("it is from a later version; upgrade readshim");
+  if (member("totals")->is_object() && is_diff(result)) return result;
+  if (!member("totals")->is_null())
+    refuse("it is a report on a trace; name the trace's folder to get another format");
+  if (!member("schema")->is_number() || is_diff(result) || !member("arms")->is_array() ||
+      member("arms")->empty())
     refuse("it is no result of `readshim compare --format json`, and no trace");
   return result;
-}
-
-std::string kind_of(const Json& result) {
-  std::string kind = Field(result)["kind"].bytes();
-  return kind == "tune" || kind == "replay" || kind == "diff" ? kind : "compare";
-}
-
-Field Field::operator[](const char* key) const {
-  static const Json kNull;
-  return Field(json_->is_object() && json_->contains(key) ? json_->at(key) : kNull);
-}
-
-std::vector<Field> Field::items() const {
-  return json_->is_array() ? std::vector<Field>(json_->begin(), json_->end()) : std::vector<Field>();
-}
-
-std::optional<double> Field::number() const {
-  constexpr double kLargest = 1e18;  // so that it can be a count; no figure is negative
-  if (!json_->is_number() || *json_ < 0 || *json_ > kLargest) return std::nullopt;
-  return json_->get<double>();
-}
-
-std::optional<bool> Field::flag() const {
-  return json_->is_boolean() ? std::optional(json_->get<bool>()) : std::nullopt;
-}
-
-std::string Field::bytes() const { return json_->is_string() ? unescape(json_->get<std::string>()) : ""; }
-
-std::string Field::name() const { return printable(bytes()); }
-
-std::string Field::words() const {
-  if (!json_->is_string()) return "";
-  // printable() would change a backslash, so it gets only what lies between them.
-  std::vector<std::string> parts = split(json_->get<std::string>() + "\\", '\\');
-  for (std::string& part : parts) part = printable(part);
-  return join(parts, "\\");
-}
-
-std::string Field::command() const {
-  std::vector<std::string> words;
-  for (const Field word : items()) words.push_back(word.bytes());
-  return shell_command(words);
-}
-
-Accuracy Field::accuracy() const {
-  for (const Accuracy accuracy : {Accuracy::upper, Accuracy::lower, Accuracy::estimate}) {
-    if (bytes() == name_of(accuracy)) return accuracy;
-  }
-  return Accuracy::exact;
-}
-
-std::optional<Speedup> Field::speedup() const {
-  const Field& own = *this;
-  const auto estimate = own["estimate"].number();
-  return estimate ? std::optional(Speedup{*estimate, own["low"].number(), own["high"].number()})
-                  : std::nullopt;
-}
-
-std::vector<Finding> Field::findings() const {
-  std::vector<Finding> findings;
-  for (const Field one : items()) {
-    const std::string severity = one["severity"].bytes();
-    findings.push_back({one["id"].name(),
-                        severity == "error"  ? Severity::error
-                        : severity == "info" ? Severity::info
-                                             : Severity::warning,
-                        one["message"].words(), one["command"].words()});
-  }
-  return findings;
 }
 
 }  // namespace readshim

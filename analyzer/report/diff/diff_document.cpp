@@ -1,144 +1,116 @@
-#include "analyzer/report/diff/diff_document.h"
-
-#include <fmt/format.h>
-
-#include <algorithm>
+// A Diff as text, Markdown or a page.
 #include <cmath>
 
-#include "analyzer/base/text.h"
-#include "analyzer/base/units.h"
-#include "analyzer/report/data/saved_result.h"
+#include "analyzer/report/diff/diff.h"
 
 namespace readshim {
 namespace {
 
-Unit unit_of(std::string_view key) {
-  if (key.ends_with("_per_second")) return units::rate;
-  if (key.ends_with("_seconds")) return units::seconds;
-  if (key.starts_with("latency_ns")) return units::nanoseconds;
-  if (key.find("_bytes") != std::string_view::npos) return units::bytes;
-  if (key.ends_with("_share")) return units::percent;
-  return key == "read_amplification" ? units::times : units::whole;
-}
-
-std::string value_text(Field change, const std::string& key, const std::string& side) {
-  const Cell cell = figure(change[side.c_str()].number(), unit_of(key));
-  return cell.value ? sign_of(change[(side + "_accuracy").c_str()].accuracy()) + cell.text : cell.text;
-}
-
-std::string growth_text(Field change) {
-  const auto before = change["old"].number();
-  const auto after = change["new"].number();
-  if (!before || !after) return "-";
-  if (*before == *after) return "same";
-  if (*before == 0) return "from 0";
-  const double percent = (*after / *before - 1) * 100;
-  if (percent >= 100) return units::times(*after / *before);
+std::string growth_text(const Change& change) {
+  if (!change.before.value || !change.after.value) return "-";
+  if (change.before.value == change.after.value) return "same";
+  const std::optional<double> growth = change.growth();
+  if (!growth) return "from 0";
+  const double percent = *growth * 100;
+  if (percent >= 100) return units::times(*growth + 1);
   return fmt::format("{:+.{}f}%", percent, std::abs(percent) < 0.1 ? 3 : std::abs(percent) < 20 ? 1 : 0);
 }
 
-std::string change_text(Field totals, const std::string& key) {
-  const Field change = totals[key.c_str()];
-  return fmt::format("{} went from {} to {} ({})", key, value_text(change, key, "old"),
-                     value_text(change, key, "new"), growth_text(change));
+std::string change_text(const Diff& diff, const std::string& name) {
+  const size_t index = index_of_number(name);
+  const Change change = index < diff.totals.size() ? diff.totals[index] : Change{};
+  const Unit unit = index < diff.totals.size() ? diff_numbers()[index].unit : units::number;
+  return fmt::format("{} went from {} to {} ({})", printable(name), change.before.in_brief(unit),
+                     change.after.in_brief(unit), growth_text(change));
 }
 
-std::string conclusion_of(Field diff) {
-  if (!diff["gate"]) {
-    return change_text(diff["totals"], "read_bytes") + ", and " +
-           change_text(diff["totals"], "touched_bytes") + ".";
-  }
-  const bool is_met = diff["gate"]["met"].flag() == true;
+std::string conclusion_of(const Diff& diff) {
+  if (!diff.gate)
+    return change_text(diff, "read_bytes") + ", and " + change_text(diff, "touched_bytes") + ".";
   std::vector<std::string> parts;
-  for (const Field limit : diff["gate"]["limits"].items()) {
-    const std::string verdict = limit["verdict"].bytes();
-    const std::string key = limit["figure"].name();
-    if (verdict == "unknown") {
-      parts.push_back(key +
+  for (const GrowthLimit& limit : diff.gate->limits) {
+    if (limit.verdict == GrowthLimit::Verdict::unknown) {
+      parts.push_back(printable(limit.figure) +
                       " cannot be checked, since it was not measured in full, or cannot be cut to the "
                       "window, in one of the runs");
-    } else if (is_met || verdict == "exceeded") {
-      parts.push_back(fmt::format("{}, where {:g}% is allowed", change_text(diff["totals"], key),
-                                  limit["max_growth"].number().value_or(0) * 100));
+    } else if (diff.gate->is_met || limit.verdict == GrowthLimit::Verdict::exceeded) {
+      parts.push_back(
+          fmt::format("{}, where {:g}% is allowed", change_text(diff, limit.figure), limit.share * 100));
     }
   }
-  return fmt::format("The gate is {}: {}.", is_met ? "met" : "not met", join(parts, "; "));
+  return fmt::format("The gate is {}: {}.", diff.gate->is_met ? "met" : "not met", join(parts, "; "));
 }
 
-Facts runs_of(Field diff) {
-  Facts facts;
-  for (const char* side : {"old", "new"}) {
-    const Field run = diff[side];
-    const std::string policy = run["policy"].name();
-    facts.entries.emplace_back(
-        side, fmt::format("{}: {}{}{}", run["trace"].name(), shorten(run["command"].command(), 200),
-                          policy.empty() || policy == "native" ? "" : ", under " + policy,
-                          run["complete"].flag() == true ? "" : " (incomplete; see its report)"));
-  }
-  return facts;
+std::string run_text(const Diff::Run& run) {
+  return fmt::format(
+      "{}: {}{}{}", printable(run.trace), shorten(shell_command(run.command), 200),
+      run.policy.empty() || run.policy == Policy().text() ? "" : ", under " + printable(run.policy),
+      run.is_complete ? "" : " (incomplete; see its report)");
 }
 
-Table totals_table(Field diff, bool as_page) {
-  static constexpr std::array<std::string_view, 12> kMain{
-      "wall_seconds", "read_calls",   "read_bytes",     "rewritten_bytes",  "mapped_bytes", "touched_bytes",
-      "reread_bytes", "read_seconds", "latency_ns.p99", "cache_need_bytes", "device_bytes", "unseen_bytes"};
+Table totals_table(const Diff& diff, bool as_page) {
   Table table{{{"total", false}, {"old"}, {"new"}, {"change"}}, {}};
-  for (const auto& [key, json] : diff["totals"].json().items()) {
-    const Field change(json);
-    if ((as_page || std::ranges::count(kMain, key) > 0) &&
-        (change["old"].number() > 0.0 || change["new"].number() > 0.0))
-      table.rows.push_back({{printable(key)},
-                            {value_text(change, key, "old")},
-                            {value_text(change, key, "new")},
+  for (size_t i = 0; i < diff.totals.size(); ++i) {
+    const ReportNumber& number = diff_numbers()[i];
+    const Change& change = diff.totals[i];
+    if ((as_page || number.is_main) && (change.before.value > 0.0 || change.after.value > 0.0))
+      table.rows.push_back({{number.name()},
+                            cell(change.before, number.unit),
+                            cell(change.after, number.unit),
                             {growth_text(change)}});
   }
   return table;
 }
 
-void add_rows(Field list, const std::string& noun, const std::string& key, size_t most, Document& document) {
+void add_rows(const std::vector<ChangedFiles>& rows, const std::string& noun, size_t most,
+              Document& document) {
+  using enum ChangedFiles::Status;
   Table table{
       {{"reads"}, {"change"}, {"read"}, {"change"}, {"touched"}, {"change"}, {"files"}, {noun, false}}, {}};
-  size_t same = 0;
-  for (const Field row : list.items()) {
-    const std::string status = row["status"].name();
-    same += status == "same" ? 1 : 0;
-    if (status == "same" || table.rows.size() == most) continue;
+  const size_t unchanged = std::ranges::count(rows, same, &ChangedFiles::status);
+  for (const ChangedFiles& row : rows) {
+    if (row.status == same || table.rows.size() == most) continue;
     std::vector<Cell>& cells = table.rows.emplace_back();
-    for (const char* name : {"read_calls", "read_bytes", "touched_bytes"}) {
-      cells.push_back({value_text(row[name], name, status == "removed" ? "old" : "new")});
-      cells.push_back({status == "changed" ? growth_text(row[name]) : status});
-    }
-    const std::string before = value_text(row["files"], "files", "old");
-    const std::string after = value_text(row["files"], "files", "new");
-    cells.insert(cells.end(), {{before == after ? after : fmt::format("{} to {}", before, after)},
-                               {row[key.c_str()].name()}});
+    const auto add = [&](const Change& change, Unit unit) {
+      cells.push_back(cell(row.status == removed ? change.before : change.after, unit));
+      cells.push_back({row.status == changed
+                           ? growth_text(change)
+                           : std::string(ChangedFiles::kStatusNames[static_cast<size_t>(row.status)])});
+    };
+    add(row.read_calls, units::whole);
+    add(row.read_bytes, units::bytes);
+    add(row.touched_bytes, units::bytes);
+    const std::string before = row.files.before.in_brief(units::whole);
+    const std::string after = row.files.after.in_brief(units::whole);
+    append(cells,
+           {{before == after ? after : fmt::format("{} to {}", before, after)}, {printable(row.name)}});
   }
   if (!table.rows.empty()) document.blocks.emplace_back(table);
-  const size_t more = list.items().size() - same - table.rows.size();
-  if (table.rows.empty() && same > 0) document.blocks.emplace_back(Paragraph{"No " + noun + " changed."});
-  if (more > 0)
+  if (table.rows.empty() && unchanged > 0)
+    document.blocks.emplace_back(Paragraph{"No " + noun + " changed."});
+  if (const size_t more = rows.size() - unchanged - table.rows.size(); more > 0)
     document.blocks.emplace_back(
         Paragraph{fmt::format("The JSON has {} that changed.", units::count(more, "more " + noun))});
 }
 
 }  // namespace
 
-Document diff_document(const Json& json, bool as_page) {
-  const Field diff(json);
+Document document_of(const Diff& diff, bool as_page) {
   const Paragraph conclusion{conclusion_of(diff), true};
-  Document document{"diff", shell_command({diff["old"]["trace"].bytes(), diff["new"]["trace"].bytes()}), {}};
-  if (as_page) document.blocks.emplace_back(conclusion);
-  document.blocks.insert(document.blocks.end(), {runs_of(diff), totals_table(diff, as_page)});
-  if (as_page && !diff["groups"].items().empty()) document.blocks.emplace_back(Heading{"Groups"});
-  add_rows(diff["groups"], "group", "name", as_page ? 200 : 6, document);
-  if (as_page && !diff["files"].items().empty()) document.blocks.emplace_back(Heading{"Files"});
-  add_rows(diff["files"], "file", "path", as_page ? 200 : 10, document);
-  for (const auto& [key, title] :
-       {std::pair{"added", "New findings"}, {"removed", "Findings that are gone"}}) {
-    if (const FindingList list{diff["findings"][key].findings()}; !list.findings.empty())
-      document.blocks.insert(document.blocks.end(), {Heading{title}, list});
-  }
-  if (!as_page) document.blocks.emplace_back(conclusion);
+  Document document{"diff", shell_command({diff.before.trace, diff.after.trace}), {}};
+  std::vector<Block>& blocks = document.blocks;
+  if (as_page) blocks.emplace_back(conclusion);
+  append(blocks, {Facts{{{"old", run_text(diff.before)}, {"new", run_text(diff.after)}}},
+                  totals_table(diff, as_page)});
+  if (as_page && !diff.groups.empty()) blocks.emplace_back(Heading{"Groups"});
+  add_rows(diff.groups, "group", as_page ? 200 : 6, document);
+  if (as_page && !diff.files.empty()) blocks.emplace_back(Heading{"Files"});
+  add_rows(diff.files, "file", as_page ? 200 : 10, document);
+  if (!diff.added_findings.empty())
+    append(blocks, {Heading{"New findings"}, FindingList{diff.added_findings}});
+  if (!diff.removed_findings.empty())
+    append(blocks, {Heading{"Findings that are gone"}, FindingList{diff.removed_findings}});
+  if (!as_page) blocks.emplace_back(conclusion);
   return document;
 }
 

@@ -1,134 +1,85 @@
-#include "analyzer/report/diff/diff_json.h"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "analyzer/analysis/views/matching.h"
-#include "analyzer/report/data/json_rows.h"
+// The JSON of a Diff, in both directions, and its CSV.
+#include "analyzer/report/data/codec.h"
+#include "analyzer/report/data/csv.h"
+#include "analyzer/report/diff/diff.h"
 
 namespace readshim {
 namespace {
 
-// The numbers among a report's totals, with its wall time.
-Json numbers_of(const Summary& summary) {
-  Json numbers{{"wall_seconds", summary.is_by_ptrace() ? Json() : Json(summary.wall_seconds)}};
-  const Json totals = totals_of(summary);
-  for (const auto& [key, value] : totals.items()) {
-    if (key == "latency_ns" || key == "request_bytes") {
-      for (const char* part : {"p50", "p95", "p99", "max"})
-        numbers[key + "." + part] = value.is_object() ? value[part] : Json();
-    } else if (!key.ends_with("_accuracy") && !key.ends_with("pattern") && key != "first_touches" &&
-               key != "read_ahead" && key != "calls" && key != "fallbacks") {
-      numbers[key] = value;
-    }
-  }
-  return numbers;
+void describe_change(Codec io, Change& change, Unit unit, bool has_accuracy = false) {
+  io.figure("old", change.before, unit, has_accuracy ? "old_accuracy" : nullptr);
+  io.figure("new", change.after, unit, has_accuracy ? "new_accuracy" : nullptr);
+  io["growth"].json() = change.growth();
 }
 
-Accuracy accuracy_of(const Summary& summary, const std::string& figure) {
-  if (figure.ends_with("touched_bytes")) return summary.totals.touched_accuracy;
-  if (figure == "throughput_bytes_per_second") return summary.throughput_accuracy();
-  if (figure == "cache_need_bytes") return summary.cache_accuracy;
-  const bool counts_reads = figure == "read_calls" || figure == "read_bytes" || figure == "reread_bytes" ||
-                            figure == "read_seconds";
-  Accuracy accuracy = counts_reads && summary.missed_reads() ? Accuracy::lower : Accuracy::exact;
-  if (counts_reads && summary.timeless_reads > 0) accuracy |= Accuracy::upper;
-  return accuracy;
-}
-
-// Growth from 0 has no size.
-Json change_of(const Json& before, const Json& after) {
-  Json growth;
-  if (before.is_number() && after.is_number() && (before > 0 || after == 0))
-    growth = before > 0 ? after.get<double>() / before.get<double>() - 1 : 0;
-  return {{"old", before}, {"new", after}, {"growth", growth}};
-}
-
-Json match_json(const Match& match, const std::string& key) {
-  const auto& [before, after] = match.amounts;
-  const bool is_same =
-      std::tie(before.read_calls, before.read_bytes, before.mapped_bytes, before.touched_bytes) ==
-      std::tie(after.read_calls, after.read_bytes, after.mapped_bytes, after.touched_bytes);
-  return {{key, valid_utf8(match.name())},
-          {"old_" + key, text_or_null(match.names[0])},
-          {"status", before.files == 0  ? "added"
-                     : after.files == 0 ? "removed"
-                     : is_same          ? "same"
-                                        : "changed"},
-          {"files", change_of(before.files, after.files)},
-          {"read_calls", change_of(before.read_calls, after.read_calls)},
-          {"read_bytes", change_of(before.read_bytes, after.read_bytes)},
-          {"mapped_bytes", change_of(before.mapped_bytes, after.mapped_bytes)},
-          {"touched_bytes", change_of(before.touched_bytes, after.touched_bytes)},
-          {"read_seconds", change_of(before.read_seconds, after.read_seconds)}};
-}
-
-Json only_in(const Summary& one, const Summary& other) {
-  Json findings = Json::array();
-  for (const Finding& finding : one.findings) {
-    if (std::ranges::count(other.findings, finding.id, &Finding::id) == 0)
-      findings.push_back(json_of(finding));
-  }
-  return findings;
-}
-
-// A figure that is unknown, or that may be far too low, must not pass for one that has not grown.
-Json check(const GrowthLimit& limit, const Json& change, const Summary& old_run, const Summary& new_run) {
-  const bool is_cut_alike = old_run.timeless_reads == 0 && new_run.timeless_reads == 0;
-  const bool is_known = change["old"].is_number() && change["new"].is_number() && is_cut_alike;
-  const bool is_too_low = new_run.missed_much() && has(accuracy_of(new_run, limit.figure), Accuracy::lower);
-  constexpr double kRounding = 1e-12;
-  const bool has_grown =
-      is_known && (change["growth"].is_null() || change["growth"] > limit.share + kRounding);
-  return {{"figure", limit.figure},
-          {"max_growth", limit.share},
-          {"verdict", has_grown                 ? "exceeded"
-                      : !is_known || is_too_low ? "unknown"
-                                                : "met"}};
-}
-
-Json run_json(const Summary& summary) {
-  return {{"trace", valid_utf8(summary.trace->folder)},
-          {"command", array_of(summary.command, valid_utf8)},
-          {"policy", text_or_null(summary.policy_text)},
-          {"complete", summary.complete() && !summary.missed_much()}};
+void describe_rows(Codec io, std::vector<ChangedFiles>& rows, const std::string& key) {
+  io.each(rows, [&](Codec row, ChangedFiles& files) {
+    row(key, files.name);
+    row("old_" + key, files.old_name);
+    row.choice<ChangedFiles::Status>("status", files.status, ChangedFiles::kStatusNames);
+    describe_change(row["files"], files.files, units::whole);
+    describe_change(row["read_calls"], files.read_calls, units::whole);
+    describe_change(row["read_bytes"], files.read_bytes, units::bytes);
+    describe_change(row["mapped_bytes"], files.mapped_bytes, units::bytes);
+    describe_change(row["touched_bytes"], files.touched_bytes, units::bytes, true);
+    describe_change(row["read_seconds"], files.read_seconds, units::seconds);
+  });
 }
 
 }  // namespace
 
-std::vector<std::string> comparable_figures() {
-  const Json numbers = numbers_of(Summary());
-  std::vector<std::string> keys;
-  for (const auto& entry : numbers.items()) keys.push_back(entry.key());
-  return keys;
+static void describe(Codec io, Diff::Run& run) {
+  io("trace", run.trace);
+  io("command", run.command);
+  io("policy", run.policy);
+  io("complete", run.is_complete);
 }
 
-Json diff_of(const Summary& old_run, const Summary& new_run, const std::vector<GrowthLimit>& limits) {
-  const Json before = numbers_of(old_run);
-  const Json after = numbers_of(new_run);
-  Json totals;
-  for (const auto& [key, value] : before.items()) {
-    totals[key] = change_of(value, after[key]);
-    totals[key].update(
-        {{"old_accuracy", value.is_null() ? Json() : Json(name_of(accuracy_of(old_run, key)))},
-         {"new_accuracy", after[key].is_null() ? Json() : Json(name_of(accuracy_of(new_run, key)))}});
-  }
-  const Json checks = array_of(
-      limits, [&](const GrowthLimit& limit) { return check(limit, totals[limit.figure], old_run, new_run); });
-  const bool is_met = std::ranges::all_of(checks, [](const Json& one) { return one["verdict"] == "met"; });
-  // A run that was not traced has unknown files, and not none.
-  const Matches matches = old_run.traced && new_run.traced ? match_files(old_run, new_run) : Matches{};
-  return {{"schema", kSchema},
-          {"readshim", READSHIM_VERSION},
-          {"kind", "diff"},
-          {"old", run_json(old_run)},
-          {"new", run_json(new_run)},
-          {"gate", limits.empty() ? Json() : Json{{"met", is_met}, {"limits", checks}}},
-          {"totals", totals},
-          {"groups", array_of(matches.groups, [](const Match& match) { return match_json(match, "name"); })},
-          {"files", array_of(matches.files, [](const Match& match) { return match_json(match, "path"); })},
-          {"findings", {{"added", only_in(new_run, old_run)}, {"removed", only_in(old_run, new_run)}}}};
+static void describe(Codec io, Diff::Gate& gate) {
+  static constexpr std::array<std::string_view, 3> kVerdicts{"met", "exceeded", "unknown"};
+  io("met", gate.is_met);
+  io["limits"].each(gate.limits, [](Codec one, GrowthLimit& limit) {
+    one("figure", limit.figure);
+    one("max_growth", limit.share);
+    one.choice<GrowthLimit::Verdict>("verdict", limit.verdict, kVerdicts);
+  });
+}
+
+static void describe(Codec io, Diff& diff) {
+  io.header(diff.version);
+  io["kind"].json() = "diff";
+  io("old", diff.before);
+  io("new", diff.after);
+  io("gate", diff.gate);
+  for (size_t i = 0; i < diff.totals.size(); ++i)
+    describe_change(io["totals"][diff_numbers()[i].name()], diff.totals[i], diff_numbers()[i].unit, true);
+  describe_rows(io["groups"], diff.groups, "name");
+  describe_rows(io["files"], diff.files, "path");
+  io("findings/added", diff.added_findings);
+  io("findings/removed", diff.removed_findings);
+}
+
+Json json_of(const Diff& diff) { return Codec::write(diff); }
+Diff read_diff(const Json& json) { return Codec::read<Diff>(json); }
+
+// The totals, then the groups, the files and the findings.
+std::string csv_of(const Diff& diff) {
+  const Json json = json_of(diff);
+  std::vector<Json> rows;
+  const auto add = [&](const char* kind, const Json& name, const Json& changes) {
+    for (const auto& [figure, change] : changes.items()) {
+      if (change.is_object())
+        rows.emplace_back(change).update({{"kind", kind}, {"name", name}, {"figure", figure}});
+    }
+  };
+  add("total", {}, json["totals"]);
+  for (const Json& row : json["groups"]) add("group", row["name"], row);
+  for (const Json& row : json["files"]) add("file", row["path"], row);
+  for (const Remark& finding : diff.added_findings)
+    add("finding", finding.id, {{"raised", {{"old", 0}, {"new", 1}}}});
+  for (const Remark& finding : diff.removed_findings)
+    add("finding", finding.id, {{"raised", {{"old", 1}, {"new", 0}}}});
+  return csv_table("kind,name,figure,old,new,growth", rows);
 }
 
 }  // namespace readshim

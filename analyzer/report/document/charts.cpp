@@ -104,8 +104,8 @@ Scale ratio_scale(const std::vector<DotChart::Row>& rows, double from, double to
   for (const DotChart::Row& row : rows) {
     const double centre = row.centre.value_or(1);
     std::vector<double> values = row.dots;
-    values.insert(values.end(), {centre, std::max(row.low.value_or(centre), centre / 2),
-                                 std::min(row.high.value_or(centre), centre * 2)});
+    append(values, {centre, std::max(row.low.value_or(centre), centre / 2),
+                    std::min(row.high.value_or(centre), centre * 2)});
     low = std::min(low, std::max(std::ranges::min(values), 1 / kFarthest));
     high = std::max(high, std::min(std::ranges::max(values), kFarthest));
   }

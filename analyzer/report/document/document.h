@@ -6,7 +6,9 @@
 #include <variant>
 #include <vector>
 
-#include "analyzer/analysis/summary/summary.h"
+#include "analyzer/advice/finding.h"
+#include "analyzer/base/figure.h"
+#include "analyzer/base/text.h"
 
 namespace readshim {
 
@@ -23,8 +25,20 @@ struct Code {
 struct Facts {
   std::vector<std::pair<std::string, std::string>> entries;
 };
+// A finding in words. One from a saved result may have an id that the catalog lacks.
+struct Remark {
+  std::string id;
+  Severity severity = Severity::warning;
+  std::string message;
+  std::string command;
+};
+inline Remark remark_of(const Finding& finding) {
+  return {std::string(finding.entry().id), finding.severity(),
+          join(finding.context, ": ") + (finding.context.empty() ? "" : ": ") + finding.message,
+          finding.command};
+}
 struct FindingList {
-  std::vector<Finding> findings;
+  std::vector<Remark> findings;
 };
 
 struct Cell {
@@ -42,8 +56,6 @@ struct Table {
 };
 
 // Charts. Only HTML draws them.
-using Unit = std::string (*)(double);
-
 struct BarChart {
   std::string title;
   std::string x_title;
@@ -132,19 +144,6 @@ struct Overloaded : Cases... {
 template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
-// What goes before a figure that is not exact.
-inline std::string sign_of(Accuracy accuracy) {
-  return std::array{"", "<= ", ">= ", "~"}[static_cast<size_t>(accuracy)];
-}
-
-// A figure, or "-" if it was not measured.
-template <class T>
-Cell figure(const std::optional<T>& value, Unit unit) {
-  return value ? Cell{unit(static_cast<double>(*value)), static_cast<double>(*value)} : Cell{"-"};
-}
-template <class T>
-Cell figure(T value, Unit unit) {
-  return figure(std::optional<T>(value), unit);
-}
+inline Cell cell(const Quantity& figure, Unit unit) { return {figure.in_brief(unit), figure.value}; }
 
 }  // namespace readshim

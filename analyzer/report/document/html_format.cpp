@@ -46,7 +46,7 @@ std::string table_of(const Table& table) {
 std::string findings_of(const FindingList& list) {
   constexpr size_t kMostFindings = 30;
   std::string html;
-  for (const Finding& finding :
+  for (const Remark& finding :
        std::span(list.findings).first(std::min(kMostFindings, list.findings.size()))) {
     html +=
         fmt::format("<div class='finding {}'><b>{}</b> {}{}</div>", name_of(finding.severity),

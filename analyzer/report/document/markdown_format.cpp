@@ -40,7 +40,7 @@ std::string table_of(const Table& table) {
 
 std::string findings_of(const FindingList& list) {
   std::string text;
-  for (const Finding& finding : list.findings) {
+  for (const Remark& finding : list.findings) {
     text += fmt::format("{}**{}: {}.** {}\n", text.empty() ? "" : "\n", name_of(finding.severity), finding.id,
                         escaped(finding.message));
     if (!finding.command.empty()) text += "\n" + code_block(finding.command);

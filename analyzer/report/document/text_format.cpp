@@ -56,7 +56,7 @@ class TextWriter {
 
   std::string operator()(const FindingList& list) const {
     std::string text;
-    for (const Finding& finding : list.findings) {
+    for (const Remark& finding : list.findings) {
       const std::string label = fmt::format("{} [{}]", name_of(finding.severity), finding.id);
       const char* code = std::array{"1;31", "33", "36"}[static_cast<size_t>(finding.severity)];
       text += styled(code, label) + " " + wrap(finding.message, "  ", label.size() + 1);

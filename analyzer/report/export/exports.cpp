@@ -6,7 +6,8 @@
 #include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
-#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/report/data/csv.h"
+#include "analyzer/report/data/json_values.h"
 #include "analyzer/trace/names.h"
 
 namespace readshim {

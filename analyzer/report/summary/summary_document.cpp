@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "analyzer/advice/findings.h"
-#include "analyzer/advice/patterns.h"
 #include "analyzer/analysis/tally/call_sites.h"
 #include "analyzer/analysis/views/timeline.h"
 #include "analyzer/base/text.h"
@@ -22,7 +21,7 @@ namespace {
 using units::bytes;
 using units::ratio;
 
-Document titled(const Summary& summary) { return {"report", shell_command(summary.command), {}}; }
+Document titled(const Summary& summary) { return {"report", shell_command(summary.run.command), {}}; }
 
 void add_table(const Summary& summary, Grouping by, size_t rows, Document& document) {
   const Table table = by == Grouping::file      ? folded_file_table(summary, rows)
@@ -32,10 +31,10 @@ void add_table(const Summary& summary, Grouping by, size_t rows, Document& docum
   if (!table.rows.empty()) {
     document.blocks.emplace_back(table);
   } else if (by == Grouping::site) {
-    const std::string command = command_line(summary, "run", {"--stacks"});
+    const std::string command = run_line(summary, {"--stacks"});
     document.blocks.emplace_back(
         Paragraph{"This trace has no call sites. To record them, run with --stacks."});
-    if (!command.empty() && summary.traced) document.blocks.emplace_back(Code{command});
+    if (!command.empty() && summary.coverage.traced) document.blocks.emplace_back(Code{command});
   }
 }
 
@@ -53,18 +52,18 @@ std::string reads_in_words(const Summary& summary, const Figures& hot) {
       "{} of the bytes read: {} of {} on average.{}",
       units::percent(ratio(hot.read_bytes, summary.totals.read_bytes)),
       units::count(hot.read_calls, (hot.pattern.reads() > 0 ? hot.pattern.name() + " " : "") + "read"),
-      bytes(mean_read(hot)), busiest_caller(summary, false));
+      bytes(hot.mean_read()), busiest_caller(summary, false));
 }
 
 // The hot file, its pattern and its caller, in a sentence or two.
 std::string headline(const Summary& summary, Grouping by) {
-  if (!summary.traced) return "The program was not traced, so its reads are unknown.";
+  if (!summary.coverage.traced) return "The program was not traced, so its reads are unknown.";
   if (summary.files.empty() || summary.totals.read_calls + summary.totals.mapped_bytes == 0)
     return "No read or mapping of a file was seen.";
   if (by == Grouping::group && !summary.groups.empty() && summary.groups[0].files > 1 &&
       !summary.uses_mappings()) {
     const Group& group = summary.groups[0];
-    return fmt::format("The busiest group is {}: {}, with {}", shorten(printable(group.name), 300),
+    return fmt::format("The busiest group is {}: {}, with {}", excerpt(group.name, 300),
                        units::count(group.files, "file"), reads_in_words(summary, group));
   }
   const FileSummary& hot = summary.files[0];
@@ -86,7 +85,7 @@ BarChart throughput_chart(const Summary& summary, const Timeline& timeline) {
           ? "Throughput: read calls in blue, and an estimate for first touches of mappings in orange"
       : summary.totals.mapped_bytes > 0 ? "Throughput of read calls, without mappings"
                                         : "Throughput",
-      summary.window ? "time, from the start of the window" : "time",
+      summary.scope.window ? "time, from the start of the window" : "time",
       "bytes a second",
       units::seconds,
       units::rate,
@@ -156,7 +155,8 @@ Table cache_table(const CacheCurve& curve) {
   for (uint64_t size = largest >> kHalvings; size <= largest; size *= 2) {
     if (const auto missed = curve.miss_bytes_at(size)) {
       table.columns.push_back({tick_label(bytes, static_cast<double>(size))});
-      table.rows[0].push_back({(curve.is_sampled ? "~" : "") + bytes(*missed)});
+      table.rows[0].push_back(
+          {Amount(missed, curve.is_sampled ? Accuracy::estimate : Accuracy::exact).in_brief(bytes)});
     }
   }
   return table;
@@ -179,7 +179,7 @@ std::vector<double> coverage(const ByteSet& set, uint64_t size) {
 void add_file_section(const Summary& summary, const Timeline::FileMap& map, Document& document) {
   const FileSummary& file = *map.file;
   const auto size = static_cast<double>(file.size);
-  document.blocks.insert(document.blocks.end(), {Heading{file_name(summary, file)}, file_facts(file)});
+  append(document.blocks, {Heading{file_name(summary, file)}, file_facts(file)});
   if (file.pattern.reads() > 0) {
     document.blocks.emplace_back(
         HeatMap{"Where and when it was read", summary.wall_seconds, size, Timeline::kColumns, map.reads});
@@ -188,12 +188,12 @@ void add_file_section(const Summary& summary, const Timeline::FileMap& map, Docu
     document.blocks.emplace_back(HeatMap{"Where and when its mapping was first touched", summary.wall_seconds,
                                          size, Timeline::kColumns, map.touched_bytes, true});
   }
-  Strip strip{file.touched_accuracy == Accuracy::exact
+  Strip strip{file.touched_bytes.accuracy == Accuracy::exact
                   ? "Touched against mapped"
-                  : fmt::format("Touched ({}) against mapped", name_of(file.touched_accuracy)),
+                  : fmt::format("Touched ({}) against mapped", name_of(file.touched_bytes.accuracy)),
               size,
               {{"mapped", coverage(file.mapped, file.size)}}};
-  if (file.touched_bytes) strip.bands.emplace_back("touched", coverage(file.touched, file.size));
+  if (file.touched_bytes.value) strip.bands.emplace_back("touched", coverage(file.touched, file.size));
   document.blocks.emplace_back(strip);
 }
 
@@ -229,8 +229,9 @@ FlameGraph flame_graph(const Summary& summary) {
 Grouping fitting_grouping(const Summary& summary) {
   constexpr uint64_t kMany = 20;
   uint64_t files = 0;
-  for (const Group& group : summary.groups) files += group.is_system && !summary.filtered ? 0 : group.files;
-  const bool was_asked = summary.grouped_by != GroupRule::By::use;
+  for (const Group& group : summary.groups)
+    files += group.is_system && !summary.scope.filtered ? 0 : group.files;
+  const bool was_asked = summary.scope.grouped_by != GroupRule::By::use;
   return was_asked || files >= std::max(kMany, 2 * summary.groups.size()) ? Grouping::group : Grouping::file;
 }
 
@@ -240,12 +241,12 @@ Document brief_document(const Summary& summary, size_t rows) {
   add_table(summary, fitting_grouping(summary), rows, document);
   if (!summary.call_sites.empty()) add_table(summary, Grouping::site, 1, document);
   // Every warning, but only the first piece of advice, and why that has no command.
-  FindingList list{summary.findings};
-  const auto advice = std::ranges::find(list.findings, Severity::info, &Finding::severity);
-  const auto is_extra = [](const Finding& finding) { return finding.id != "piped-input"; };
-  if (advice != list.findings.end())
-    list.findings.erase(std::remove_if(advice + 1, list.findings.end(), is_extra), list.findings.end());
-  document.blocks.emplace_back(list);
+  Findings findings = find_findings(summary);
+  const auto advice = std::ranges::find(findings, Severity::info, &Finding::severity);
+  const auto is_extra = [](const Finding& finding) { return finding.id != FindingId::piped_input; };
+  if (advice != findings.end())
+    findings.erase(std::remove_if(advice + 1, findings.end(), is_extra), findings.end());
+  document.blocks.emplace_back(FindingList{map_to(findings, remark_of)});
   return document;
 }
 
@@ -259,12 +260,12 @@ Document full_document(const Summary& summary, Grouping by, size_t rows) {
     document.blocks.emplace_back(cache_table(*curve));
   for (const FileSummary& file :
        std::span(summary.files).first(std::min({rows, kDetailed, summary.files.size()}))) {
-    if (by != Grouping::file || (file.is_system && !summary.filtered) ||
+    if (by != Grouping::file || (file.is_system && !summary.scope.filtered) ||
         file.read_calls + file.mapped_bytes == 0)
       continue;
-    document.blocks.insert(document.blocks.end(), {Heading{file_name(summary, file)}, file_facts(file)});
+    append(document.blocks, {Heading{file_name(summary, file)}, file_facts(file)});
   }
-  document.blocks.emplace_back(FindingList{summary.findings});
+  document.blocks.emplace_back(FindingList{map_to(find_findings(summary), remark_of)});
   return document;
 }
 
@@ -273,9 +274,9 @@ Document page_document(const Summary& summary, Grouping by, size_t rows) {
   const Timeline timeline = make_timeline(summary);
   Document document = titled(summary);
   auto& blocks = document.blocks;
-  blocks = {Paragraph{headline(summary, by), true}, FindingList{summary.findings}, Heading{"The run"},
-            total_facts(summary, true)};
-  if (!summary.traced) return document;
+  blocks = {Paragraph{headline(summary, by), true}, FindingList{map_to(find_findings(summary), remark_of)},
+            Heading{"The run"}, total_facts(summary, true)};
+  if (!summary.coverage.traced) return document;
   const Figures& totals = summary.totals;
   if (totals.latency_ns.count() + totals.first_touches > 0 && totals.is_timed)
     blocks.emplace_back(throughput_chart(summary, timeline));
@@ -286,14 +287,13 @@ Document page_document(const Summary& summary, Grouping by, size_t rows) {
         histogram_chart(totals.latency_ns, "Read latency", "time in the call", units::nanoseconds));
   if (const CacheCurve* curve = curve_to_show(summary)) blocks.emplace_back(cache_chart(*curve));
   if (by == Grouping::group)
-    blocks.insert(blocks.end(), {Heading{"Groups"}, group_table(summary, std::min(rows, kMostOtherRows))});
-  blocks.insert(blocks.end(), {Heading{"Files"}, sortable_file_table(summary, rows), Heading{"Call sites"}});
+    append(blocks, {Heading{"Groups"}, group_table(summary, std::min(rows, kMostOtherRows))});
+  append(blocks, {Heading{"Files"}, sortable_file_table(summary, rows), Heading{"Call sites"}});
   add_table(summary, Grouping::site, std::min<size_t>(rows, 15), document);
   if (!summary.call_sites.empty()) blocks.emplace_back(flame_graph(summary));
   for (const Timeline::FileMap& map : timeline.files) add_file_section(summary, map, document);
   if (summary.processes.size() > 1)
-    blocks.insert(blocks.end(),
-                  {Heading{"Processes"}, process_table(summary, std::min(rows, kMostOtherRows))});
+    append(blocks, {Heading{"Processes"}, process_table(summary, std::min(rows, kMostOtherRows))});
   return document;
 }
 

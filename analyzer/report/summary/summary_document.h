@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyzer/analysis/summary/summary.h"
 #include "analyzer/report/document/document.h"
 
 namespace readshim {

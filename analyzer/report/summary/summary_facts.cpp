@@ -21,10 +21,10 @@ using units::ratio;
 
 std::string touched_in_words(const Figures& figures) {
   std::string text = "not measured";
-  if (figures.touched_bytes) {
-    const auto which = static_cast<size_t>(figures.touched_accuracy);
-    text = fmt::format("{}{} ({})", qualifier(figures.touched_accuracy), bytes(*figures.touched_bytes),
-                       std::array{"exact", "an upper bound", "a lower bound", "an estimate"}[which]);
+  if (const Amount& touched = figures.touched_bytes; touched.value) {
+    text = fmt::format("{} ({})", touched.in_words(bytes),
+                       std::array{"exact", "an upper bound", "a lower bound",
+                                  "an estimate"}[static_cast<size_t>(touched.accuracy)]);
   }
   if (figures.mapped_bytes > 0) text += "; " + bytes(figures.mapped_bytes) + " mapped";
   if (figures.prefaulted_bytes > 0)
@@ -33,8 +33,8 @@ std::string touched_in_words(const Figures& figures) {
 }
 
 std::string loaded_in_words(const Figures& figures) {
-  return fmt::format("{} for {}, taking {}", bytes(figures.loaded_bytes), count(figures.loads, "mapping"),
-                     nanoseconds(figures.load_ns));
+  return fmt::format("{} for {}, taking {}", bytes(figures.loaded_bytes), count(figures.copies, "mapping"),
+                     nanoseconds(figures.copy_ns));
 }
 
 std::string latency_in_words(const Figures& figures) {
@@ -47,11 +47,10 @@ std::string latency_in_words(const Figures& figures) {
 }
 
 std::string fallbacks_in_words(const Figures& figures) {
-  std::vector<std::string> parts;
-  parts.reserve(figures.fallbacks.size());
-  for (const auto& [reason, calls] : figures.fallbacks)
-    parts.push_back(fmt::format("{} {}", count(calls), words_for(reason).id));
-  return join(parts, ", ");
+  return join(
+      map_to(figures.fallbacks,
+             [](auto entry) { return fmt::format("{} {}", count(entry.second), words_for(entry.first).id); }),
+      ", ");
 }
 
 std::string peak_in_words(std::optional<uint64_t> peak, std::optional<uint64_t> limit, const char* things) {
@@ -59,7 +58,7 @@ std::string peak_in_words(std::optional<uint64_t> peak, std::optional<uint64_t> 
   return fmt::format("at least {}{} {}", count(*peak), limit ? " of " + count(*limit) : "", things);
 }
 
-std::string or_unknown(const Cell& cell) { return cell.value ? cell.text : "unknown"; }
+std::string size_in_words(const Amount& size) { return size.in_words(bytes); }
 
 std::string shares_in_words(const Pattern& pattern) {
   return fmt::format(
@@ -68,47 +67,48 @@ std::string shares_in_words(const Pattern& pattern) {
 }
 
 std::string touch_times_in_words(const Summary& summary) {
-  if (summary.touch_source == TouchSource::none) return "not recorded";
+  if (summary.touch_timing.source == TouchTiming::Source::none) return "not recorded";
   const Figures& totals = summary.totals;
-  std::string text = summary.touch_source == TouchSource::faults
+  std::string text = summary.touch_timing.source == TouchTiming::Source::faults
                          ? fmt::format("{}, from the kernel's events", count(totals.first_touches, "fault"))
                          : "from samples of the page tables, which show the order only roughly, and no code";
-  if (!summary.no_faults.empty()) text += fmt::format(" (no fault events: {})", summary.no_faults);
+  if (!summary.touch_timing.no_faults.empty())
+    text += fmt::format(" (no fault events: {})", summary.touch_timing.no_faults);
   const double share = ratio(totals.timed_bytes, totals.mapping_touched_bytes.value_or(0));
   if (share < 0.95 && totals.first_touches > 0)
     text += fmt::format("; about {} of the touched bytes have a time{}", percent(share),
-                        summary.is_cut_by_hand ? " in the window"
-                        : summary.window       ? " under the load"
-                                               : "");
-  return text + (summary.missed_touches > 0 ? "; some were lost" : "");
+                        summary.scope.is_cut_by_hand ? " in the window"
+                        : summary.scope.window       ? " under the load"
+                                                     : "");
+  return text + (summary.touch_timing.missed > 0 ? "; some were lost" : "");
 }
 
 std::string cap_in_words(const CapUsage& cap) {
   return fmt::format("{}, of which {} at the peak; {} reclaimed, {} fetched again", bytes(cap.cap_bytes),
-                     or_unknown(figure(cap.peak_bytes, bytes)), bytes(cap.reclaimed_bytes),
-                     bytes(cap.refault_bytes));
+                     size_in_words(cap.peak_bytes), bytes(cap.reclaimed_bytes), bytes(cap.refault_bytes));
 }
 
 void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
-  std::string device = or_unknown(figure(summary.device_bytes, bytes));
-  if (const auto factor = summary.read_amplification(); factor && *factor >= 0.01)
-    device += fmt::format(" ({}x touched)", units::number(*factor));
-  if (summary.major_faults && summary.minor_faults) {
-    device += fmt::format("; faults: {} major, {} minor", count(*summary.major_faults),
-                          count(*summary.minor_faults));
+  std::string device = size_in_words(summary.used.device_bytes);
+  if (const Quantity factor = summary.read_amplification(); factor.value >= 0.01)
+    device += fmt::format(" ({} touched)", factor.in_words(units::times));
+  if (summary.used.major_faults && summary.used.minor_faults) {
+    device += fmt::format("; faults: {} major, {} minor", count(*summary.used.major_faults),
+                          count(*summary.used.minor_faults));
   }
-  if (summary.swap_bytes.value_or(0) > 0) device += "; swap " + bytes(*summary.swap_bytes);
-  const char* uncut = summary.is_cut_by_hand ? ", in the whole run" : "";
+  if (summary.used.swap_bytes.value_or(0) > 0) device += "; swap " + bytes(*summary.used.swap_bytes);
+  const char* uncut = summary.scope.is_cut_by_hand ? ", in the whole run" : "";
   facts.entries.emplace_back("device",
-                             summary.is_cut_by_hand ? "unknown for a window, as are faults" : device);
-  if (summary.cap) facts.entries.emplace_back("memory cap", cap_in_words(*summary.cap) + uncut);
-  if (in_full || !summary.traced)
-    facts.entries.emplace_back("unseen", or_unknown(figure(summary.unseen_bytes, bytes)) + uncut);
-  if (in_full && summary.traced) {
+                             summary.scope.is_cut_by_hand ? "unknown for a window, as are faults" : device);
+  if (summary.used.cap) facts.entries.emplace_back("memory cap", cap_in_words(*summary.used.cap) + uncut);
+  if (in_full || !summary.coverage.traced)
+    facts.entries.emplace_back("unseen", size_in_words(summary.coverage.unseen_bytes) + uncut);
+  if (in_full && summary.coverage.traced) {
     facts.entries.emplace_back(
-        "peaks", peak_in_words(summary.peak_mappings, summary.max_map_count, "mappings") + ", " +
-                     peak_in_words(summary.peak_descriptors, summary.descriptor_limit, "descriptors") +
-                     uncut);
+        "peaks",
+        peak_in_words(summary.used.peak_mappings, summary.used.max_map_count, "mappings") + ", " +
+            peak_in_words(summary.used.peak_descriptors, summary.used.descriptor_limit, "descriptors") +
+            uncut);
   }
 }
 
@@ -131,9 +131,9 @@ std::string moment(double ns, const Window& within) {
 
 std::string length_in_words(const Summary& summary) {
   std::string length = units::seconds(summary.wall_seconds);
-  if (!summary.window) return length;
-  const Window& window = *summary.window;
-  return summary.is_cut_by_hand
+  if (!summary.scope.window) return length;
+  const Window& window = *summary.scope.window;
+  return summary.scope.is_cut_by_hand
              ? fmt::format("{} of it, from {} to {}", length, moment(window.from_ns, window),
                            moment(window.to_ns, window))
              : fmt::format("{} under the load, from {}", length, nanoseconds(window.from_ns));
@@ -150,9 +150,9 @@ void add_phases(const Summary& summary, Facts& facts) {
     const Phase& phase = phases[i];
     facts.entries.emplace_back(
         "busy phase",
-        fmt::format("{}{}, with {} read{}: --from {} --to {}", qualifier(phase.accuracy()),
-                    units::rate(phase.throughput()), bytes(phase.read_bytes),
-                    phase.accuracy() == Accuracy::exact
+        fmt::format("{}, with {} read{}: --from {} --to {}", phase.throughput().in_words(units::rate),
+                    bytes(phase.read_bytes),
+                    phase.throughput().accuracy == Accuracy::exact
                         ? ""
                         : fmt::format(" and about {} touched in mappings", bytes(phase.touched_bytes)),
                     moment(phase.from_ns, phase), moment(phase.to_ns, phase)));
@@ -167,15 +167,14 @@ Facts total_facts(const Summary& summary, bool in_full) {
   const Figures& totals = summary.totals;
   Facts facts;
   std::vector<std::string> run{length_in_words(summary) +
-                               (summary.is_by_ptrace() ? " (inflated by ptrace)" : "")};
-  if (summary.exit_status.value_or(0) != 0)
-    run.push_back(fmt::format("exit status {}", *summary.exit_status));
+                               (summary.run.is_by_ptrace ? " (inflated by ptrace)" : "")};
+  if (summary.run.exit_status.value_or(0) != 0)
+    run.push_back(fmt::format("exit status {}", *summary.run.exit_status));
   if (summary.processes.size() > 1) run.push_back(count(summary.processes.size(), "process"));
-  if (summary.hosts.size() > 1) run.push_back(count(summary.hosts.size(), "host"));
-  run.push_back("policy " +
-                (summary.policy_text.empty() ? "native" : shorten(printable(summary.policy_text), 200)));
+  if (summary.run.hosts.size() > 1) run.push_back(count(summary.run.hosts.size(), "host"));
+  run.push_back("policy " + (summary.run.policy_text.empty() ? "native" : excerpt(summary.run.policy_text)));
   facts.entries.emplace_back("run", join(run, ", "));
-  if (!summary.traced) {
+  if (!summary.coverage.traced) {
     facts.entries.emplace_back("reads", "not traced");
     add_kernel_facts(summary, in_full, facts);
     return facts;
@@ -183,34 +182,31 @@ Facts total_facts(const Summary& summary, bool in_full) {
   std::string reads = fmt::format("{} in {}", bytes(totals.read_bytes), count(totals.read_calls, "call"));
   if (totals.is_timed) reads += ", taking " + nanoseconds(totals.read_ns);
   if (totals.rewritten_bytes > 0) {
-    const auto share = rewritten_share(summary, mapping_work(summary));
+    const auto share = rewritten_share(summary, summary.mapping_work());
     reads += fmt::format("; {} rewritten",
                          share ? percent(*share) + " of the work" : bytes(totals.rewritten_bytes));
   }
-  facts.entries.emplace_back(summary.filtered ? "read (filtered)" : "read", reads);
+  facts.entries.emplace_back(summary.scope.filtered ? "read (filtered)" : "read", reads);
   if (totals.read_calls > 0) facts.entries.emplace_back("latency", latency_in_words(totals));
-  if (totals.loads > 0) {
+  if (totals.copies > 0) {
     facts.entries.emplace_back("loaded",
                                fmt::format("{}; {} of memory at the peak{}", loaded_in_words(totals),
-                                           bytes(summary.load_memory_bytes),
+                                           bytes(summary.used.copy_memory_bytes),
                                            summary.processes.size() > 1 ? ", in one process" : ""));
   }
   facts.entries.emplace_back(
-      "touched",
-      touched_in_words(totals) +
-          (summary.is_cut_by_hand && totals.mapped_bytes > 0 ? "; mappings cannot be cut to a window" : ""));
+      "touched", touched_in_words(totals) + (summary.scope.is_cut_by_hand && totals.mapped_bytes > 0
+                                                 ? "; mappings cannot be cut to a window"
+                                                 : ""));
   uint64_t shared_bytes = 0;
   for (const FileSummary& file : summary.shared_memory) shared_bytes += file.mapped_bytes;
   if (in_full && shared_bytes > 0)
     facts.entries.emplace_back("shared memory", bytes(shared_bytes) + " mapped, which is in no total");
-  if (totals.mapping_touched_bytes >= (in_full ? 1 : units::kMiB))
+  if (totals.mapping_touched_bytes.value >= (in_full ? 1 : units::kMiB))
     facts.entries.emplace_back("first touches", touch_times_in_words(summary));
   if (in_full || (summary.cache_curve && summary.cache_curve->need_bytes >= units::kMiB))
     facts.entries.emplace_back("cache needed", cache_need_in_words(summary));
-  const auto throughput = summary.throughput(totals);
-  facts.entries.emplace_back(
-      "throughput",
-      throughput ? qualifier(summary.throughput_accuracy()) + units::rate(*throughput) : "unknown");
+  facts.entries.emplace_back("throughput", summary.throughput().in_words(units::rate));
   add_phases(summary, facts);
   if (!totals.read_ahead.is_empty())
     facts.entries.emplace_back("read ahead", read_ahead_in_words(totals.read_ahead));
@@ -228,10 +224,10 @@ Facts file_facts(const FileSummary& file) {
                                percent(ratio(pattern.page_aligned, pattern.reads()))));
     add("requests",
         fmt::format("median {}, largest {}; {} read more than once", bytes(file.request_bytes.quantile(0.5)),
-                    bytes(file.request_bytes.largest()), or_unknown(figure(file.reread_bytes, bytes))));
+                    bytes(file.request_bytes.largest()), size_in_words(file.reread_bytes)));
   }
   if (file.read_calls > 0) add("latency", latency_in_words(file));
-  if (file.loads > 0) add("loaded", loaded_in_words(file));
+  if (file.copies > 0) add("loaded", loaded_in_words(file));
   if (!file.read_ahead.is_empty()) add("read ahead", read_ahead_in_words(file.read_ahead));
   add("touched", touched_in_words(file));
   if (file.mapping_pattern.reads() > 0) add("first touches", shares_in_words(file.mapping_pattern));
@@ -251,7 +247,7 @@ Facts file_facts(const FileSummary& file) {
   if (!hints.empty()) add("hints", join(hints, ", "));
   for (const auto& [reason, calls] : file.fallbacks)
     add("fallback",
-        fmt::format("{}: {}", count(calls, file.strategy == abi::StrategyId::preread ? "mapping" : "read"),
+        fmt::format("{}: {}", count(calls, abi::replaces_mappings(file.strategy) ? "mapping" : "read"),
                     words_for(reason).meaning));
   return facts;
 }

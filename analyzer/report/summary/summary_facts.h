@@ -1,6 +1,7 @@
 // The figures of a run, and of one file, in words.
 #pragma once
 
+#include "analyzer/analysis/summary/summary.h"
 #include "analyzer/report/document/document.h"
 
 namespace readshim {

@@ -1,22 +1,26 @@
-#include <utility>
-
-#include "analyzer/advice/effect.h"
+#include "analyzer/advice/findings.h"
 #include "analyzer/analysis/tally/file_ledger.h"
-#include "analyzer/base/text.h"
-#include "analyzer/report/data/json_rows.h"
-#include "analyzer/report/summary/data_formats.h"
+#include "analyzer/report/data/codec.h"
+#include "analyzer/report/summary/report_numbers.h"
+#include "analyzer/report/summary/summary_data.h"
 #include "analyzer/trace/names.h"
 
 namespace readshim {
 namespace {
 
-void add_quantiles(RowWriter& row, const char* key, const Histogram& histogram,
-                   std::optional<uint64_t> largest) {
-  row.open(key);
-  for (const auto& [name, q] : {std::pair{"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}})
-    row.add(name, histogram.count() > 0 ? Json(histogram.quantile(q)) : Json());
-  row.add("max", largest);
-  row.close();
+void add_numbers(RowWriter& row, std::span<const ReportNumber> numbers, const Figures& figures,
+                 const Summary& summary) {
+  std::string_view open;
+  for (const ReportNumber& number : numbers) {
+    if (const std::string_view object = number.object != nullptr ? number.object : ""; object != open) {
+      if (!open.empty()) row.close();
+      if (!(open = object).empty()) row.open(object);
+    }
+    const Quantity figure = number.of(summary, figures);
+    row.add(number.key, value_of(figure, number.unit));
+    if (number.accuracy_key != nullptr) row.add(number.accuracy_key, accuracy_of(figure));
+  }
+  if (!open.empty()) row.close();
 }
 
 Json read_ahead_of(const ReadAheadFigures& ahead) {
@@ -43,11 +47,11 @@ void add_pattern(RowWriter& row, const char* key, const Pattern& pattern, bool o
 }
 
 Json first_touches_of(const Figures& figures, const Summary& summary) {
-  if (summary.touch_source == TouchSource::none || figures.mapped_bytes == 0) return nullptr;
-  return {{"source", summary.touch_source == TouchSource::faults ? "faults" : "samples"},
+  if (summary.touch_timing.source == TouchTiming::Source::none || figures.mapped_bytes == 0) return nullptr;
+  return {{"source", summary.touch_timing.source == TouchTiming::Source::faults ? "faults" : "samples"},
           {"count", figures.first_touches},
           {"timed_bytes", static_cast<uint64_t>(figures.timed_bytes)},
-          {"some_lost", summary.missed_touches > 0}};
+          {"some_lost", summary.touch_timing.missed > 0}};
 }
 
 void add_figures(RowWriter& row, const Figures& figures, const Summary& summary) {
@@ -56,25 +60,7 @@ void add_figures(RowWriter& row, const Figures& figures, const Summary& summary)
                 {"calls", entry.second},
                 {"meaning", words_for(entry.first).meaning}};
   };
-  const Histogram& sizes = figures.request_bytes;
-  row.add("read_calls", figures.read_calls);
-  row.add("read_bytes", figures.read_bytes);
-  row.add("rewritten_bytes", figures.rewritten_bytes);
-  row.add("mapped_bytes", figures.mapped_bytes);
-  row.add("touched_bytes", figures.touched_bytes);
-  row.add("touched_accuracy", figures.touched_bytes ? Json(name_of(figures.touched_accuracy)) : Json());
-  row.add("mapping_touched_bytes", figures.mapping_touched_bytes);
-  row.add("prefaulted_bytes", figures.prefaulted_bytes);
-  row.add("loaded_bytes", figures.loaded_bytes);
-  row.add("load_seconds", figures.load_ns / 1e9);
-  row.add("reread_bytes", figures.reread_bytes);
-  row.add("throughput_bytes_per_second", summary.throughput(figures));
-  row.add("read_seconds", figures.read_seconds());
-  add_quantiles(
-      row, "latency_ns", figures.latency_ns,
-      figures.read_calls > 0 && figures.is_timed ? std::optional(figures.longest_read_ns) : std::nullopt);
-  add_quantiles(row, "request_bytes", sizes,
-                sizes.count() > 0 ? std::optional(sizes.largest()) : std::nullopt);
+  add_numbers(row, numbers_of_files(), figures, summary);
   add_pattern(row, "pattern", figures.pattern, true);
   add_pattern(row, "mapping_pattern", figures.mapping_pattern, false);
   row.add("first_touches", first_touches_of(figures, summary));
@@ -91,19 +77,32 @@ Json figures_of(const Figures& figures, const Summary& summary) {
   return Json::parse(row.finish());
 }
 
+Json totals_of(const Summary& summary) {
+  Json totals = figures_of(summary.totals, summary);
+  for (Json& value : totals) {
+    if (!summary.coverage.traced) value = nullptr;
+  }
+  JsonRow row;
+  row.add("throughput_accuracy", accuracy_of(summary.throughput()));
+  add_numbers(row, numbers_of_run(), summary.totals, summary);
+  totals.update(Json::parse(row.finish()));
+  return totals;
+}
+
 // The keys of `totals` whose figures may include what lies outside the window.
 Json uncut_keys(const Summary& summary) {
   std::vector<std::string> keys{"peak_mappings", "peak_descriptors"};
   const auto add = [&](bool is_uncut, std::initializer_list<const char*> more) {
-    if (is_uncut) keys.insert(keys.end(), more.begin(), more.end());
+    if (is_uncut) append(keys, more);
   };
-  add(summary.timeless_reads > 0, {"read_calls", "read_bytes", "rewritten_bytes", "read_seconds", "calls"});
+  add(summary.coverage.timeless_reads > 0,
+      {"read_calls", "read_bytes", "rewritten_bytes", "read_seconds", "calls"});
   add(summary.totals.mapped_bytes > 0, {"mapped_bytes", "mapping_touched_bytes", "prefaulted_bytes"});
-  add(summary.totals.mapped_bytes + summary.timeless_reads > 0, {"touched_bytes"});
-  add(summary.totals.loads > 0, {"loaded_bytes", "load_seconds", "load_memory_bytes"});
+  add(summary.totals.mapped_bytes + summary.coverage.timeless_reads > 0, {"touched_bytes"});
+  add(summary.totals.copies > 0, {"loaded_bytes", "load_seconds", "load_memory_bytes"});
   add(!summary.totals.read_ahead.is_empty(), {"read_ahead"});
-  add(summary.swap_bytes.has_value(), {"swap_bytes"});
-  add(summary.cap.has_value(), {"cap_peak_bytes"});
+  add(summary.used.swap_bytes.has_value(), {"swap_bytes"});
+  add(summary.used.cap.has_value(), {"cap_peak_bytes"});
   return keys;
 }
 
@@ -114,8 +113,8 @@ Json window_json(Window window) {
 Json phase_json(const Phase& phase) {
   Json json = window_json(phase);
   json.update({{"read_bytes", phase.read_bytes},
-               {"throughput_bytes_per_second", phase.throughput()},
-               {"throughput_accuracy", name_of(phase.accuracy())}});
+               {"throughput_bytes_per_second", phase.throughput().value},
+               {"throughput_accuracy", accuracy_of(phase.throughput())}});
   return json;
 }
 
@@ -144,47 +143,6 @@ void write_array(Output& output, const char* key, const Items& items, Convert co
 }
 
 }  // namespace
-
-Json totals_of(const Summary& summary) {
-  Json totals = figures_of(summary.totals, summary);
-  for (Json& value : totals) {
-    if (!summary.traced) value = nullptr;
-  }
-  const std::optional<CacheCurve>& curve = summary.cache_curve;
-  const auto of_cap = [&](auto CapUsage::*figure) {
-    return summary.cap ? Json((*summary.cap).*figure) : Json();
-  };
-  const auto of_whole_run = [&](const Json& figure) { return summary.is_cut_by_hand ? Json() : figure; };
-  totals.update({{"throughput_accuracy",
-                  summary.throughput(summary.totals) ? Json(name_of(summary.throughput_accuracy())) : Json()},
-                 {"rewritten_share", rewritten_share(summary, mapping_work(summary))},
-                 {"cache_need_bytes", curve ? Json(curve->need_bytes) : Json()},
-                 {"cache_need_accuracy", curve ? Json(name_of(summary.cache_accuracy)) : Json()},
-                 {"cache_mapping_bytes", curve ? Json(curve->mapping_bytes) : Json()},
-                 {"device_bytes", summary.device_bytes},
-                 {"unseen_bytes", of_whole_run(summary.unseen_bytes)},
-                 {"read_amplification", summary.read_amplification()},
-                 {"major_faults", summary.major_faults},
-                 {"minor_faults", summary.minor_faults},
-                 {"load_memory_bytes", summary.traced ? Json(summary.load_memory_bytes) : Json()},
-                 {"swap_bytes", summary.swap_bytes},
-                 {"memory_cap_bytes", of_cap(&CapUsage::cap_bytes)},
-                 {"cap_peak_bytes", of_cap(&CapUsage::peak_bytes)},
-                 {"refault_bytes", of_whole_run(of_cap(&CapUsage::refault_bytes))},
-                 {"reclaimed_bytes", of_whole_run(of_cap(&CapUsage::reclaimed_bytes))},
-                 {"peak_mappings", summary.peak_mappings},
-                 {"max_map_count", summary.max_map_count},
-                 {"peak_descriptors", summary.peak_descriptors},
-                 {"descriptor_limit", summary.descriptor_limit}});
-  return totals;
-}
-
-Json json_of(const Finding& finding) {
-  return {{"id", finding.id},
-          {"severity", name_of(finding.severity)},
-          {"message", finding.message},
-          {"command", finding.command.empty() ? Json() : Json(finding.command)}};
-}
 
 void write_row(const Summary& summary, const FileSummary& file, RowWriter& row) {
   const auto hint = [](const auto& entry) {
@@ -249,24 +207,23 @@ Json json_of(const CallSite& site) {
 }
 
 void write_json(const Summary& summary, Output& output) {
-  Json window = summary.window ? window_json(*summary.window) : Json();
-  if (summary.window) window["not_cut"] = uncut_keys(summary);
-  std::string text = dump(
-      {{"schema", kSchema},
-       {"readshim", READSHIM_VERSION},
-       {"command", array_of(summary.command, valid_utf8)},
-       {"policy", text_or_null(summary.policy_text)},
-       {"hosts", array_of(summary.hosts, valid_utf8)},
-       {"exit_status", summary.exit_status},
-       {"complete", summary.complete()},
-       {"dropped_calls", summary.dropped_calls},
-       {"wall_seconds", summary.wall_seconds},
-       {"via", summary.is_by_ptrace() ? "ptrace" : "preload"},
-       {"window", window},
-       {"phases", summary.phases ? array_of(*summary.phases, phase_json) : Json()},
-       {"totals", totals_of(summary)},
-       {"findings", array_of(summary.findings, [](const Finding& finding) { return json_of(finding); })}},
-      2);
+  Json window = summary.scope.window ? window_json(*summary.scope.window) : Json();
+  if (summary.scope.window) window["not_cut"] = uncut_keys(summary);
+  std::string text = dump({{"schema", kSchema},
+                           {"readshim", READSHIM_VERSION},
+                           {"command", array_of(summary.run.command, valid_utf8)},
+                           {"policy", text_or_null(summary.run.policy_text)},
+                           {"hosts", array_of(summary.run.hosts, valid_utf8)},
+                           {"exit_status", summary.run.exit_status},
+                           {"complete", summary.coverage.is_complete()},
+                           {"dropped_calls", summary.coverage.dropped_calls},
+                           {"wall_seconds", summary.wall_seconds},
+                           {"via", summary.run.is_by_ptrace ? "ptrace" : "preload"},
+                           {"window", window},
+                           {"phases", summary.phases ? array_of(*summary.phases, phase_json) : Json()},
+                           {"totals", totals_of(summary)},
+                           {"findings", Codec::write(map_to(find_findings(summary), remark_of))}},
+                          2);
   text.resize(text.rfind("\n}"));
   output.write(text);
   if (summary.cache_curve) {
@@ -290,7 +247,5 @@ void write_json(const Summary& summary, Output& output) {
   write_array(output, "call_sites", summary.call_sites, [](const CallSite& site) { return json_of(site); });
   output.write("\n}\n");
 }
-
-std::string json_text(std::string_view bytes) { return dump(valid_utf8(bytes), -1); }
 
 }  // namespace readshim

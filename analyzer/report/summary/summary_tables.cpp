@@ -21,16 +21,8 @@ using units::nanoseconds;
 using units::percent;
 using units::ratio;
 
-Cell counted(uint64_t value) { return {count(value), static_cast<double>(value)}; }
-
-Cell touched(const Figures& figures) {
-  Cell cell = figure(figures.touched_bytes, bytes);
-  if (cell.value) cell.text.insert(0, sign_of(figures.touched_accuracy));
-  return cell;
-}
-
 Cell latency(const Figures& figures, double q) {
-  return figures.latency_ns.count() > 0 ? figure(figures.latency_ns.quantile(q), nanoseconds) : Cell{"-"};
+  return figures.latency_ns.count() > 0 ? cell(figures.latency_ns.quantile(q), nanoseconds) : Cell{"-"};
 }
 
 Table file_columns() {
@@ -50,14 +42,14 @@ Table file_columns() {
 
 std::vector<Cell> file_row(const Figures& figures, const std::string& name) {
   const Pattern& pattern =
-      figures.mapping_touched_bytes > figures.read_bytes ? figures.mapping_pattern : figures.pattern;
-  return {counted(figures.read_calls),
-          figure(figures.read_bytes, bytes),
-          figure(ratio(figures.rewritten_bytes, figures.read_bytes + mapping_work(figures)), percent),
-          figure(figures.mapped_bytes, bytes),
-          figure(figures.loaded_bytes, bytes),
-          touched(figures),
-          figure(figures.read_seconds(), units::seconds),
+      figures.mapping_touched_bytes.value > figures.read_bytes ? figures.mapping_pattern : figures.pattern;
+  return {cell(figures.read_calls, units::whole),
+          cell(figures.read_bytes, bytes),
+          cell(ratio(figures.rewritten_bytes, figures.work()), percent),
+          cell(figures.mapped_bytes, bytes),
+          cell(figures.loaded_bytes, bytes),
+          cell(figures.touched_bytes, bytes),
+          cell(figures.read_seconds(), units::seconds),
           latency(figures, 0.5),
           latency(figures, 0.99),
           {pattern.reads() > 0 ? pattern.name() : "-"},
@@ -105,7 +97,7 @@ void note_the_rest(Table& table, size_t all, const std::string& noun) {
 }  // namespace
 
 std::string file_name(const Summary& summary, const FileSummary& file) {
-  return printable(summary.hosts.size() > 1 ? fmt::format("{}:{}", file.host, file.path) : file.path) +
+  return printable(summary.run.hosts.size() > 1 ? fmt::format("{}:{}", file.host, file.path) : file.path) +
          (file.is_replaced        ? " (since replaced)"
           : file.is_shared_memory ? " (shared memory)"
                                   : "");
@@ -176,22 +168,22 @@ Table group_table(const Summary& summary, size_t rows) {
     table.rows.push_back(file_row(figures, name));
     table.rows.back().insert(table.rows.back().begin(), files);
   };
-  const uint64_t all_work = summary.totals.read_bytes + mapping_work(summary.totals);
+  const uint64_t all_work = summary.totals.work();
   std::vector<Remainder*> remainders(summary.groups.size());
   Remainder rest;
   Remainder system;
   size_t shown = 0;
   for (const Group& group : summary.groups) {
-    const bool is_systems = group.is_system && !summary.filtered && !dominates(summary, group) &&
-                            summary.grouped_by != GroupRule::By::glob;
+    const bool is_systems = group.is_system && !summary.scope.filtered && !dominates(summary, group) &&
+                            summary.scope.grouped_by != GroupRule::By::glob;
     if (is_systems || shown == rows) {
       remainders[group.id] = is_systems ? &system : &rest;
       continue;
     }
     ++shown;
-    add_row(counted(group.files), group, printable(group.name));
+    add_row(cell(group.files, units::whole), group, printable(group.name));
     for (const FileSummary& file : summary.single_files()) {
-      if (file.read_bytes + mapping_work(file) <= all_work / 10) break;
+      if (file.work() <= all_work / 10) break;
       if (file.group == group.id && group.files > 1)
         add_row({}, file, "\\_ " + printable(abi::base_name(file.path)));
     }
@@ -200,10 +192,10 @@ Table group_table(const Summary& summary, size_t rows) {
     if (file.group != kNoGroup && remainders[file.group] != nullptr) remainders[file.group]->add(file);
   }
   if (rest.count > 0) {
-    add_row(counted(rest.count), add_up(rest.files),
+    add_row(cell(rest.count, units::whole), add_up(rest.files),
             "(" + count(static_cast<uint64_t>(std::ranges::count(remainders, &rest)), "more group") + ")");
   }
-  if (system.count > 0) add_row(counted(system.count), add_up(system.files), "(system files)");
+  if (system.count > 0) add_row(cell(system.count, units::whole), add_up(system.files), "(system files)");
   drop_empty_columns(summary, table);
   return table;
 }
@@ -216,11 +208,11 @@ Table process_table(const Summary& summary, size_t rows) {
     const std::string branch =
         process.depth > 0 ? std::string(size_t{2} * (process.depth - 1), ' ') + "\\_ " : "";
     table.rows.push_back(
-        {{(summary.hosts.size() > 1 ? printable(process.host) + ":" : "") + std::to_string(process.pid)},
-         counted(process.read_calls),
-         figure(process.read_bytes, bytes),
-         figure(ratio(process.rewritten_bytes, process.read_bytes), percent),
-         figure(process.read_seconds, units::seconds),
+        {{(summary.run.hosts.size() > 1 ? printable(process.host) + ":" : "") + std::to_string(process.pid)},
+         cell(process.read_calls, units::whole),
+         cell(process.read_bytes, bytes),
+         cell(ratio(process.rewritten_bytes, process.read_bytes), percent),
+         cell(process.read_seconds, units::seconds),
          {name_of(process.ending)},
          {branch + shorten(shell_command(process.command), 100)}});
   }
@@ -237,11 +229,11 @@ Table site_table(const Summary& summary, size_t rows) {
     for (const SourceFrame& frame : telling_frames(site)) {
       if (names.size() <= kCallersShown) names.push_back(shorten(describe_frame(frame), 120));
     }
-    table.rows.push_back({counted(site.read_calls),
-                          figure(site.read_bytes, bytes),
-                          figure(site.read_ns, nanoseconds),
-                          figure(site.mmap_bytes, bytes),
-                          counted(site.faults),
+    table.rows.push_back({cell(site.read_calls, units::whole),
+                          cell(site.read_bytes, bytes),
+                          cell(site.read_ns, nanoseconds),
+                          cell(site.mmap_bytes, bytes),
+                          cell(site.faults, units::whole),
                           {join(names, " < ")}});
   }
   note_the_rest(table, summary.call_sites.size(), "more call site");

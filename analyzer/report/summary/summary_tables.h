@@ -1,6 +1,7 @@
 // The tables of a report.
 #pragma once
 
+#include "analyzer/analysis/summary/summary.h"
 #include "analyzer/report/document/document.h"
 
 namespace readshim {

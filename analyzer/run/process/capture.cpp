@@ -27,13 +27,11 @@ uint64_t Capture::digest() const {
   return (digest_ + 1) * kOdd + std::hash<std::string_view>()({current_.data(), filled_});
 }
 
-std::string Capture::last_lines() const {
+std::vector<std::string> Capture::last_lines() const {
   constexpr size_t kLines = 12;
   const std::vector<std::string> lines = split(text(), '\n');
-  std::string text;
-  for (size_t i = lines.size() - std::min(lines.size(), kLines); i < lines.size(); ++i)
-    text += "\n  " + shorten(printable(lines[i]), 500);
-  return text;
+  return map_to(std::span(lines).last(std::min(lines.size(), kLines)),
+                [](auto& line) { return excerpt(line, 500); });
 }
 
 std::string Capture::text() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace readshim {
 
@@ -15,8 +16,8 @@ class Capture {
   // All of it, or its start and end with a line break between them.
   std::string text() const;
   bool is_whole() const { return blocks_ <= 2; }
-  // For a message: printable, each after a line break and an indent.
-  std::string last_lines() const;
+  // For a message, and so printable.
+  std::vector<std::string> last_lines() const;
 
  private:
   static constexpr size_t kBlock = 256 << 10;

@@ -39,15 +39,15 @@ File nameless_file() {
 
 }  // namespace
 
-std::string Outcome::failure(const std::string& subject) const {
+Failure Outcome::failure(const std::string& subject) const {
   if (usage.was_killed_by_cap())
-    return fmt::format("was killed by the memory cap of {}{}",
-                       units::bytes(usage.cap.value_or(CapUsage{}).cap_bytes), err.last_lines());
-  if (!timed_out && usage.exit_status == 0) return "";
+    return {"was killed by the memory cap of " + units::bytes(usage.cap.value_or(CapUsage{}).cap_bytes),
+            err.last_lines()};
+  if (!timed_out && usage.exit_status == 0) return {};
   const std::string what =
       timed_out ? fmt::format("was still running after {}, and was ended", units::seconds(timeout_seconds))
                 : fmt::format("exited with {}", usage.exit_status);
-  return subject + (subject.empty() ? "" : " ") + what + err.last_lines();
+  return {subject + (subject.empty() ? "" : " ") + what, err.last_lines()};
 }
 
 Child::Child(Launch launch, const SignalGate& gate) : launch_(std::move(launch)), gate_(gate) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/base/error.h"
 #include "analyzer/run/memory/memory_group.h"
 #include "analyzer/run/process/capture.h"
 #include "analyzer/run/process/keeper.h"
@@ -54,7 +55,7 @@ struct Outcome {
   bool lives_on = false;                 // they were left running
 
   // `subject`, "exited with 1", and the end of its stderr. Nothing if it succeeded.
-  std::string failure(const std::string& subject = "") const;
+  Failure failure(const std::string& subject = "") const;
 };
 
 class Child {

@@ -45,8 +45,7 @@ std::optional<User> find_user(const std::string& name) {
   uid_t id = 0;
   const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), id);
   if (entry == nullptr && error == std::errc() && *end == '\0') entry = getpwuid(id);
-  if (entry == nullptr)
-    fail("--user: there is no user '{}'; `getent passwd` lists them", shorten(printable(name), 100));
+  if (entry == nullptr) fail("--user: there is no user '{}'; `getent passwd` lists them", excerpt(name, 100));
   if (entry->pw_uid == geteuid()) return std::nullopt;
   User user{entry->pw_name, entry->pw_uid, entry->pw_gid, {}, entry->pw_dir};
   int count = 0;

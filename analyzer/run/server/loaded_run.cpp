@@ -4,9 +4,9 @@
 
 namespace readshim {
 
-std::string describe_failed_load(const Service& service, const std::string& failure) {
-  return (service.ready.empty() ? "started, with no --ready to wait for it, and " : "started, but ") +
-         failure;
+Failure describe_failed_load(const Service& service, const Failure& failure) {
+  return failure.between(service.ready.empty() ? "started, with no --ready to wait for it, and "
+                                               : "started, but ");
 }
 
 LoadedRun run_under_load(Launch server_launch, const Launch& load, Clients& clients, const SignalGate& gate,
@@ -20,7 +20,7 @@ LoadedRun run_under_load(Launch server_launch, const Launch& load, Clients& clie
     server.require_alive(during);
     if (tracing != nullptr) tracing->sample();
   };
-  const std::string failure = clients.run("--load", load, [&](const Launch& client) {
+  const Failure failure = clients.run("--load", load, [&](const Launch& client) {
     if (tracing != nullptr) tracing->sample();
     const StretchMeter meter(server, tracing != nullptr ? tracing->folder() : "");
     try {
@@ -38,7 +38,7 @@ LoadedRun run_under_load(Launch server_launch, const Launch& load, Clients& clie
     if (tracing != nullptr) tracing->sample();
     return run.load.failure("--load");
   });
-  if (!failure.empty() && load.output != Launch::Output::shared)
+  if (failure && load.output != Launch::Output::shared)
     server.fail_with(describe_failed_load(clients.service(), failure), run.load.timed_out);
   if (run.interrupted_by != 0) run.load.usage.exit_status = 128 + run.interrupted_by;
   run.stretch.usage.wall_seconds = run.load.usage.wall_seconds;

@@ -19,6 +19,6 @@ LoadedRun run_under_load(Launch server, const Launch& load, Clients& clients, co
                          Tracing* tracing);
 
 // The advice that goes with a load's failure, if there is any.
-std::string describe_failed_load(const Service& service, const std::string& failure);
+Failure describe_failed_load(const Service& service, const Failure& failure);
 
 }  // namespace readshim

@@ -30,22 +30,22 @@ bool Server::is_alive() {
 void Server::require_alive(const std::string& when) {
   if (is_alive()) return;
   const int status = child_.exit_status().value_or(0);
-  fail_with(status != 0 ? fmt::format("exited with {} {}", status, when)
-                        : fmt::format("ended {}, where a server would go on until it is stopped", when));
+  fail_with({status != 0 ? fmt::format("exited with {} {}", status, when)
+                         : fmt::format("ended {}, where a server would go on until it is stopped", when)});
 }
 
-void Server::fail_with(const std::string& text, bool timed_out) {
+void Server::fail_with(Failure failure, bool timed_out) {
   if (!is_ending_) end();
   const Outcome outcome = child_.take_outcome();
   if (outcome.usage.was_killed_by_cap()) throw ServerFailure{outcome.failure()};
-  const std::string said = outcome.err.last_lines();
-  const bool has_lines = text.find('\n') != std::string::npos;
-  throw ServerFailure{text + (has_lines && !said.empty() ? "\n  and the server said:" : "") + said,
-                      timed_out};
+  const std::vector<std::string> said = outcome.err.last_lines();
+  if (!failure.stderr_end.empty() && !said.empty()) failure.stderr_end.emplace_back("and the server said:");
+  append(failure.stderr_end, said);
+  throw ServerFailure{failure, timed_out};
 }
 
-std::string Server::run_client(const std::string& option, const std::string& command, double timeout_seconds,
-                               const std::string& when) {
+Failure Server::run_client(const std::string& option, const std::string& command, double timeout_seconds,
+                           const std::string& when) {
   Launch launch = shell_launch(command);
   launch.timeout_seconds = timeout_seconds;
   const auto watch = [&](pid_t) {
@@ -60,49 +60,50 @@ void Server::get_ready(double timeout_seconds) {
   const std::string too_soon = "before it was ready";
   for (const Stopwatch waited; !service.ready.empty();) {
     const double left = service.ready_seconds - waited.seconds();
-    const std::string failure = run_client("--ready", service.ready, std::max(left, 1.0), too_soon);
+    const Failure failure = run_client("--ready", service.ready, std::max(left, 1.0), too_soon);
     require_alive(too_soon);
-    if (failure.empty()) break;
+    if (!failure) break;
     if (waited.seconds() >= service.ready_seconds) {
-      fail_with(fmt::format("was not ready after {}, which --ready-timeout can raise: {}",
-                            units::seconds(service.ready_seconds), failure),
+      fail_with(failure.between(fmt::format("was not ready after {}, which --ready-timeout can raise: ",
+                                            units::seconds(service.ready_seconds))),
                 true);
     }
     child_.wait(Until::all_end, std::clamp(waited.seconds() / 10, 0.01, 0.5));
   }
   if (service.warm_load.empty()) return;
   const std::string warming = "during --warm-load";
-  const std::string failure = run_client("--warm-load", service.warm_load, timeout_seconds, warming);
+  const Failure failure = run_client("--warm-load", service.warm_load, timeout_seconds, warming);
   require_alive(warming);
-  if (!failure.empty()) fail_with("started, but " + failure);
+  if (failure) fail_with(failure.between("started, but "));
 }
 
-std::string Server::end() {
+Failure Server::end() {
   is_ending_ = true;
   const Service& service = clients_.service();
   const Stopwatch waited;
   const bool has_own_way = !service.stop.empty() && is_alive();
-  const std::string failure = has_own_way ? run_client("--stop", service.stop, service.stop_seconds, "") : "";
+  const Failure failure =
+      has_own_way ? run_client("--stop", service.stop, service.stop_seconds, "") : Failure();
   // A command that kills the server may well be killed with it, as `pkill -f` is; so the server's end
   // decides.
   constexpr double kMomentSeconds = 1;
-  if (!failure.empty() && child_.wait(Until::all_end, kMomentSeconds)) return "";
-  if (!has_own_way || !failure.empty()) {
+  if (failure && child_.wait(Until::all_end, kMomentSeconds)) return {};
+  if (!has_own_way || failure) {
     child_.signal_all(SIGTERM);
     child_.signal_all(SIGCONT);
   }
   const bool has_ended =
       child_.wait(Until::all_end, std::max(service.stop_seconds - waited.seconds(), kMomentSeconds));
   child_.stop(has_own_way ? 3 : 0);
-  if (!failure.empty()) return "had to be stopped by a signal, because " + failure;
-  if (has_ended) return "";
-  return fmt::format("would not stop, and was killed {} after {}; {} --stop-timeout",
-                     units::seconds(service.stop_seconds), has_own_way ? "--stop" : "SIGTERM",
-                     has_own_way ? "check that command, or raise" : "give --stop, or raise");
+  if (failure) return failure.between("had to be stopped by a signal, because ");
+  if (has_ended) return {};
+  return {fmt::format("would not stop, and was killed {} after {}; {} --stop-timeout",
+                      units::seconds(service.stop_seconds), has_own_way ? "--stop" : "SIGTERM",
+                      has_own_way ? "check that command, or raise" : "give --stop, or raise")};
 }
 
 Outcome Server::stop() {
-  if (const std::string problem = end(); !problem.empty()) fail_with(problem);
+  if (const Failure problem = end()) fail_with(problem);
   return child_.take_outcome();
 }
 

@@ -7,7 +7,7 @@ namespace readshim {
 
 // By which time the server has been ended.
 struct ServerFailure {
-  std::string text;  // completes "the program ...", with the end of its output; see RunResult::failure
+  Failure failure;  // completes "the program ..."
   bool timed_out = false;
 };
 
@@ -29,8 +29,8 @@ class Server {
   // For after a client has failed: a server that is dying drops its connections a moment before it is seen to
   // end.
   void let_it_end() { child_.wait(Child::Until::all_end, 0.3); }
-  // Stops it, and fails with `text`, which may end with a client's stderr.
-  [[noreturn]] void fail_with(const std::string& text, bool timed_out = false);
+  // Stops it, and adds the end of its output to the failure.
+  [[noreturn]] void fail_with(Failure failure, bool timed_out = false);
   Outcome stop();
 
   Usage usage();
@@ -41,10 +41,10 @@ class Server {
  private:
   bool is_alive();
   // Returns why it failed, or nothing. Unless the server may end meanwhile, `when` is as for require_alive().
-  std::string run_client(const std::string& option, const std::string& command, double timeout_seconds,
-                         const std::string& when);
+  Failure run_client(const std::string& option, const std::string& command, double timeout_seconds,
+                     const std::string& when);
   // Returns what went wrong, or nothing.
-  std::string end();
+  Failure end();
 
   Clients& clients_;
   const SignalGate& gate_;

@@ -32,9 +32,8 @@ class Clients {
  public:
   Clients(const Service& service, Say say) : service_(service), say_(std::move(say)) {}
 
-  // `attempt` returns why it failed, as RunResult::failure does, or nothing; and so does this.
-  std::string run(const std::string& option, Launch launch,
-                  const std::function<std::string(const Launch&)>& attempt);
+  // `attempt` returns why it failed, or nothing; and so does this.
+  Failure run(const std::string& option, Launch launch, const std::function<Failure(const Launch&)>& attempt);
   const Service& service() const { return service_; }
 
  private:

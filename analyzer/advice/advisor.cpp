@@ -1,0 +1,185 @@
+#include "analyzer/advice/advisor.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analyzer/advice/preread_use.h"
+
+namespace readshim {
+namespace {
+
+using units::kKiB;
+using units::ratio;
+
+enum Use : unsigned {
+  kScan = 1,     // by read calls, in order
+  kScatter = 2,  // by read calls, in any other way
+  kReads = kScan | kScatter,
+  kMapped = 4,
+};
+
+enum Trait : unsigned {
+  kAlways = 0,
+  kCold = 1 << 0,        // reads reach the device
+  kShort = 1 << 1,       // of memory, which makes it cold too
+  kWellUsed = 1 << 2,    // a tenth or more is touched, so that fetching more than is asked for may pay
+  kSmallReads = 1 << 3,  // of up to 64 KiB
+  kLargeReads = 1 << 4,  // of 64 KiB or more
+  kOwnDirect = 1 << 5,   // the program uses O_DIRECT
+  kHinted = 1 << 6,      // the program says in which order it uses the mapping
+  kTouchedInOrder = 1 << 7,
+  kTouchedAtRandom = 1 << 8,
+  kWorthCopying = 1 << 9,
+  kCitedOnly = 1 << 10,  // never holds: the finding that cites the row has the evidence
+};
+
+using enum Idea;
+// clang-format off
+constexpr auto kAdvice = std::to_array<Advice>({
+    // idea, use, needs, unless, policy; reason
+    {use_cache, kReads, kOwnDirect, 0, "buffered",
+     "the program uses O_DIRECT, and the page cache may serve what it reads again"},
+    {map_reads, kReads, kAlways, kCold, "mmap",
+     "a copy from a mapping needs no system call"},
+    {scan_directly, kScan, kCold, 0, "direct:chunk=1M",
+     "large direct reads in flight keep the device busy, and spare the page cache"},
+    {hint_scan, kScan, kCold, 0, "native:advice=sequential",
+     "the kernel reads further ahead when it is told of a scan"},
+    {drop_behind, kScan, kShort, 0, "buffered:nocache",
+     "a scan that drops its pages leaves the cache to other data"},
+    {buffer_small_reads, kScan, kSmallReads, 0, "buffered:chunk=256K",
+     "one large read can answer many small ones"},
+    {unnamed, kScan, kCold, 0, "mmap:advice=sequential",
+     "a mapping saves the system calls, and the hint keeps read-ahead going"},
+    {hint_scatter, kScatter, kCold, 0, "native:advice=random",
+     "read-ahead fetches pages that scattered reads do not use"},
+    {map_scatter, kScatter, kCold, 0, "mmap:advice=random",
+     "a mapping saves the system calls, and the hint keeps each fault to one page"},
+    {unnamed, kScatter, kCold | kWellUsed, kShort, "mmap",
+     "much of the file comes to be used, so the pages around each fault are not wasted"},
+    {unnamed, kScatter, kCold | kWellUsed, kShort, "native:advice=willneed",
+     "much of the file comes to be used, and fetching it whole takes fewer requests"},
+    {read_directly, kScatter, kShort, 0, "direct",
+     "O_DIRECT spares the work of filling and emptying the page cache"},
+    {unnamed, kScatter, kCold | kLargeReads, 0, "direct",
+     "large reads from the device need no copy through the page cache"},
+    {map_small_files, kReads, kCitedOnly, 0, "mmap:min=0",
+     "small files are left alone unless the policy asks for them"},
+    {map_in_windows, kReads, kCitedOnly, 0, "mmap:window=128M",
+     "pieces may be mapped where a whole file cannot"},
+    {drop_mapping_hint, kMapped, kHinted, 0, "native:advice=normal",
+     "the program's own hint may not suit how it uses the mapping"},
+    {hint_scattered_mapping, kMapped, kAlways, kTouchedInOrder, "native:advice=random",
+     "each fault fetches its neighbours unless the kernel is told not to"},
+    {hint_scanned_mapping, kMapped, kAlways, kTouchedAtRandom, "native:advice=sequential",
+     "the kernel reads further ahead of a mapping that it knows to be scanned"},
+    {copy_mapping, kMapped, kWorthCopying, kCold, "preread",
+     "most of the mapping is used, and a few large reads may cost less than its faults"},
+    {copy_mapping_directly, kMapped, kWorthCopying | kCold, kShort, "preread:via=direct",
+     "most of the mapping is used, and large direct reads fetch it sooner than faults do"},
+    {prefetch_mapping, kMapped, kCold | kWellUsed, kShort, "native:advice=willneed",
+     "much of the mapping comes to be used, and fetching it whole takes fewer requests"},
+});
+// clang-format on
+
+constexpr unsigned when(bool holds, Trait trait) { return holds ? trait : kAlways; }
+
+unsigned traits_of_run(const Summary& profile, const Conditions& conditions) {
+  const bool is_short = std::max(profile.cache_need.value_or(0), profile.totals.touched_bytes.value_or(0)) >
+                        conditions.memory_bytes.value_or(profile.used.memory_bytes.value_or(UINT64_MAX)) / 2;
+  const bool stays_cold =
+      conditions.cache == CacheState::keep && profile.used.device_bytes > profile.totals.read_bytes / 10;
+  return when(is_short, kShort) | when(conditions.cache == CacheState::cold || is_short || stays_cold, kCold);
+}
+
+unsigned traits_of_files(const Summary& profile, const Group& group, const FileSet& files) {
+  return when(ratio(group.touched_bytes.value_or(group.size), group.size) >= 0.1, kWellUsed) |
+         when(group.mean_read() <= 64 * kKiB, kSmallReads) |
+         when(group.mean_read() >= 64 * kKiB, kLargeReads) | when(group.own_direct_calls > 0, kOwnDirect) |
+         when(std::ranges::any_of(files.files, &FileSummary::has_order_hint), kHinted) |
+         when(group.mapping_pattern.is_sequential(), kTouchedInOrder) |
+         when(group.mapping_pattern.is_random(), kTouchedAtRandom) |
+         when(std::ranges::count(worth_copying(profile).files, files.files.at(0)) > 0, kWorthCopying);
+}
+
+void add_once(std::vector<const Advice*>& list, const Advice& advice) {
+  const auto is_same = [&](const Advice* other) { return std::string_view(other->policy) == advice.policy; };
+  if (std::ranges::none_of(list, is_same)) list.push_back(&advice);
+}
+
+// Faults cannot be timed from a trace, so a mapping is weighed by rough rates. From cold, one fault may fetch
+// a whole window of read-ahead.
+double seconds_on(const Group& group, const Summary& timed, bool is_cold) {
+  constexpr uint64_t kPagesAhead = 128;
+  const Group* same = timed.group_named(group.name);
+  const uint64_t touched = group.mapping_work();
+  return (same != nullptr ? *same : group).read_ns / 1e9 +
+         (is_cold ? ratio(std::min(group.mapped_bytes, kPagesAhead * touched), 5e8) : ratio(touched, 2e9));
+}
+
+}  // namespace
+
+const Advice& advice_for(Idea idea) { return *std::ranges::find(kAdvice, idea, &Advice::idea); }
+
+std::vector<Prospect> find_prospects(const Summary& profile, const Summary& timed,
+                                     const Conditions& conditions) {
+  constexpr size_t kMost = 6;
+  const unsigned of_run = traits_of_run(profile, conditions);
+  // Small reads can be most of the time and few of the bytes, so groups are not taken in their own order.
+  std::multimap<double, const Group*, std::greater<>> by_seconds;
+  double all_seconds = 0;
+  for (const Group& group : profile.groups) {
+    if (!group.is_system && group.name.starts_with('/'))
+      all_seconds += by_seconds.emplace(seconds_on(group, timed, (of_run & kCold) != 0), &group)->first;
+  }
+  std::vector<Prospect> prospects;
+  for (const auto& entry : by_seconds) {
+    const double seconds = entry.first;
+    const Group& group = *entry.second;
+    // No race could show a gain of under 1%.
+    if (prospects.size() == kMost || seconds < all_seconds / 50 || seconds < timed.wall_seconds / 100) break;
+    const FileSet files(profile, [&](const FileSummary& file) { return file.group == group.id; });
+    const unsigned traits = of_run | traits_of_files(profile, group, files);
+    const Use use = use_of(group, group.files) == FileUse::mapped ? kMapped
+                    : group.pattern.is_sequential()               ? kScan
+                                                                  : kScatter;
+    prospects.push_back({&group, files, seconds, (traits & kShort) != 0, {}});
+    for (const Advice& row : kAdvice) {
+      if ((row.use & use) != 0 && (traits & (row.needs | row.unless)) == row.needs)
+        add_once(prospects.back().advice, row);
+    }
+  }
+  return prospects;
+}
+
+std::vector<const Advice*> first_advice(const std::vector<Prospect>& prospects) {
+  constexpr size_t kMost = 6;
+  std::multimap<double, const Advice*, std::greater<>> by_promise;
+  for (const Prospect& prospect : prospects) {
+    double place = 0;
+    for (const Advice* advice : prospect.advice) by_promise.emplace(prospect.seconds / ++place, advice);
+  }
+  std::vector<const Advice*> first{&advice_for(map_reads), &advice_for(read_directly)};
+  for (const auto& [promise, advice] : by_promise) {
+    if (first.size() < kMost) add_once(first, *advice);
+  }
+  return first;
+}
+
+std::vector<Policy> variations_of(const Policy& rule, bool is_short_of_memory) {
+  std::vector<Policy> variations;
+  const auto add = [&](bool applies, const std::function<void(abi::Rule&)>& change) {
+    if (applies) variations.push_back(rule.changed(change));
+  };
+  const abi::Rule& own = rule.rules()[0];
+  const bool maps = rule.reads_from(abi::Source::mapping);
+  add(maps && is_short_of_memory, [](abi::Rule& other) { other.window = 64 * units::kMiB; });
+  add(maps && !is_short_of_memory && own.advice != abi::Advice::random,
+      [](abi::Rule& other) { other.populate = true; });
+  add(own.chunk != 0, [](abi::Rule& other) { other.chunk /= 4; });
+  add(own.chunk != 0, [](abi::Rule& other) { other.chunk *= 4; });
+  add(own.chunk != 0 && rule.reads_from(abi::Source::device), [](abi::Rule& other) { other.depth *= 4; });
+  return variations;
+}
+
+}  // namespace readshim

@@ -1,0 +1,136 @@
+// Findings about what the user, the file system or the kernel was trusted to do, and did not.
+#include "analyzer/advice/findings.h"
+#include "analyzer/base/text.h"
+
+namespace readshim {
+namespace {
+
+using units::bytes;
+using Id = FindingId;
+
+void file_changed(const Summary& summary, Findings& findings) {
+  std::vector<const FileSummary*> changed;  // the system's files too
+  bool only_copied = true;
+  for (const FileSummary& file : summary.files) {
+    if (!file.changed_while_stable) continue;
+    changed.push_back(&file);
+    const abi::Rule* rule = summary.run.policy.match(file);
+    only_copied = only_copied && rule != nullptr && abi::replaces_mappings(rule->strategy) && !rule->stable;
+  }
+  if (changed.empty()) return;
+  findings.add(Id::file_changed,
+               "{} changed while {}, so the program may have read old bytes. {} rule with a glob.",
+               name_files(changed[0]->path, changed.size()),
+               only_copied ? "preread had a copy of it" : "open, although the policy calls it stable",
+               only_copied ? "Narrow the" : "Take stable out, or narrow its");
+}
+
+// What real direct reads must have fetched from the device: each byte once at least, apart from holes.
+uint64_t least_from_device(const FileSummary& file) {
+  const uint64_t read = file.touched_bytes.accuracy == Accuracy::upper
+                            ? 0
+                            : std::min(file.direct_bytes, file.touched_bytes.value_or(0));
+  // A server may have copied it before the window whose device bytes we have.
+  const uint64_t copied = file.is_cut_to_window ? 0 : std::min(file.loaded_direct_bytes, file.mapped_bytes);
+  return excess(std::max(read, copied), file.hole_bytes.value_or(file.size));
+}
+
+// Nothing but the direct reads can have put it there.
+bool entered_the_cache(const FileSummary& file) {
+  return file.direct_bytes == file.read_bytes && file.mapped_bytes == 0 && !file.modified_in_run &&
+         file.resident_at_first_use &&
+         file.resident_at_end > *file.resident_at_first_use + least_from_device(file) / 2;
+}
+
+FileSet read_directly(const Summary& summary) {
+  return FileSet(summary, [](const FileSummary& file) { return least_from_device(file) > 0; });
+}
+
+std::string doctor_line(const FileSet& group) {
+  return "readshim doctor " + shell_word(group.files.at(0)->path);
+}
+
+void direct_was_buffered(const Summary& summary, Findings& findings) {
+  if (const std::string why = why_direct_was_buffered(summary); !why.empty())
+    findings.push_back({Id::direct_was_buffered, why + ".", doctor_line(read_directly(summary))});
+}
+
+void exact_unavailable(const Summary& summary, Findings& findings) {
+  const FileSet group(summary, [](const FileSummary& file) {
+    return file.has_inexact_mapping && file.prefaulted_bytes == 0;
+  });
+  if (summary.run.touch != abi::TouchMode::exact || group.files.empty()) return;
+  const char* why =
+      group.files[0]->evicted_to_count
+          ? "it was evicted to count it, but then something else read it into the page cache, or the process "
+            "was killed"
+          : "there was no asynchronous userfaultfd, which needs Linux 6.7, and it could not be evicted "
+            "instead, which needs a file on a disk that you could write and that no other process has mapped";
+  findings.add(Id::exact_unavailable, "Touched bytes are an upper bound for {}: {}.", group.name(), why);
+  findings.back().command = doctor_line(group);
+}
+
+void touch_evicted(const Summary& summary, Findings& findings) {
+  const FileSet group(summary, &FileSummary::evicted_to_count);
+  if (group.files.empty()) return;
+  findings.add(Id::touch_evicted,
+               "To count exactly without an asynchronous userfaultfd, --touch exact evicted {} from the page "
+               "cache and turned read-ahead off. Device bytes and major faults are those of a cold run.",
+               group.name());
+}
+
+void cap_findings(const Summary& summary, Findings& findings) {
+  const Resources& used = summary.used;
+  if (!used.cap) return;
+  const uint64_t cap = used.cap->cap_bytes;
+  if (used.cap->kills > 0)
+    findings.add(Id::out_of_memory,
+                 "The kernel killed {}, since more than the cap of {} could not be reclaimed.",
+                 units::count(used.cap->kills, "process"), bytes(cap));
+  check_cap_held(cap, used.bytes_past_cap, findings);
+  if (used.trace_bytes <= cap / 20) return;
+  const bool has_records = summary.run.log == abi::LogMode::calls;
+  findings.add(Id::trace_under_cap,
+               "The trace of {} was written under the cap of {}, and its pages compete with the program's.{}",
+               bytes(used.trace_bytes), bytes(cap), has_records ? " --log counts keeps it small." : "");
+  if (has_records)
+    findings.back().command = run_line(summary, {"--io", summary.run.policy.spelling(), "--log", "counts"});
+}
+
+}  // namespace
+
+std::string why_direct_was_buffered(const Summary& summary) {
+  constexpr uint64_t kEnoughToTell = 512 * units::kKiB;
+  const FileSet group = read_directly(summary);
+  uint64_t least = 0;
+  uint64_t cached = 0;
+  for (const FileSummary* file : group.files) {
+    least += least_from_device(*file);
+    if (entered_the_cache(*file)) cached += least_from_device(*file);
+  }
+  // A kernel that keeps no count of a process's reads gives no unseen bytes, and 0 for the device.
+  const uint64_t device = summary.used.device_bytes.value_or(UINT64_MAX);
+  const bool missed_device = summary.coverage.unseen_bytes && device < least / 2;
+  if (least < kEnoughToTell || (!missed_device && cached < least / 2)) return "";
+  return fmt::format(
+      "{} of {} was read with O_DIRECT, but {}. The file system used its cache all the same, as btrfs does "
+      "for compressed files and ZFS did before 2.3, so this run says nothing of direct I/O",
+      bytes(group.sum.direct_bytes + group.sum.loaded_direct_bytes), group.name(),
+      missed_device ? "the device supplied only " + bytes(device) : "it ended up in the page cache");
+}
+
+void check_cap_held(uint64_t cap_bytes, uint64_t bytes_past_cap, Findings& findings) {
+  if (bytes_past_cap <= std::max(cap_bytes / 10, 2 * units::kMiB)) return;
+  findings.add(
+      Id::cap_not_held,
+      "The cap of {} did not hold: at least {} of the program's files was in the page cache without counting "
+      "against it. That happens on tmpfs, and to files that another process maps or reads meanwhile.",
+      bytes(cap_bytes), bytes(bytes_past_cap));
+}
+
+void find_failed_assumptions(const Summary& summary, Findings& findings) {
+  for (const auto find : {file_changed, direct_was_buffered, exact_unavailable, touch_evicted, cap_findings})
+    find(summary, findings);
+}
+
+}  // namespace readshim

@@ -1,0 +1,50 @@
+// What a program is run under, apart from its policy. An answer holds only for its conditions, so each of
+// them is an option that suggested commands repeat, and that `compare` can sweep.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace readshim {
+
+enum class CacheState : uint8_t { warm, cold, keep };
+inline constexpr std::array<std::string_view, 3> kCacheStateNames{"warm", "cold", "keep"};
+
+struct Conditions {
+  CacheState cache = CacheState::warm;
+  std::optional<uint64_t> memory_bytes = {};
+
+  bool operator==(const Conditions&) const = default;
+  bool reaches_device() const { return cache == CacheState::cold || memory_bytes; }
+  // The words that ask for them on a command line.
+  std::vector<std::string> options() const;
+  // Throws Error if they do not go together.
+  void check() const;
+};
+
+// One field of Conditions.
+struct Condition {
+  const char* option;
+  const char* key;  // in JSON
+  const char* value_name;
+  const char* help;
+  std::span<const std::string_view> choices;
+  void (*parse)(const std::string& word, Conditions& conditions);  // throws Error
+  std::string (*word)(const Conditions& conditions);
+
+  // For a sweep, which starts with the value that is easiest on the program.
+  double (*ease)(const Conditions& conditions);
+  std::string (*label)(const Conditions& conditions);
+  struct {
+    const char *title, *value, *harder_value, *when_harder, *when_easier;
+  } words;
+};
+
+extern const Condition kCacheCondition, kMemoryCondition;
+inline constexpr std::array kConditions{&kCacheCondition, &kMemoryCondition};
+
+}  // namespace readshim

@@ -1,0 +1,49 @@
+// What a summary knows of the run as a whole, apart from its reads.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/trace/policy.h"
+#include "analyzer/trace/run_notes.h"
+#include "shim/abi/trace_format.h"
+
+namespace readshim {
+
+// What was run, and how it was traced.
+struct Invocation {
+  std::vector<std::string> command;
+  std::vector<std::string> options;  // see RunNotes
+  bool command_is_whole = true;      // the shim keeps only the start of a long one
+  std::string folder;                // where the command ran, if that is known and is not the current one
+  std::string input;
+  bool had_nameless_input = false;
+  std::string policy_text;  // as the trace has it
+  Policy policy;            // `native` if that is empty, or from a later version
+  std::vector<std::string> hosts;
+  abi::LogMode log = abi::LogMode::calls;
+  abi::TouchMode touch = abi::TouchMode::bound;
+  bool is_by_ptrace = false;
+  std::optional<int> exit_status;
+};
+
+// What the run took of the machine, and its limits. These are of all files, whatever the filter.
+struct Resources {
+  std::optional<uint64_t> device_bytes;
+  std::optional<uint64_t> minor_faults;
+  std::optional<uint64_t> major_faults;
+  std::optional<uint64_t> swap_bytes;
+  std::optional<uint64_t> memory_bytes;  // that it could have used
+  std::optional<CapUsage> cap;
+  bool was_reclaimed = false;   // by the cap
+  uint64_t bytes_past_cap = 0;  // of files that were cached at the end, and did not count against the cap
+  uint64_t trace_bytes = 0;
+  uint64_t copy_memory_bytes = 0;  // the most that preread's copies took at once, in one process
+  std::optional<uint64_t> peak_mappings;
+  std::optional<uint64_t> max_map_count;
+  std::optional<uint64_t> peak_descriptors;
+  std::optional<uint64_t> descriptor_limit;
+};
+
+}  // namespace readshim

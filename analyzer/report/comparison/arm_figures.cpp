@@ -1,0 +1,82 @@
+#include "analyzer/report/comparison/arm_figures.h"
+
+#include <cmath>
+
+namespace readshim {
+namespace {
+
+using units::bytes;
+using units::nanoseconds;
+using units::seconds;
+using units::whole;
+using enum ArmFigure::Needs;
+
+// An expression in `of`, the Source.
+#define OF_ARM(...) [](const ArmFigure::Source& of) { return Quantity(__VA_ARGS__); }
+
+template <double Spread::*kPart>
+Quantity wall_seconds(const ArmFigure::Source& of) {
+  const auto spread = of.arm.wall_seconds();
+  return spread ? Quantity((*spread).*kPart) : Quantity();
+}
+
+template <uint64_t Profile::*kFigure>
+Quantity of_profile(const ArmFigure::Source& of) {
+  return of.arm.profile ? Quantity(of.profile.*kFigure) : Quantity();
+}
+
+// The kernel's counts say nothing if they leave some processes out.
+template <auto kFigure>
+Quantity counted(const Comparison& comparison, const Usage& usage) {
+  return comparison.has_uncounted_processes() ? Quantity() : std::invoke(kFigure, usage);
+}
+
+template <auto kFigure>
+Quantity of_cap(const Comparison& /*comparison*/, const Usage& usage) {
+  return usage.cap ? Quantity((*usage.cap).*kFigure) : Quantity();
+}
+
+std::string saving(double value) { return (value < 0 ? "-" : "") + seconds(std::abs(value)); }
+std::string prediction(double value) { return fmt::format("~{:.2f}x", value); }
+std::string for_a_gigabyte(double each) { return seconds(each * 1e9); }
+
+// A star marks a figure from the profile.
+constexpr auto kFigures = std::to_array<ArmFigure>({
+    {"saved_seconds", saving, "time saved", nullptr, OF_ARM(of.replay->saved_seconds(of.arm)), nullptr,
+     replay},
+    {"predicted_speedup", prediction, "whole program, estimated", nullptr,
+     OF_ARM(of.replay->predicted_speedup(of.arm)), nullptr, replay},
+    {"runs", whole, "runs", "slices", OF_ARM(of.arm.samples.size())},
+    {"wall_seconds/median", seconds, "time, median", nullptr, wall_seconds<&Spread::median>},
+    {"wall_seconds/mean", seconds, "time, mean", nullptr, wall_seconds<&Spread::mean>},
+    {"wall_seconds/p95", seconds, "time, p95", nullptr, wall_seconds<&Spread::p95>},
+    {"cpu_seconds", seconds, "CPU time", nullptr, nullptr, counted<&Usage::cpu_seconds>},
+    {"user_seconds", seconds, nullptr, nullptr, nullptr, counted<&Usage::user_seconds>},
+    {"system_seconds", seconds, nullptr, nullptr, nullptr, counted<&Usage::system_seconds>},
+    {"minor_faults", whole, "minor faults", nullptr, nullptr, counted<&Usage::minor_faults>},
+    {"major_faults", whole, "major faults", nullptr, nullptr, counted<&Usage::major_faults>},
+    {"device_bytes", bytes, "device bytes", nullptr, nullptr, counted<&Usage::device_bytes>},
+    {"peak_memory_bytes", bytes, "peak memory", nullptr, nullptr, counted<&Usage::peak_memory_bytes>},
+    {"cap_peak_bytes", bytes, "peak with cache", nullptr, nullptr, of_cap<&CapUsage::peak_bytes>, cap},
+    {"reclaimed_bytes", bytes, "reclaimed", nullptr, nullptr, of_cap<&CapUsage::reclaimed_bytes>, cap},
+    {"refault_bytes", bytes, "refaults", nullptr, nullptr, of_cap<&CapUsage::refault_bytes>, cap},
+    {"throughput_bytes_per_second", units::rate, "throughput*", "read rate, median",
+     OF_ARM(of.comparison.throughput_of(of.arm)), nullptr, nothing, "throughput_accuracy"},
+    {"cpu_seconds_per_byte", for_a_gigabyte, nullptr, "CPU for 1 GB",
+     OF_ARM(of.comparison.has_uncounted_processes() ? std::nullopt : of.arm.cpu_seconds_per_byte())},
+    {"latency_ns/p50", nanoseconds, "read p50*", "read p50*", OF_ARM(of.profile.latency_at(0.5))},
+    {"latency_ns/p95", nanoseconds, nullptr, nullptr, OF_ARM(of.profile.latency_at(0.95))},
+    {"latency_ns/p99", nanoseconds, "read p99*", "read p99*", OF_ARM(of.profile.latency_at(0.99))},
+    {"rewritten_share", units::percent, "rewritten*", "rewritten*",
+     OF_ARM(of.profile.effect.rewritten_share)},
+    {"loaded_bytes", bytes, nullptr, nullptr, of_profile<&Profile::loaded_bytes>},
+    {"load_memory_bytes", bytes, nullptr, nullptr, of_profile<&Profile::copy_memory_bytes>},
+    {"rounds_needed", whole, nullptr, nullptr, OF_ARM(of.arm.rounds_needed)},
+    {"failed_runs", whole, nullptr, nullptr, OF_ARM(of.arm.record.failures)},
+});
+
+}  // namespace
+
+std::span<const ArmFigure> arm_figures() { return kFigures; }
+
+}  // namespace readshim

@@ -1,0 +1,105 @@
+// The result of one comparison.
+#include <fmt/chrono.h>
+
+#include "analyzer/report/comparison/arm_figures.h"
+#include "analyzer/report/comparison/explanation.h"
+#include "analyzer/report/comparison/result.h"
+
+namespace readshim {
+namespace {
+
+ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay* replay) {
+  const Profile profile = arm.profile.value_or(Profile{});
+  ArmResult result{.io = arm.io,
+                   .conditions = comparison.plan.conditions,
+                   .verdict = arm.verdict,
+                   .reason = arm.verdict == Verdict::not_applied ? profile.effect.why_not : "",
+                   .why_tried = arm.why_tried,
+                   .sweep_value = arm.sweep_value,
+                   .speedup = arm.speedup,
+                   .same_output = arm.same_output,
+                   .stopped_early = arm.stopped_early,
+                   .metric = arm.metric()};
+  for (size_t i = 0; i < comparison.plan.metrics.size(); ++i)
+    result.metrics.push_back({comparison.plan.metrics[i], arm.metric(i), comparison.metric_unit(i),
+                              arm.samples.empty() ? "" : arm.samples.back().metrics.at(i).text});
+  result.figures = map_to(arm_figures(), [&](const ArmFigure& figure) -> Quantity {
+    if (figure.needs == ArmFigure::Needs::replay && replay == nullptr) return {};
+    if (figure.of_arm != nullptr) return figure.of_arm({comparison, arm, profile, replay});
+    return arm.median([&](const Usage& usage) { return figure.of_run(comparison, usage).value; });
+  });
+  for (const Sample& sample : arm.samples) {
+    result.samples.push_back({sample, map_to(arm_figures(), [&](const ArmFigure& figure) {
+                                return figure.of_run != nullptr ? figure.of_run(comparison, sample.usage)
+                                                                : Quantity();
+                              })});
+  }
+  return result;
+}
+
+void add_setting(const Comparison& comparison, Result& result) {
+  const Plan& plan = comparison.plan;
+  const Service& service = plan.service;
+  result.date = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(comparison.date));
+  result.host = comparison.host;
+  result.kernel = comparison.kernel;
+  result.command = plan.command;
+  if (service.user) result.user = service.user->name;
+  if (plan.input.is_given()) result.input = plan.input.name;
+  if (service.is_server())
+    result.server = {service.load, service.ready, service.warm_load, service.stop, plan.slice_seconds};
+  result.assurances = plan.assurances.names();
+  result.conditions = plan.conditions;
+  result.seed = plan.seed;
+  result.sweep = plan.sweep_name;
+  const Storage storage = comparison.cache.storage.value_or(Storage{});
+  result.cache_files = comparison.cache.files;
+  result.cache_bytes = comparison.cache.bytes;
+  result.bytes_per_fault = comparison.cache.bytes_per_fault;
+  result.read_ahead_bytes = storage.read_ahead_bytes;
+  result.file_system = storage.file_system;
+  const Profile profile = comparison.baseline().profile.value_or(Profile{});
+  result.mapped_bytes = profile.mapped_bytes;
+  // The profile of a slice says nothing of the program's work as a whole.
+  if (comparison.workload.runs_are_slices) return;
+  result.work_bytes = profile.work_bytes;
+  result.touched_bytes = profile.touched_bytes;
+}
+
+}  // namespace
+
+Result common_result(const Comparison& comparison, const Replay* replay) {
+  const Plan& plan = comparison.plan;
+  Result result;
+  add_setting(comparison, result);
+  result.ranked_by = comparison.workload.score;
+  result.higher_is_better = plan.higher_is_better;
+  result.metric_unit = comparison.metric_unit();
+  result.arms = map_to(comparison.arms, [&](const Arm& arm) { return arm_result(comparison, arm, replay); });
+  result.rounds_needed = comparison.rounds_needed();
+  result.compared = {comparison.side_effects.written_files,
+                     comparison.compared_stream() && plan.check.empty(),
+                     comparison.compared_stream() && !plan.check.empty()};
+  result.was_interrupted = comparison.interrupted_by != 0;
+  result.sentence = verdict_in_words(comparison);
+  result.reasons = reasons_for(comparison);
+  result.warnings = map_to(find_warnings(comparison), remark_of);
+  if (copies_from_a_mapping(comparison)) result.replay_commands = replay_commands_for(plan, {});
+  if (const Arm* winner = comparison.winner()) {
+    result.winner = winner->io;
+    if (winner->policy && !winner->is_control() && comparison.workload.is_the_program)
+      result.preload_line = preload_line(comparison, *winner->policy);
+  }
+  return result;
+}
+
+Result result_of(const Comparison& comparison) {
+  Result result = common_result(comparison);
+  if (const auto least = comparison.plan.min_speedup) {
+    result.gate = {*least, comparison.exit_status() == 0, map_to(comparison.below_the_gate(), &Arm::io)};
+    result.reasons.insert(result.reasons.begin(), gate_in_words(comparison));
+  }
+  return result;
+}
+
+}  // namespace readshim

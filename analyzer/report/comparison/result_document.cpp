@@ -1,0 +1,140 @@
+// A Result as text, Markdown or a page.
+#include "analyzer/report/comparison/result_blocks.h"
+#include "analyzer/run/memory/page_cache.h"
+
+namespace readshim {
+namespace {
+
+using units::bytes;
+using Blocks = std::vector<Block>;
+
+std::string cache_text(const Result& result) {
+  std::string text = result.swept == &kCacheCondition ? "swept" : kCacheCondition.word(result.conditions);
+  if (result.cache_files)
+    text += fmt::format(": {}, {}", units::count(*result.cache_files, "file"),
+                        Amount(result.cache_bytes).in_brief(bytes));
+  if (!result.file_system.empty()) text += " on " + printable(result.file_system);
+  if (result.read_ahead_bytes) text += ", read-ahead " + bytes(*result.read_ahead_bytes);
+  if (result.bytes_per_fault) text += ", folios of " + describe_folios(*result.bytes_per_fault);
+  return text;
+}
+
+Facts setting_of(const Result& result) {
+  Facts facts;
+  const auto add = [&](const std::string& name, const std::string& text) {
+    if (!text.empty()) facts.entries.emplace_back(name, text);
+  };
+  add("made", printable(fmt::format(
+                  "{}{}under Linux {}, by readshim {}", result.date.empty() ? "" : result.date + " ",
+                  result.host.empty() ? "" : "on " + result.host + " ", result.kernel, result.version)));
+  add("cache", cache_text(result));
+  if (const auto cap = result.conditions.memory_bytes; cap && result.swept != &kMemoryCondition)
+    add("memory cap", bytes(*cap) + ", with the page cache and no swap");
+  if (const std::optional<Replayed>& replayed = result.replayed) {
+    add("replayed",
+        fmt::format("{} in {} of {}, by {}, from {}", bytes(replayed->read_bytes),
+                    units::count(replayed->read_calls, "read"), units::count(replayed->files, "file"),
+                    units::count(replayed->threads, "thread"), printable(replayed->trace)));
+  }
+  const Result::Server server = result.server.value_or(Result::Server{});
+  add("user", printable(result.user));
+  add("load", printable(server.load));
+  if (result.input)
+    add("input", result.input->empty() ? "the file on standard input" : printable(*result.input));
+  const std::vector<ArmResult>& arms = result.arms;
+  const std::vector<MetricResult>& metrics = arms[0].metrics;
+  if (result.ranked_by == Score::read_throughput)
+    add("ranked by",
+        fmt::format("the bytes that the server reads in a second, in slices of {}; the baseline is native",
+                    Quantity(server.slice_seconds).in_brief(units::seconds)));
+  if (result.ranked_by == Score::metric)
+    add("ranked by",
+        fmt::format("{} ({} is better)", metrics.empty() ? "a metric" : printable(metrics[0].pattern),
+                    result.higher_is_better ? "higher" : "lower"));
+  for (size_t i = 1; i < metrics.size(); ++i)
+    add(fmt::format("metric {}", i + 1), printable(metrics[i].pattern));
+  for (size_t i = 0; i < arms.size(); ++i) {
+    if (const std::string name = printable(arms[i].io); name != label_at(arms, i))
+      add(label_at(arms, i), name);
+  }
+  for (size_t i = 0; i < arms.size() && result.swept == nullptr; ++i) {
+    std::vector<std::string> matches;
+    for (const MetricResult& metric : arms[i].metrics) {
+      if (!metric.last_match.empty()) matches.push_back("'" + printable(metric.last_match) + "'");
+    }
+    if (!matches.empty()) add("last match", label_at(arms, i) + ": " + join(matches, ", "));
+  }
+  return facts;
+}
+
+Blocks paragraphs_of(const Conclusion& conclusion, bool is_verdict) {
+  Blocks blocks{Paragraph{conclusion.sentence, is_verdict}};
+  for (const std::string& reason : conclusion.reasons) blocks.emplace_back(Paragraph{reason});
+  return blocks;
+}
+
+Blocks verdict_of(const Result& result) {
+  Blocks blocks = paragraphs_of(result, true);
+  if (result.swept != nullptr)
+    blocks.insert(blocks.begin() + 1,
+                  {Paragraph{"Speed-ups, and bytes from the device:"}, sweep_table(result)});
+  if (!result.preload_line.empty()) append(blocks, {Paragraph{"To apply it:"}, Code{result.preload_line}});
+  if (!result.replay_commands.empty())
+    append(blocks, {Paragraph{"To estimate a real port to mmap:"}, Code{result.replay_commands}});
+  blocks.emplace_back(FindingList{result.warnings});
+  return blocks;
+}
+
+Paragraph footnote(const Result& result) {
+  if (result.ranked_by == Score::read_throughput)
+    return {"* From one logged slice of each arm, before the timed ones."};
+  return {
+      fmt::format("* From one logged run of each arm, apart from the timed ones. Throughput is its bytes "
+                  "over the median time.{}",
+                  result.server ? " The time is the load's. The rest is the server's in that time, but its "
+                                  "peak memory is since its start."
+                                : "")};
+}
+
+Blocks sweep_evidence(const Result& result, const Condition& condition, bool as_page) {
+  Blocks blocks = as_page && &condition == &kMemoryCondition ? memory_charts(result) : Blocks();
+  blocks.emplace_back(setting_of(result));
+  for (const Conclusion& value : result.by_value) {
+    std::vector<ArmResult> arms = result.arms;
+    std::erase_if(arms, [&](const ArmResult& arm) {
+      return condition.word(arm.conditions) != condition.word(value.conditions);
+    });
+    if (arms.empty()) continue;
+    append(blocks, {Heading{"At " + condition.label(value.conditions)}, arm_table(result, arms)});
+    append(blocks, paragraphs_of(value, false));
+  }
+  blocks.emplace_back(footnote(result));
+  if (!as_page) blocks.emplace_back(Heading{fmt::format("Across the {}s", condition.words.value)});
+  return blocks;
+}
+
+Blocks evidence_of(const Result& result, bool as_page) {
+  if (result.swept != nullptr) return sweep_evidence(result, *result.swept, as_page);
+  Blocks blocks = search_blocks(result);
+  if (result.kind == Result::Kind::tune) {
+    if (result.arms.size() == 1) return blocks;
+    blocks.emplace_back(Heading{"The confirmation, on fresh runs"});
+  }
+  if (as_page) append(blocks, run_charts(result));
+  append(blocks, {setting_of(result), arm_table(result, result.arms), footnote(result)});
+  return blocks;
+}
+
+}  // namespace
+
+Document document_of(const Result& result, bool as_page) {
+  Document document{
+      std::string(Result::kKindNames[static_cast<size_t>(result.kind)]), shell_command(result.command), {}};
+  // A page is read from its top, and a terminal shows its end.
+  std::array parts{evidence_of(result, as_page), port_blocks(result), verdict_of(result)};
+  if (as_page) std::ranges::reverse(parts);
+  for (const Blocks& part : parts) append(document.blocks, part);
+  return document;
+}
+
+}  // namespace readshim

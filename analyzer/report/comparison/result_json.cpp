@@ -1,0 +1,246 @@
+// The JSON of a Result, in both directions, and its CSV.
+#include "analyzer/report/comparison/arm_figures.h"
+#include "analyzer/report/comparison/result.h"
+#include "analyzer/report/data/codec.h"
+#include "analyzer/report/data/csv.h"
+#include "analyzer/report/summary/summary_data.h"
+
+namespace readshim {
+namespace {
+
+// An object whose members are all null if there is no value.
+void describe_spread(Codec io, std::optional<Spread>& spread) {
+  const auto part = [&](const char* key, double Spread::*member) {
+    std::optional<double> value = spread ? std::optional((*spread).*member) : std::nullopt;
+    io(key, value);
+    if (!value) return;
+    if (!spread) spread.emplace();
+    (*spread).*member = *value;
+  };
+  part("median", &Spread::median);
+  part("mean", &Spread::mean);
+  part("p95", &Spread::p95);
+}
+
+void describe_speedup(Codec io, std::optional<Speedup>& speedup) {
+  Speedup parts = speedup.value_or(Speedup{});
+  std::optional<double> estimate = speedup ? std::optional(parts.estimate) : std::nullopt;
+  io("estimate", estimate);
+  io("low", parts.low);
+  io("high", parts.high);
+  if (estimate) speedup = {*estimate, parts.low, parts.high};
+}
+
+void describe_conditions(Codec io, Conditions& conditions) {
+  io.choice<CacheState>(kCacheCondition.key, conditions.cache, kCacheStateNames);
+  io(kMemoryCondition.key, conditions.memory_bytes);
+}
+
+void describe_figures(Codec io, std::vector<Quantity>& figures, bool of_one_run) {
+  for (size_t i = 0; i < figures.size(); ++i) {
+    const ArmFigure& figure = arm_figures()[i];
+    if (!of_one_run || figure.of_run != nullptr)
+      io.figure(figure.key, figures[i], figure.unit, figure.accuracy_key,
+                figure.needs == ArmFigure::Needs::replay);
+  }
+}
+
+}  // namespace
+
+// Codec finds these by their argument, so they cannot be in the unnamed namespace.
+
+static void describe(Codec io, SampleResult& sample) {
+  io("round", sample.round);
+  io("order", sample.order);
+  io("wall_seconds", sample.usage.wall_seconds);
+  io("exit_status", sample.usage.exit_status);
+  describe_figures(io, sample.figures, true);
+  std::vector<double> values = map_to(sample.metrics, &Reading::value);
+  std::optional<double> metric = values.empty() ? std::nullopt : std::optional(values[0]);
+  std::string text = values.empty() ? "" : sample.metrics[0].text;
+  io("metric", metric);
+  io("metric_text", text);
+  io("metrics", values);
+  sample.score = sample.slice ? sample.score : metric.value_or(sample.usage.wall_seconds);
+  if (!sample.slice && !io.is_reading()) return;
+  ReadCounts reads = sample.slice.value_or(ReadCounts{});
+  io("read_throughput", sample.score);
+  io("read_calls", reads.calls);
+  io("read_bytes", reads.bytes);
+  io("rewritten_bytes", reads.rewritten_bytes);
+}
+
+static void describe(Codec io, MetricResult& metric) {
+  io("pattern", metric.pattern);
+  describe_spread(io, metric.spread);
+  io("unit", metric.unit);
+  io("last_match", metric.last_match);
+}
+
+static void describe(Codec io, ArmResult& arm) {
+  io("io", arm.io);
+  describe_conditions(io, arm.conditions);
+  io.choice<Verdict>("verdict", arm.verdict, kVerdictNames);
+  describe_speedup(io["speedup"], arm.speedup);
+  describe_figures(io, arm.figures, false);
+  describe_spread(io["metric"], arm.metric);
+  io("metrics", arm.metrics);
+  io("same_output", arm.same_output);
+  io("stopped_early", arm.stopped_early);
+  io("sweep_value", arm.sweep_value);
+  io.words("reason", arm.reason);
+  io.words("why_tried", arm.why_tried);
+  io("samples", arm.samples);
+}
+
+static void describe(Codec io, Gate& gate) {
+  io("min_speedup", gate.min_speedup);
+  io("met", gate.is_met);
+  io("below", gate.below);
+}
+
+static void describe(Codec io, Conclusion& conclusion) {
+  describe_conditions(io, conclusion.conditions);
+  io("winner", conclusion.winner);
+  io.words("conclusion", conclusion.sentence);
+  io.words("reasons", conclusion.reasons);
+  io.words("preload_line", conclusion.preload_line);
+  io("gate", conclusion.gate);
+}
+
+static void describe(Codec io, WinnerChange& change) {
+  io("below_bytes", change.below_bytes);
+  io("above_bytes", change.above_bytes);
+  io("below_value", change.below_value);
+  io("above_value", change.above_value);
+  io("below", change.below);
+  io("above", change.above);
+  io("clear", change.is_clear);
+}
+
+static void describe(Codec io, GroupResult& group) {
+  if (group.profile) io.json() = json_of(*group.profile, group);
+  io("files", group.files);
+  io("read_calls", group.read_calls);
+  io("read_bytes", group.read_bytes);
+  io("mapped_bytes", group.mapped_bytes);
+  io("read_seconds", group.seconds_in_reads.value);
+  io("throughput_bytes_per_second", group.throughput.value);
+  io("use", group.use);
+  io("glob", group.glob);
+  io("rule", group.rule);
+  describe_speedup(io["adds"], group.adds);
+  io.words("port", group.port);
+}
+
+static void describe(Codec io, TrialResult& trial) {
+  io("stage", trial.stage);
+  io("io", trial.io);
+  io("group", trial.group);
+  io("runs", trial.runs);
+  io("speedup", trial.speedup);
+  io("outcome", trial.outcome);
+  io.words("reason", trial.reason);
+}
+
+static void describe(Codec io, Survey::LeftOut& one) {
+  io("path", one.path);
+  io("reason", one.reason);
+  io("read_calls", one.read_calls);
+  io("read_bytes", one.read_bytes);
+}
+
+static void describe(Codec io, Replayed& replayed) {
+  io("trace", replayed.trace);
+  io("traced_seconds", replayed.traced_seconds);
+  io("files", replayed.files);
+  io("threads", replayed.threads);
+  io("read_calls", replayed.read_calls);
+  io("read_bytes", replayed.read_bytes);
+  io("left_out_share", replayed.left_out_share);
+  io("left_out", replayed.left_out);
+}
+
+static void describe(Codec io, Result::Server& server) {
+  io("load", server.load);
+  io("ready", server.ready);
+  io("warm_load", server.warm_load);
+  io("stop", server.stop);
+  io("slice_seconds", server.slice_seconds);
+}
+
+static void describe(Codec io, Result& result) {
+  io.header(result.version);
+  io.choice<Result::Kind>("kind", result.kind, Result::kKindNames);
+  io("version", result.version);
+  io("date", result.date);
+  io("host", result.host);
+  io("kernel", result.kernel);
+  io("command", result.command);
+  io("user", result.user);
+  io("input", result.input);
+  io("server", result.server);
+  io("assurances", result.assurances);
+  io("seed", result.seed);
+  io("cache_files", result.cache_files);
+  io("cache_bytes", result.cache_bytes);
+  io("file_system", result.file_system);
+  io("read_ahead_bytes", result.read_ahead_bytes);
+  io("bytes_per_fault", result.bytes_per_fault);
+  io.choice<Score>("ranked_by", result.ranked_by, kScoreNames);
+  io("higher_is_better", result.higher_is_better);
+  io("metric_unit", result.metric_unit);
+  io("sweep", result.sweep);
+  describe(io, static_cast<Conclusion&>(result));
+  io("rounds_needed", result.rounds_needed);
+  io("compared/stdout", result.compared.standard_output);
+  io("compared/check", result.compared.check);
+  io("compared/files", result.compared.compared);
+  io("compared/varying_files", result.compared.varying);
+  io("compared/too_large_files", result.compared.too_large);
+  io.words("replay_commands", result.replay_commands);
+  io("warnings", result.warnings);
+  io("interrupted", result.was_interrupted);
+  io.figure("profile/work_bytes", result.work_bytes, units::bytes, "profile/work_accuracy");
+  io.figure("profile/mapped_bytes", result.mapped_bytes, units::bytes);
+  io.figure("profile/touched_bytes", result.touched_bytes, units::bytes, "profile/touched_accuracy");
+  io("arms", result.arms);
+  for (const Condition* condition : kConditions) {
+    const std::string key = fmt::format("{}_sweep", condition->option);
+    if (result.swept != condition && !io.json().contains(key)) continue;
+    result.swept = condition;
+    io[condition->key].json() = nullptr;
+    io(key, result.by_value);
+    io("winner_changes", result.winner_changes);
+  }
+  if (result.kind == Result::Kind::replay) io("replayed", result.replayed);
+  if (result.kind != Result::Kind::tune) return;
+  io("confirmed", result.is_confirmed);
+  io("best_so_far", result.best_so_far);
+  io("groups", result.groups);
+  io("search", result.search);
+}
+
+Json json_of(const Result& result) { return Codec::write(result); }
+Result read_result(const Json& json) { return Codec::read<Result>(json); }
+
+std::string csv_of(const Result& result) {
+  // Released columns keep their places. Any other figure of the table follows them.
+  std::string columns =
+      "io,verdict,runs,wall_seconds/median,wall_seconds/mean,wall_seconds/p95,"
+      "speedup/estimate,speedup/low,speedup/high,metric/median,metric/mean,metric/p95,"
+      "throughput_bytes_per_second,cpu_seconds,minor_faults,major_faults,device_bytes,peak_memory_bytes,"
+      "latency_ns/p50,latency_ns/p95,latency_ns/p99,rewritten_share,same_output,throughput_accuracy,"
+      "cpu_seconds_per_byte,memory_cap_bytes,refault_bytes,reclaimed_bytes,cap_peak_bytes";
+  for (size_t i = 1; i < result.arms.at(0).metrics.size(); ++i)
+    columns += fmt::format(",metrics/{0}/pattern,metrics/{0}/median,metrics/{0}/mean,metrics/{0}/p95", i);
+  if (result.kind == Result::Kind::replay) columns += ",saved_seconds,predicted_speedup";
+  columns += ",cache";
+  for (const ArmFigure& figure : arm_figures()) {
+    if (figure.needs != ArmFigure::Needs::replay && std::ranges::count(split(columns, ','), figure.key) == 0)
+      columns += fmt::format(",{}", figure.key);
+  }
+  return csv_table(columns, result.arms, SIZE_MAX, Codec::write<ArmResult>);
+}
+
+}  // namespace readshim

@@ -1,0 +1,89 @@
+#include "analyzer/report/summary/report_numbers.h"
+
+#include "analyzer/advice/effect.h"
+
+namespace readshim {
+namespace {
+
+using units::bytes;
+using units::nanoseconds;
+using units::seconds;
+using units::whole;
+
+// An expression in `run`, the summary, and `files`, the figures.
+#define OF(...)                                                                    \
+  []([[maybe_unused]] const Summary& run, [[maybe_unused]] const Figures& files) { \
+    return Quantity(__VA_ARGS__);                                                  \
+  }
+
+// Reads of unknown files may be missing from a count of them, and a window may fail to cut them out.
+#define OF_READS(count) OF(count, run.coverage.of_reads())
+
+template <Histogram Figures::*kHistogram, int kPercent>
+Quantity percentile(const Summary& /*run*/, const Figures& files) {
+  const Histogram& histogram = files.*kHistogram;
+  return histogram.count() > 0 ? Quantity(histogram.quantile(kPercent / 100.0)) : Quantity();
+}
+
+Quantity given(bool is_known, const Quantity& figure) { return is_known ? figure : Quantity(); }
+
+template <auto kFigure, bool kHasWindows = true>
+Quantity of_cap(const Summary& run, const Figures& /*files*/) {
+  return run.used.cap && (kHasWindows || !run.scope.is_cut_by_hand) ? Quantity((*run.used.cap).*kFigure)
+                                                                    : Quantity();
+}
+
+constexpr auto kOfFiles = std::to_array<ReportNumber>({
+    {"read_calls", whole, OF_READS(files.read_calls), true},
+    {"read_bytes", bytes, OF_READS(files.read_bytes), true},
+    {"rewritten_bytes", bytes, OF(files.rewritten_bytes), true},
+    {"mapped_bytes", bytes, OF(files.mapped_bytes), true},
+    {"touched_bytes", bytes, OF(files.touched_bytes), true, "touched_accuracy"},
+    {"mapping_touched_bytes", bytes, OF(files.mapping_touched_bytes)},
+    {"prefaulted_bytes", bytes, OF(files.prefaulted_bytes)},
+    {"loaded_bytes", bytes, OF(files.loaded_bytes)},
+    {"load_seconds", seconds, OF(files.copy_ns / 1e9)},
+    {"reread_bytes", bytes, OF_READS(files.reread_bytes), true},
+    {"throughput_bytes_per_second", units::rate,
+     OF(&files == &run.totals ? run.throughput() : run.bytes_per_second(files))},
+    {"read_seconds", seconds, OF_READS(files.read_seconds()), true},
+    {"p50", nanoseconds, percentile<&Figures::latency_ns, 50>, false, nullptr, "latency_ns"},
+    {"p95", nanoseconds, percentile<&Figures::latency_ns, 95>, false, nullptr, "latency_ns"},
+    {"p99", nanoseconds, percentile<&Figures::latency_ns, 99>, true, nullptr, "latency_ns"},
+    {"max", nanoseconds, OF(given(files.read_calls > 0 && files.is_timed, files.longest_read_ns)), false,
+     nullptr, "latency_ns"},
+    {"p50", bytes, percentile<&Figures::request_bytes, 50>, false, nullptr, "request_bytes"},
+    {"p95", bytes, percentile<&Figures::request_bytes, 95>, false, nullptr, "request_bytes"},
+    {"p99", bytes, percentile<&Figures::request_bytes, 99>, false, nullptr, "request_bytes"},
+    {"max", bytes, OF(given(files.request_bytes.count() > 0, files.request_bytes.largest())), false, nullptr,
+     "request_bytes"},
+});
+
+constexpr auto kOfRun = std::to_array<ReportNumber>({
+    {"rewritten_share", units::percent, OF(rewritten_share(run, run.mapping_work()))},
+    {"cache_need_bytes", bytes, OF(run.cache_need), true, "cache_need_accuracy"},
+    {"cache_mapping_bytes", bytes,
+     OF(run.cache_curve ? Quantity(run.cache_curve->mapping_bytes) : Quantity())},
+    {"device_bytes", bytes, OF(run.used.device_bytes), true},
+    {"unseen_bytes", bytes, OF(given(!run.scope.is_cut_by_hand, run.coverage.unseen_bytes)), true},
+    {"read_amplification", units::times, OF(run.read_amplification()), false, "read_amplification_accuracy"},
+    {"major_faults", whole, OF(run.used.major_faults)},
+    {"minor_faults", whole, OF(run.used.minor_faults)},
+    {"load_memory_bytes", bytes, OF(given(run.coverage.traced, run.used.copy_memory_bytes))},
+    {"swap_bytes", bytes, OF(run.used.swap_bytes)},
+    {"memory_cap_bytes", bytes, of_cap<&CapUsage::cap_bytes>},
+    {"cap_peak_bytes", bytes, of_cap<&CapUsage::peak_bytes>},
+    {"refault_bytes", bytes, of_cap<&CapUsage::refault_bytes, false>},
+    {"reclaimed_bytes", bytes, of_cap<&CapUsage::reclaimed_bytes, false>},
+    {"peak_mappings", whole, OF(run.used.peak_mappings)},
+    {"max_map_count", whole, OF(run.used.max_map_count)},
+    {"peak_descriptors", whole, OF(run.used.peak_descriptors)},
+    {"descriptor_limit", whole, OF(run.used.descriptor_limit)},
+});
+
+}  // namespace
+
+std::span<const ReportNumber> numbers_of_files() { return kOfFiles; }
+std::span<const ReportNumber> numbers_of_run() { return kOfRun; }
+
+}  // namespace readshim
