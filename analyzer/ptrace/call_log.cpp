@@ -72,78 +72,50 @@ void CallLog::write_ready(uint64_t assume_before) {
       trace_.note_gap(abi::kGapAssumedResults);
     }
     if (state == State::end_of_thread) {
-      if (auto lane = lanes_.extract(call.thread)) spare_lanes_.push_back(lane.mapped());
+      if (auto log = logs_.extract(call.thread)) spare_logs_.push_back(log.mapped());
     } else if (state != State::withdrawn && !record(call)) {
       count(call);
     }
   }
 }
 
-CallLog::Lane& CallLog::lane_of(uint32_t thread) {
-  const auto [found, is_new] = lanes_.try_emplace(thread);
-  if (is_new && !spare_lanes_.empty()) {
-    found->second = spare_lanes_.back();
-    spare_lanes_.pop_back();
+CallLog::ThreadLog& CallLog::log_of(uint32_t thread) {
+  const auto [found, is_new] = logs_.try_emplace(thread);
+  if (is_new && !spare_logs_.empty()) {
+    found->second = spare_logs_.back();
+    spare_logs_.pop_back();
   }
   return found->second;
 }
 
-// A new chunk is a third of what the lane has written, which bounds the unused end of a trace.
-bool CallLog::next_chunk(Lane& lane) {
-  constexpr uint64_t kSmallest = 4096;
-  constexpr uint64_t kLargest = 1 << 20;
-  const uint64_t size =
-      std::min(std::clamp(lane.all_bytes / 3, kSmallest, kLargest), room_) / kSmallest * kSmallest;
-  const uint64_t chunk = size > 0 ? trace_.append_chunk(abi::ChunkKind::calls, size) : 0;
-  room_ = chunk != 0 ? room_ - size : 0;
-  if (chunk != 0) lane = {chunk, static_cast<uint32_t>(size - sizeof(abi::Chunk)), 0, lane.all_bytes + size};
-  return chunk != 0;
-}
-
 bool CallLog::record(const abi::Call& call) {
-  Lane& lane = lane_of(call.thread);
-  if (lane.room - lane.used < abi::kMaxCallSize && !next_chunk(lane)) return false;
+  auto& [chunk, chunk_bytes, codec] = log_of(call.thread);
+  if (!abi::has_room_for_call(chunk)) {
+    chunk = trace_.takes_records() ? trace_.append_call_chunk(chunk_bytes) : PlacedChunk{};
+    codec = {};
+    if (!chunk) return false;
+  }
   std::array<uint8_t, abi::kMaxCallSize> bytes{};
-  const auto size = static_cast<uint32_t>(lane.codec.encode(call, bytes.data()) - bytes.data());
-  if (trace_.write_at(lane.chunk + sizeof(abi::Chunk) + lane.used, bytes_of(bytes).substr(0, size)) &&
-      trace_.write_at(lane.chunk + offsetof(abi::Chunk, used), bytes_of(lane.used += size)))
+  const auto size = static_cast<uint32_t>(codec.encode(call, bytes.data()) - bytes.data());
+  if (trace_.write_at(chunk.end_of_used(), bytes_of(bytes).substr(0, size)) &&
+      trace_.write_at(chunk.position + offsetof(abi::Chunk, used), bytes_of(chunk.used += size)))
     return true;
-  // The next record would depend on this one.
-  lane = {};
-  room_ = 0;
+  // The next record would depend on this one, which is not in the file.
+  chunk = {};
+  trace_.end_records();
   return false;
 }
 
-void CallLog::count(abi::Call call) {
+void CallLog::count(const abi::Call& call) {
   if (tallies_.size() >= kMostTallies) tallies_.clear();  // a reader adds up all that are alike
-  const uint64_t bytes = abi::is_read(call.kind.op) ? call.bytes() : 0;
-  if (!tallies_.contains({call.file, call.kind.bits()}) &&
-      !tally_allowance_.take(sizeof(abi::TallyFact), max_trace_)) {
-    trace_.note_gap(abi::kGapUnnamedFiles);
-    call.file = 0;
-  }
-  auto& [position, tally] = tallies_[{call.file, call.kind.bits()}];
-  if (position == 0) {
-    tally.file = call.file;
-    tally.call = call.kind;
-    tally.lowest_offset = UINT64_MAX;
-    position = trace_.append_fact(tally);
-  }
-  if (position == 0) {
-    ++trace_.header().lost_calls;
-    trace_.header().lost_read_bytes += bytes;
-    return trace_.save_header();
-  }
-  ++tally.calls;
-  tally.ticks += call.duration;
-  tally.longest_ticks = std::max(tally.longest_ticks, call.duration);
-  if (bytes > 0) {
-    const auto offset = static_cast<uint64_t>(call.offset);
-    tally.bytes += bytes;
-    tally.lowest_offset = std::min(tally.lowest_offset, call.offset < 0 ? 0 : offset);
-    tally.highest_end = std::max(tally.highest_end, call.offset < 0 ? UINT64_MAX : offset + bytes);
-  }
-  trace_.write_at(position + sizeof tally.head, bytes_of(tally).substr(sizeof tally.head));
+  const auto known = [&](uint64_t key) { return tallies_.contains(key) ? &tallies_[key] : nullptr; };
+  const Tally* tally = trace_.count(call, known, [&](uint64_t key, const abi::TallyFact& fresh) {
+    const uint64_t position = trace_.append_fact(fresh);
+    return position != 0 ? &(tallies_[key] = {fresh, position}) : nullptr;
+  });
+  if (tally == nullptr) return trace_.save_header();
+  trace_.write_at(tally->position + sizeof tally->head,
+                  bytes_of<abi::TallyFact>(*tally).substr(sizeof tally->head));
 }
 
 }  // namespace readshim::outside

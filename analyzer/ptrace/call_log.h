@@ -6,13 +6,10 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <unordered_map>
 #include <vector>
 
 #include "analyzer/ptrace/trace_writer.h"
-#include "shim/abi/allowance.h"
-#include "shim/abi/call_codec.h"
 
 namespace readshim::outside {
 
@@ -21,8 +18,7 @@ class CallLog {
   // Names a submitted read.
   using Ticket = uint64_t;
 
-  // `room` is the most bytes of records. Further calls are only added to totals.
-  CallLog(TraceWriter& trace, uint64_t room) : trace_(trace), max_trace_(room), room_(room) {}
+  explicit CallLog(TraceWriter& trace) : trace_(trace) {}
 
   // For a call that has just returned.
   void add(abi::Call call, int64_t result);
@@ -44,35 +40,28 @@ class CallLog {
     State state;
   };
   // The chunk that one thread's records go to. A later thread takes it over.
-  struct Lane {
-    uint64_t chunk = 0;
-    uint32_t room = 0;
-    uint32_t used = 0;
-    uint64_t all_bytes = 0;
+  struct ThreadLog {
+    PlacedChunk chunk = {};
+    uint64_t chunk_bytes = 0;  // of all its chunks so far
     abi::CallCodec codec = {};
   };
-  struct Tally {
+  struct Tally : abi::TallyFact {
     uint64_t position = 0;
-    abi::TallyFact fact = {};
   };
 
   void push(const Entry& entry);
   Entry* find(Ticket ticket);
   void write_ready(uint64_t assume_before = 0);
-  Lane& lane_of(uint32_t thread);
-  bool next_chunk(Lane& lane);
+  ThreadLog& log_of(uint32_t thread);
   bool record(const abi::Call& call);
-  void count(abi::Call call);
+  void count(const abi::Call& call);
 
   TraceWriter& trace_;
-  uint64_t max_trace_;
-  uint64_t room_;
-  abi::Allowance tally_allowance_;
   std::deque<Entry> queue_;
   Ticket first_ticket_ = 0;
-  std::unordered_map<uint32_t, Lane> lanes_;
-  std::vector<Lane> spare_lanes_;
-  std::map<std::pair<uint32_t, uint32_t>, Tally> tallies_;  // by file and kind of call
+  std::unordered_map<uint32_t, ThreadLog> logs_;
+  std::vector<ThreadLog> spare_logs_;
+  std::unordered_map<uint64_t, Tally> tallies_;
 };
 
 }  // namespace readshim::outside

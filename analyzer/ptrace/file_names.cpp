@@ -1,7 +1,5 @@
 #include "analyzer/ptrace/file_names.h"
 
-#include "shim/abi/glob.h"
-
 namespace readshim::outside {
 namespace {
 
@@ -21,17 +19,9 @@ FileNames::Name& slot_in(std::unordered_map<uint64_t, FileNames::Name>& names, u
 }  // namespace
 
 FileNames::Name FileNames::append(NamedFile file, std::string_view alias) {
-  abi::Allowance& allowance = file.fact.size < abi::kSmallFile ? small_names_ : large_names_;
-  if (!allowance.take(sizeof file.fact + sizeof(abi::OriginFact) + file.path.size(), max_trace_)) {
-    trace_.note_gap(abi::kGapUnnamedFiles);
-    file.fact.id = file.position = 0;
-    return std::make_shared<NamedFile>(std::move(file));
-  }
-  file.fact.id = ++last_id_;
-  file.fact.length = static_cast<uint16_t>(file.path.size());
-  file.position = trace_.append_fact(file.fact, file.path);
-  if (file.fact.kind == FileKind::regular && (file.birth_ns != 0 || !alias.empty()))
-    trace_.append_fact(abi::OriginFact{{}, file.fact.id, file.birth_ns, alias.size()}, alias);
+  const bool has_room = trace_.may_name(file.fact, file.path);
+  file.fact.id = has_room ? ++last_id_ : 0;
+  file.position = has_room ? trace_.append_file(file.fact, file.path, file.birth_ns, alias) : 0;
   return std::make_shared<NamedFile>(std::move(file));
 }
 
@@ -44,9 +34,7 @@ void FileNames::note_size(NamedFile& file, uint64_t size) {
 FileNames::Name FileNames::name(Descriptor descriptor, const Inode& inode, FileKind kind,
                                 std::string_view spelled) {
   const std::string path = descriptor.path();
-  // That of a symbolic link by which the program reached the file.
-  const std::string_view alias =
-      abi::base_name(spelled) != abi::base_name(path) ? abi::base_name(spelled) : "";
+  const std::string_view alias = abi::alias_of(spelled, path);
   Name& known = slot_in(by_name_, with_text(with_text(inode.key(), path), alias));
   if (!known ||
       (known->fact.id == 0 && known->fact.size < abi::kSmallFile && inode.size >= abi::kSmallFile)) {

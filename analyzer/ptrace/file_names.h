@@ -6,7 +6,6 @@
 
 #include "analyzer/ptrace/descriptors.h"
 #include "analyzer/ptrace/trace_writer.h"
-#include "shim/abi/allowance.h"
 
 namespace readshim::outside {
 
@@ -22,8 +21,7 @@ class FileNames {
  public:
   using Name = std::shared_ptr<NamedFile>;
 
-  FileNames(TraceWriter& trace, FileSystems& systems, uint64_t max_trace)
-      : trace_(trace), systems_(systems), max_trace_(max_trace) {}
+  FileNames(TraceWriter& trace, FileSystems& systems) : trace_(trace), systems_(systems) {}
 
   // Null unless it is a file that holds data, as a pipe or a folder does not.
   Name of_data(Descriptor descriptor, const Inode& inode);
@@ -43,9 +41,6 @@ class FileNames {
 
   TraceWriter& trace_;
   FileSystems& systems_;
-  uint64_t max_trace_;
-  abi::Allowance small_names_;
-  abi::Allowance large_names_;
   uint32_t last_id_ = 0;
   // Both forget all when they are full. A reader joins the facts of a file that was named twice.
   std::unordered_map<uint64_t, Name> by_inode_;

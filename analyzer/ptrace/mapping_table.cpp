@@ -83,10 +83,9 @@ void MappingTable::set_flags(const Mapping& mapping, uint32_t flags) {
 
 bool MappingTable::write_pages(const Mapping& mapping, const std::vector<abi::Extent>& extents,
                                bool prefaulted) {
-  const abi::PagesFact fact{
-      {}, mapping.id, mapping.file->fact.id, static_cast<uint16_t>(extents.size()), prefaulted, 0};
-  return extents.empty() || trace_.append_fact(fact, {reinterpret_cast<const char*>(extents.data()),
-                                                      extents.size() * sizeof extents[0]}) != 0;
+  return extents.empty() ||
+         trace_.append_fact(abi::PagesFact{{}, mapping.id, mapping.file->fact.id, 0, prefaulted, 0},
+                            extents) != 0;
 }
 
 // When a part of a file's huge page is unmapped or discarded, the kernel takes all of it out of the page

@@ -3,39 +3,21 @@
 #include <algorithm>
 
 namespace readshim::outside {
-namespace {
-
-abi::Header header_for(const TraceSettings& settings, pid_t pid, pid_t parent, abi::Origin origin) {
-  abi::Header header{};
-  header.pid = static_cast<uint32_t>(pid);
-  header.parent_pid = static_cast<uint32_t>(parent);
-  header.origin = origin;
-  header.log = settings.log;
-  header.touch = settings.touch;
-  return header;
-}
-
-}  // namespace
 
 Process::Process(const TraceSettings& settings, FileSystems& systems, pid_t pid, pid_t parent,
                  abi::Origin origin)
-    : trace(settings.folder, header_for(settings, pid, parent, origin)),
-      log(trace, settings.log == abi::LogMode::calls ? settings.max_trace : 0),
-      names(trace, systems, settings.max_trace),
+    : trace(settings, pid, parent, origin),
+      log(trace),
+      names(trace, systems),
       mappings(trace),
       contexts(trace, log, names),
       rings(trace, log, names),
       pid_(pid),
       running_{pid} {}
 
-void Process::write_command() {
-  trace.append_fact(abi::CommandFact{{}, static_cast<uint32_t>(command_.size())}, command_);
-}
-
 void Process::start_program(const Process* before) {
-  constexpr size_t kLongestCommand = 1500;
-  command_ = read_text(proc_path(pid_, "cmdline"), kLongestCommand).value_or("");
-  write_command();
+  command_ = read_text(proc_path(pid_, "cmdline"), abi::kLongestCommand).value_or("");
+  trace.append_fact(abi::CommandFact{}, command_);
   loader_ = find_loader(pid_);
   if (before != nullptr) ended_threads_device_bytes_ = before->ended_threads_device_bytes_;
   trace.header().start_usage = usage(pid_);
@@ -44,7 +26,7 @@ void Process::start_program(const Process* before) {
 
 void Process::start_as_child(const Process& parent, bool with_mappings) {
   command_ = parent.command_;
-  write_command();
+  trace.append_fact(abi::CommandFact{}, command_);
   loader_ = parent.loader_;
   if (with_mappings) mappings.inherit(parent.mappings, names);
 }

@@ -6,16 +6,8 @@
 #include "analyzer/ptrace/aio.h"
 #include "analyzer/ptrace/mapping_table.h"
 #include "analyzer/ptrace/rings.h"
-#include "shim/abi/environment.h"
 
 namespace readshim::outside {
-
-struct TraceSettings {
-  File folder;
-  abi::LogMode log;
-  abi::TouchMode touch;
-  uint64_t max_trace;
-};
 
 class Process {
  public:
@@ -57,7 +49,6 @@ class Process {
  private:
   abi::Usage usage(pid_t thread) const;
   void collect_results(pid_t thread);
-  void write_command();
 
   pid_t pid_;
   std::string command_;

@@ -1,11 +1,11 @@
-// Writes one trace file. It uses pwrite, since a mapping could raise SIGBUS on a full disk and end the
-// tracer. What publishes a record is written after it, so the file can be read at any moment.
+// The tracer's sink for one trace file. It uses pwrite, since a mapping could raise SIGBUS on a full disk and
+// end the tracer. What publishes a record is written after it, so the file can be read at any moment.
 #pragma once
 
 #include <string_view>
 
 #include "analyzer/base/file.h"
-#include "shim/abi/trace_format.h"
+#include "shim/abi/record_writer.h"
 
 namespace readshim::outside {
 
@@ -14,13 +14,29 @@ std::string_view bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-class TraceWriter {
+struct TraceSettings {
+  File folder;
+  abi::LogMode log;
+  abi::TouchMode touch;
+  uint64_t max_trace;
+};
+
+// A chunk of the file, and our copy of its head.
+struct PlacedChunk : abi::Chunk {
+  uint64_t position = 0;
+
+  explicit operator bool() const { return position != 0; }
+  uint64_t end_of_used() const { return position + sizeof(abi::Chunk) + used; }
+};
+
+class TraceWriter : public abi::RecordWriter<TraceWriter> {
  public:
-  // Fills in the rest of the header. If the file cannot be made, all that follows does nothing.
-  TraceWriter(const File& folder, const abi::Header& header);
+  // If the file cannot be made, all that follows does nothing.
+  TraceWriter(const TraceSettings& settings, pid_t pid, pid_t parent, abi::Origin origin);
 
   explicit operator bool() const { return static_cast<bool>(file_); }
 
+  const TraceSettings& options() const { return settings_; }
   // Changes reach the file with save_header().
   abi::Header& header() { return header_; }
   void save_header();
@@ -28,13 +44,13 @@ class TraceWriter {
   // Accounts for bytes that the kernel counts as read.
   void explain(uint64_t bytes);
 
-  // Where the chunk starts, or 0 if the file cannot grow.
-  uint64_t append_chunk(abi::ChunkKind kind, uint64_t size);
-
+  PlacedChunk put_chunk(abi::Chunk head);
   // Where the fact starts, or 0 if there is no room.
   template <class Fact>
-  uint64_t append_fact(const Fact& fact, std::string_view tail = {}) {
-    return append_fact(Fact::kKind, bytes_of(fact), tail);
+  uint64_t put_fact(const Fact& fact, std::span<const std::byte> tail) {
+    return put_bytes(
+        fact.head,
+        std::string(bytes_of(fact)).append(reinterpret_cast<const char*>(tail.data()), tail.size()));
   }
 
   bool write_at(uint64_t position, std::string_view bytes);
@@ -43,13 +59,12 @@ class TraceWriter {
   void close() { file_ = File(); }
 
  private:
-  uint64_t append_fact(abi::FactKind kind, std::string_view fixed, std::string_view tail);
+  uint64_t put_bytes(abi::FactHead head, std::string fact);
 
+  const TraceSettings& settings_;
   File file_;
-  abi::Header header_;
-  uint64_t next_fact_ = 0;
-  uint64_t facts_end_ = 0;
-  uint64_t fact_bytes_ = 0;
+  abi::Header header_ = {};
+  PlacedChunk facts_;
 };
 
 }  // namespace readshim::outside

@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "shim/abi/arithmetic.h"
+
 namespace readshim::shim {
 
 inline constexpr auto kRelaxed = std::memory_order_relaxed;
@@ -30,19 +32,8 @@ std::atomic_ref<T> shared(T& field) {
   return std::atomic_ref<T>(field);
 }
 
-template <class Atomic, class T>
-void raise_to(Atomic&& target, T value) {
-  T seen = target.load(kRelaxed);
-  while (seen < value && !target.compare_exchange_weak(seen, value, kRelaxed)) {
-  }
-}
-
-template <class Atomic, class T>
-void lower_to(Atomic&& target, T value) {
-  T seen = target.load(kRelaxed);
-  while (seen > value && !target.compare_exchange_weak(seen, value, kRelaxed)) {
-  }
-}
+using abi::lower_to;
+using abi::raise_to;
 
 }  // namespace readshim::shim
 

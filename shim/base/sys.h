@@ -17,6 +17,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "shim/abi/arithmetic.h"
 #include "shim/base/arch.h"
 #include "shim/base/lock.h"
 
@@ -113,9 +114,7 @@ inline long from_libc(long result) { return result < 0 ? -errno : result; }
 
 namespace readshim::shim {
 
-constexpr uint64_t round_down(uint64_t value, uint64_t power_of_two) { return value & ~(power_of_two - 1); }
-constexpr uint64_t round_up(uint64_t value, uint64_t power_of_two) {
-  return round_down(value + power_of_two - 1, power_of_two);
-}
+using abi::round_down;
+using abi::round_up;
 
 }  // namespace readshim::shim

@@ -128,9 +128,9 @@ abi::ExecFact* record(const Program& program, uint32_t pid, uint64_t monotonic_n
   if (!settings.logging() || !Pointers().can_read_string(program.path) || !is_readable(program.environment))
     return nullptr;
   const abi::Obstacle obstacle = find_obstacle(program.environment, settings.follow && pid != 0);
-  if (obstacle != abi::Obstacle::none) append_fact(abi::ObstacleFact{{}, obstacle, monotonic_ns});
+  if (obstacle != abi::Obstacle::none) writer.append_fact(abi::ObstacleFact{{}, obstacle, monotonic_ns});
   std::array<char, 1024> buffer{};
-  return append_fact(abi::ExecFact{{}, pid, monotonic_ns, 0, 0}, locate(program, buffer));
+  return writer.append_fact(abi::ExecFact{{}, pid, monotonic_ns, 0, 0}, locate(program, buffer));
 }
 
 uint64_t now() { return nanoseconds(CLOCK_MONOTONIC); }

@@ -55,7 +55,7 @@ void for_each_refused(const Answers& answers, Visit visit) {
 
 void stand_down_for(std::string_view call) {
   would_kill_a_new_shim = true;
-  if (active()) append_fact(abi::ForbiddenFact{}, call);
+  if (active()) writer.append_fact(abi::ForbiddenFact{}, call);
   stand_down(abi::kGapSeccomp);
   sys::forbid(SYS_prctl);  // other threads would disarm themselves by it
 }

@@ -90,7 +90,7 @@ void forget(Copy& copy) {
 void vouch(Copy& copy) {
   const CopySource& source = copy.source;
   copy.vouched = source.file != nullptr
-                     ? append_fact(abi::VouchedFact{
+                     ? writer.append_fact(abi::VouchedFact{
                            {}, source.file->id, source.stamp.size, source.stamp.modified_ns, 1, 0})
                      : nullptr;
 }
@@ -167,7 +167,7 @@ bool restore(const Lock& lock, Copy& copy, Reason reason) {
       if (mapping.exact) stop_fault_around(mapping.clipped(range).range);
     });
     if (copy.source.file != nullptr)
-      append_fact(
+      writer.append_fact(
           abi::LoadFact{{}, copy.source.file->id, copy.length(), 0, 0, abi::Load::restored, reason, {}});
   }
   // The process's own change is shown in time, so it is worth an error only if it breaks the user's word.

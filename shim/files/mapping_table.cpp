@@ -56,13 +56,13 @@ void write_fact(Mapping& mapping) {
   const uint32_t flags = abi::MappingFact::kLive | (mapping.exact ? abi::MappingFact::kExact : 0) |
                          (mapping.evicted ? abi::MappingFact::kEvicted : 0) |
                          (mapping.hides_use ? abi::MappingFact::kLoaded : 0);
-  mapping.fact = append_fact(abi::MappingFact{{},
-                                              mapping.id,
-                                              mapping.file->id,
-                                              flags,
-                                              mapping.range.begin,
-                                              mapping.range.end - mapping.range.begin,
-                                              mapping.offset});
+  mapping.fact = writer.append_fact(abi::MappingFact{{},
+                                                     mapping.id,
+                                                     mapping.file->id,
+                                                     flags,
+                                                     mapping.range.begin,
+                                                     mapping.range.end - mapping.range.begin,
+                                                     mapping.offset});
 }
 
 bool make_room() {

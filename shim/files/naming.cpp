@@ -1,6 +1,5 @@
 #include "shim/files/naming.h"
 
-#include "shim/abi/allowance.h"
 #include "shim/base/hash.h"
 #include "shim/base/settings.h"
 #include "shim/base/switchboard.h"
@@ -31,15 +30,6 @@ READSHIM_PER_PROCESS(Names, names);
 // Under a switchboard, all the rules that match it too.
 READSHIM_PER_PROCESS(Names, rule_sets);
 READSHIM_PER_PROCESS(std::atomic<uint32_t>, last_id);
-READSHIM_PER_PROCESS(abi::Allowance, small_names);
-READSHIM_PER_PROCESS(abi::Allowance, large_names);
-
-bool may_name(const FileFact& fact, std::string_view path) {
-  const bool has_room = (fact.size < kSmallFile ? small_names : large_names)
-                            .take(sizeof fact + sizeof(abi::OriginFact) + path.size(), settings.max_trace);
-  if (!has_room) note_gap(abi::kGapUnnamedFiles);
-  return has_room;
-}
 
 // The path as the program spelled it, made absolute or tied to its folder's fact. Empty if neither can be
 // done.
@@ -68,25 +58,10 @@ std::string_view resolved_path(const Entry& entry, int fd, bool unlinked) {
   return path;
 }
 
-// The name of the symbolic link by which the program reached the file at `path`, or nothing.
-std::string_view other_name(const Opening* opening, std::string_view path) {
-  if (opening == nullptr || opening->path == nullptr || (opening->flags & O_TMPFILE) == O_TMPFILE) return {};
-  const std::string_view name = abi::base_name(opening->path);
-  return name != abi::base_name(path) ? name : "";
-}
-
-FileFact* append_file(const FileFact& fact, std::string_view path, uint64_t birth_ns,
-                      std::string_view alias = {}) {
-  FileFact* added = append_fact(fact, path);
-  if (added != nullptr && fact.kind == FileKind::regular && (birth_ns != 0 || !alias.empty()))
-    append_fact(abi::OriginFact{{}, fact.id, birth_ns, 0}, alias);
-  return added;
-}
-
 FileFact* append_copy(FileFact fact, std::string_view path, uint64_t birth_ns) {
   fact.id = ++last_id;
   fact.folder = 0;
-  return append_file(fact, path, birth_ns);
+  return writer.append_file(fact, path, birth_ns);
 }
 
 FileFact fact_of(const OpenFile& file) {
@@ -106,16 +81,18 @@ uint64_t name_new_file(const Entry& entry, int fd, const Opening* opening, OpenF
     fact.resolved = !path.empty();
     if (path.empty() && opening != nullptr) path = spelled_path(entry, *opening, fact.folder);  // no /proc
   }
-  const std::string_view alias = other_name(opening, path);
+  const bool has_name =
+      opening != nullptr && opening->path != nullptr && (opening->flags & O_TMPFILE) != O_TMPFILE;
+  const std::string_view alias = has_name ? abi::alias_of(opening->path, path) : "";
   if (switchboard != nullptr) file.matching_rules = rules_matching(path, alias);
   const abi::Rule* rule = settings.policy->match(path, alias);
   const uint64_t rule_number = rule != nullptr ? rule - settings.policy->rules().data() + 1 : 0;
   if (!settings.logging()) return rule_number << 56;
   if (settings.evicted != nullptr) evict_at_first_use(file, fd, path);
-  if (!may_name(fact, path)) return rule_number << 56;
+  if (!writer.may_name(fact, path)) return rule_number << 56;
   if (file.kind == FileKind::regular && (!cheaply || fact.size >= kTinyFile))
     fact.resident = resident_bytes(file, fd, 0, fact.size).value_or(FileFact::kUnknown);
-  return rule_number << 56 | reinterpret_cast<uint64_t>(append_file(fact, path, file.birth_ns, alias));
+  return rule_number << 56 | reinterpret_cast<uint64_t>(writer.append_file(fact, path, file.birth_ns, alias));
 }
 
 }  // namespace
@@ -148,7 +125,7 @@ uint32_t name_missing_file(const Entry& entry, const Opening& opening) {
   const uint64_t key = mix(fact.folder, path);
   if (const auto known = names.find(key)) return static_cast<uint32_t>(*known);
   fact.id = ++last_id;
-  if (!may_name(fact, path) || append_fact(fact, path) == nullptr) return 0;
+  if (!writer.may_name(fact, path) || writer.append_fact(fact, path) == nullptr) return 0;
   names.insert(key, fact.id);
   return fact.id;
 }

@@ -42,8 +42,7 @@ class PagesWriter {
   bool flush() {
     const abi::PagesFact fact{{}, mapping_.id, mapping_.file->id, count_, pages_ == Pages::prefaulted, 0};
     const abi::FactKind kind = pages_ == Pages::cached ? abi::FactKind::cached : abi::FactKind::pages;
-    if (count_ > 0 && append_fact(kind, std::as_bytes(std::span(&fact, 1)),
-                                  std::as_bytes(std::span(extents_.data(), count_))) == nullptr)
+    if (count_ > 0 && writer.append_fact(fact, std::span(extents_.data(), count_), kind) == nullptr)
       whole_ = false;
     count_ = 0;
     return whole_;

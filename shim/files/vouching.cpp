@@ -21,10 +21,9 @@ bool has_changed(const abi::VouchedFact& fact, const struct statx& now) {
 void rely_on_stability(OpenFile& file) {
   const uint64_t key = mix(mix(file.id, file.as_opened.size), file.as_opened.modified_ns);
   const auto known = facts.find(key);
-  auto* fact =
-      known
-          ? reinterpret_cast<abi::VouchedFact*>(*known)
-          : append_fact(abi::VouchedFact{{}, file.id, file.as_opened.size, file.as_opened.modified_ns, 0, 0});
+  auto* fact = known ? reinterpret_cast<abi::VouchedFact*>(*known)
+                     : writer.append_fact(abi::VouchedFact{
+                           {}, file.id, file.as_opened.size, file.as_opened.modified_ns, 0, 0});
   if (fact == nullptr) return;
   if (!known) facts.insert(key, reinterpret_cast<uint64_t>(fact));
   const TraceWrite write;

@@ -16,7 +16,7 @@ abi::AheadFact* AheadTally::fact_for(uint32_t file) {
   if (fact_ != nullptr || trace_header == nullptr) return fact_;
   const uint64_t key = mix(0, file);
   if (const auto known = facts.find(key)) return fact_ = reinterpret_cast<abi::AheadFact*>(*known);
-  fact_ = append_fact(abi::AheadFact{{}, file, {}, 0, 0});
+  fact_ = writer.append_fact(abi::AheadFact{{}, file, {}, 0, 0});
   if (fact_ != nullptr) facts.insert(key, reinterpret_cast<uint64_t>(fact_));
   return fact_;
 }

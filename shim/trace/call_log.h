@@ -1,14 +1,14 @@
 // Logging of calls: a record each while there is room, and a place in a tally otherwise.
 #pragma once
 
+#include "shim/abi/record_writer.h"
 #include "shim/base/lane.h"
 #include "shim/trace/trace_guard.h"
 
 namespace readshim::shim {
 
 inline bool has_room(const Lane& lane) {
-  return lane.chunk != nullptr &&
-         sizeof(abi::Chunk) + lane.chunk->used + abi::kMaxCallSize <= lane.chunk->size;
+  return lane.chunk != nullptr && abi::has_room_for_call(*lane.chunk);
 }
 
 [[gnu::always_inline]] inline void append_call(Lane& lane, abi::Call& call) {

@@ -2,12 +2,9 @@
 // They stay mapped, so a pointer to one is good for the life of the process and of its forks.
 #pragma once
 
-#include <cstring>
-#include <span>
-#include <string_view>
-
-#include "shim/abi/trace_format.h"
-#include "shim/base/fork.h"
+#include "shim/abi/record_writer.h"
+#include "shim/base/settings.h"
+#include "shim/trace/trace_file.h"
 
 namespace readshim::shim {
 
@@ -17,20 +14,20 @@ inline READSHIM_INHERITED char* const* arguments_at_start = nullptr;
 // Creates the trace file and records the command and the policy.
 void start_facts(abi::Origin origin);
 
-// Null when there is no trace, or no room in it.
-abi::FactHead* append_fact(abi::FactKind kind, std::span<const std::byte> fixed,
-                           std::span<const std::byte> tail);
-
-template <class Fact, class Item = char>
-Fact* append_fact(const Fact& fact, std::span<const Item> tail = {}) {
-  return reinterpret_cast<Fact*>(
-      append_fact(Fact::kKind, std::as_bytes(std::span(&fact, 1)), std::as_bytes(tail)));
-}
-
-template <class Fact>
-Fact* append_fact(Fact fact, std::string_view text) {
-  fact.length = static_cast<decltype(fact.length)>(text.size());
-  return append_fact(fact, std::span(text.data(), text.size()));
-}
+// The shim's sink: places in the trace are pointers into its mappings, and null when there is no trace.
+struct TraceWriter : abi::RecordWriter<TraceWriter> {
+  static const Settings& options() { return settings; }
+  static abi::Header& header() { return *trace_header; }
+  static void note_gap(abi::Gap gap) { shim::note_gap(gap); }
+  static abi::Chunk* put_chunk(abi::Chunk head) { return grow_trace_file(head); }
+  template <class Fact>
+  static Fact* put_fact(const Fact& fact, std::span<const std::byte> tail) {
+    return reinterpret_cast<Fact*>(put_bytes(fact.head, std::as_bytes(std::span(&fact, 1)), tail));
+  }
+  static abi::FactHead* put_bytes(abi::FactHead head, std::span<const std::byte> fixed,
+                                  std::span<const std::byte> tail);
+};
+// start_facts() makes it afresh in a child.
+inline READSHIM_INHERITED TraceWriter writer;
 
 }  // namespace readshim::shim

@@ -57,7 +57,7 @@ uint32_t module_id(const dl_phdr_info& module, const void* address, std::span<ch
   fact.id = ++last_id;
   fact.build_id_length = static_cast<uint16_t>(id.size() <= fact.build_id.size() ? id.size() : 0);
   std::copy_n(id.begin(), fact.build_id_length, fact.build_id.begin());
-  append_fact(fact, absolute_path(lock, module.dlpi_name, buffer));
+  writer.append_fact(fact, absolute_path(lock, module.dlpi_name, buffer));
   module_ids.insert(key, fact.id);
   return fact.id;
 }
@@ -73,7 +73,7 @@ uint32_t record_stack(Workspace& work, size_t depth) {
     work.frames[kept++] = frame;
   }
   const std::span<const abi::Frame> stack(work.frames.data(), kept);
-  const auto* fact = append_fact(abi::StackFact{{}, ++last_id, stack.size()}, stack);
+  const auto* fact = writer.append_fact(abi::StackFact{{}, ++last_id, stack.size()}, stack);
   return fact != nullptr ? fact->id : 0;
 }
 

@@ -1,13 +1,13 @@
 #include "shim/trace/trace_file.h"
 
 #include <sys/uio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "shim/abi/kernel.h"
+#include "shim/abi/record_writer.h"
 #include "shim/base/clock.h"
 #include "shim/base/lock.h"
 #include "shim/base/own_fd.h"
@@ -95,14 +95,6 @@ abi::Usage read_usage() {
           static_cast<uint64_t>(usage.ru_majflt)};
 }
 
-void name_file(const abi::Header& header) {
-  Text name(path);
-  name << settings.trace_folder << '/';
-  for (const char c : std::string_view(header.host.data()))
-    name << (c > ' ' && c <= 'z' && c != '/' ? c : '_');
-  name << '-' << uint64_t{header.pid} << '-' << header.start_realtime_ns << abi::kTraceSuffix;
-}
-
 }  // namespace
 
 std::string_view prepare_trace_folder() {
@@ -118,23 +110,19 @@ std::string_view prepare_trace_folder() {
              : "cannot write to the folder";
 }
 
-abi::Chunk* create_trace_file(abi::Origin origin) {
+abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
   abi::Header* const parent = trace_header;
   trace_header = nullptr;
-  abi::Header header{};
   header.start = read_clocks();
   header.start_realtime_ns = nanoseconds(CLOCK_REALTIME);
   header.pid = sys::pid();
-  utsname system{};
-  sys::call(SYS_uname, &system);
-  Text(header.host) << system.nodename;
-  name_file(header);
+  Text name(path);
+  abi::print_trace_name(name << settings.trace_folder << '/', header);
 
-  const uint64_t size = sys::page_size();
   const Lock lock;
   const int fd = sys::open(lock, path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
   if (fd >= 0) guard_trace(fd, with_file);
-  char* memory = extend(fd, 0, size);
+  char* memory = extend(fd, 0, header.file_size);
   const TraceWrite write;
   if (memory == nullptr) {
     if (fd >= 0) sys::close(fd);
@@ -143,40 +131,27 @@ abi::Chunk* create_trace_file(abi::Origin origin) {
   }
   held.adopt(fd);
 
-  header.magic = abi::kMagic;
-  header.version = abi::kFormatVersion;
-  header.header_size = sizeof header;
-  header.file_size = size;
   header.parent_pid = parent != nullptr ? parent->pid : static_cast<uint32_t>(sys::call(SYS_getppid));
-  header.page_size = static_cast<uint32_t>(size);
   header.gaps = parent != nullptr ? parent->gaps & (abi::kGapStdio | abi::kGapNoUnwinder) : 0;
-  header.origin = origin;
-  header.log = settings.log;
-  header.touch = settings.touch;
-  if (origin == abi::Origin::exec) header.start_usage = read_usage();
+  if (header.origin == abi::Origin::exec) header.start_usage = read_usage();
   header.descriptor_limit = sys::soft_limit(RLIMIT_NOFILE);
   auto* chunk = reinterpret_cast<abi::Chunk*>(memory + sizeof header);
-  *chunk = {abi::ChunkKind::facts, static_cast<uint32_t>(size - sizeof header), 0, 0};
+  *chunk = first;
   header.latest = read_clocks();
   std::memcpy(memory, &header, sizeof header);
   trace_header = reinterpret_cast<abi::Header*>(memory);
   return chunk;
 }
 
-abi::Chunk* append_chunk(abi::ChunkKind kind, uint64_t size) {
-  if (trace_header == nullptr) return nullptr;
+abi::Chunk* grow_trace_file(abi::Chunk head) {
   const Lock lock;
-  size = round_up(size, trace_header->page_size);
   abi::Chunk* chunk = nullptr;
   with_file(
-      [&](int fd) { chunk = reinterpret_cast<abi::Chunk*>(extend(fd, trace_header->file_size, size)); });
+      [&](int fd) { chunk = reinterpret_cast<abi::Chunk*>(extend(fd, trace_header->file_size, head.size)); });
+  if (chunk == nullptr) return nullptr;
   const TraceWrite write;
-  if (chunk == nullptr) {
-    note_gap(abi::kGapTraceFull);
-    return nullptr;
-  }
-  *chunk = {kind, static_cast<uint32_t>(size), 0, 0};
-  shared(trace_header->file_size).fetch_add(size, kRelease);
+  *chunk = head;
+  shared(trace_header->file_size).fetch_add(head.size, kRelease);
   trace_header->latest = read_clocks();
   return chunk;
 }

@@ -18,11 +18,12 @@ inline READSHIM_INHERITED abi::Header* trace_header = nullptr;
 // Makes the folder if it is missing. Returns what is wrong with it, or nothing.
 std::string_view prepare_trace_folder();
 
-// Returns the first chunk of facts, or null when the file could not be made.
-abi::Chunk* create_trace_file(abi::Origin origin);
+// Adds what the process knows of itself to the header. Returns the first chunk, or null when the file could
+// not be made.
+abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first);
 
-// Appends a chunk of about `size` bytes and maps it. Null when the file cannot grow.
-abi::Chunk* append_chunk(abi::ChunkKind kind, uint64_t size);
+// Appends a chunk that has this head, and maps it. Null when the file cannot grow.
+abi::Chunk* grow_trace_file(abi::Chunk head);
 
 // Records how the image ends, with the kernel's counters. Ending::none takes that back.
 void end_trace(abi::Ending ending);
