@@ -50,6 +50,10 @@ Handling handle(Process& process, const Syscall& call) {
       return {on_mremap(process, call)};
     case SYS_madvise:
       return {on_madvise(process, call)};
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case abi::kSysMseal:
+      return {on_mprotect(process, call)};
     case SYS_mlock:
     case SYS_mlock2:
       return {on_mlock(process, call)};

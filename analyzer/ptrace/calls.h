@@ -28,6 +28,7 @@ AtReturn on_mmap(Process& process, const Syscall& call);
 AtReturn on_munmap(Process& process, const Syscall& call);
 AtReturn on_mremap(Process& process, const Syscall& call);
 AtReturn on_madvise(Process& process, const Syscall& call);
+AtReturn on_mprotect(Process& process, const Syscall& call);  // also pkey_mprotect and mseal
 AtReturn on_mlock(Process& process, const Syscall& call);
 AtReturn on_mlockall(Process& process, const Syscall& call);
 AtReturn on_ftruncate(Process& process, const Syscall& call);

@@ -12,6 +12,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "shim/abi/kernel.h"
+
 namespace readshim::outside {
 namespace {
 
@@ -55,6 +57,9 @@ Steps build_filter() {
                                 SYS_mlock,     SYS_mlock2,     SYS_mlockall,       SYS_munlockall,
                                 SYS_io_submit, SYS_io_destroy, SYS_io_uring_setup, SYS_io_uring_register,
                                 SYS_execve,    SYS_execveat,   SYS_exit_group,     SYS_clone3})
+    when(steps, number, {kStop});
+  // These can split a huge page, which takes it out of the page tables.
+  for (const uint32_t number : {SYS_mprotect, SYS_pkey_mprotect, int{abi::kSysMseal}})
     when(steps, number, {kStop});
 #ifdef SYS_open
   when(steps, SYS_open, {kStop});

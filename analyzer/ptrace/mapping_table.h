@@ -5,14 +5,12 @@
 #include <vector>
 
 #include "analyzer/ptrace/file_names.h"
+#include "shim/abi/mapped_pages.h"
 
 namespace readshim::outside {
 
-using Range = abi::Extent;  // of addresses
-inline constexpr Range kAllAddresses{0, UINT64_MAX};
-
-// The whole pages that a call is about. Empty if the kernel will refuse the address.
-Range pages_at(uint64_t address, uint64_t length);
+using abi::kAllAddresses;
+using abi::Range;
 
 struct Mapping {
   Range range = {};
@@ -22,7 +20,7 @@ struct Mapping {
   bool stays_in_parent = false;
   uint64_t position = 0;  // of its fact
 
-  Mapping clipped(Range other) const;
+  uint32_t file_id() const { return file->fact.id; }
 };
 
 class MappingTable {
@@ -38,7 +36,7 @@ class MappingTable {
   std::vector<Mapping> take(pid_t thread, Range range);
 
   // Writes down which pages are present, and returns whether it saw them all.
-  bool count(pid_t thread, const std::vector<Mapping>& parts);
+  bool count(pid_t thread, Range range);
   // Before exec or exit.
   void count_for_the_last_time(pid_t thread);
   // After an exec that failed.
@@ -48,11 +46,10 @@ class MappingTable {
   void set_stays_in_parent(Range range, bool stays);
 
  private:
+  Mapping& whole_of(const Mapping& part) { return by_end_.upper_bound(part.range.begin)->second; }
   void insert(Mapping mapping);
   void remove(Range range, bool counted);
-  Range with_huge_pages(const Mapping& part) const;
   void set_flags(const Mapping& mapping, uint32_t flags);
-  bool write_pages(const Mapping& mapping, const std::vector<abi::Extent>& extents, bool prefaulted);
 
   TraceWriter& trace_;
   std::map<uint64_t, Mapping> by_end_;

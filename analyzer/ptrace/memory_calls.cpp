@@ -9,13 +9,18 @@
 
 #include "analyzer/base/machine.h"
 #include "analyzer/ptrace/calls.h"
-#include "shim/abi/kernel.h"
 
 namespace readshim::outside {
 namespace {
 
 using abi::Op;
 using Parts = std::vector<Mapping>;
+
+Range pages_at(uint64_t address, uint64_t length) { return abi::pages_at(address, length, page_size()); }
+
+auto counter(Process& process, const Syscall& call) {
+  return [&](Range range) { process.mappings.count(call.thread, range); };
+}
 
 Parts take(Process& process, const Syscall& call, Range range) {
   process.rings.unmap(call.thread, range);
@@ -28,20 +33,11 @@ void put_back(Process& process, const Parts& parts) {
 
 void log_for_each(Process& process, const Parts& parts, abi::Call call, int64_t result) {
   for (const Mapping& part : parts) {
-    call.file = part.file->fact.id;
+    call.file = part.file_id();
     call.offset = static_cast<int64_t>(part.offset);
     call.length = part.range.end - part.range.begin;
     process.log.add(call, std::min<int64_t>(result, 0));
   }
-}
-
-// Two of the errors come after some pages were faulted in.
-bool has_prefaulted(int64_t result) { return result == 0 || result == -EFAULT || result == -EAGAIN; }
-
-bool discards_pages(int hint) {
-  constexpr int kGuardInstall = 102;
-  return hint == MADV_DONTNEED || hint == MADV_REMOVE || hint == MADV_PAGEOUT ||
-         hint == abi::kMadvDontneedLocked || hint == kGuardInstall;
 }
 
 }  // namespace
@@ -61,13 +57,12 @@ AtReturn on_mmap(Process& process, const Syscall& call) {
     if (!file) return;
     abi::Call mapped = call.as(Op::mmap, call.arguments[5], length);
     mapped.file = file->fact.id;
-    mapped.detail = uint64_t{static_cast<uint32_t>(flags)} << 8 | (call.arguments[2] & 0xff);
+    mapped.detail = abi::mmap_detail(flags, call.integer(2));
     process.log.add(mapped, std::min<int64_t>(result, 0));
     if (result < 0) return;
     const Range range = pages_at(static_cast<uint64_t>(result), length);
     process.mappings.add({range, call.arguments[5], file});
-    if ((flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE || (flags & MAP_LOCKED) != 0 ||
-        process.future_is_locked)
+    if (abi::asks_to_populate(flags) || (flags & MAP_LOCKED) != 0 || process.future_is_locked)
       process.mappings.note_prefaulted(range);
   };
 }
@@ -108,47 +103,54 @@ AtReturn on_madvise(Process& process, const Syscall& call) {
   const Parts parts = process.mappings.within(range);
   if (parts.empty()) return {};
   const int hint = call.integer(2);
-  const bool prefaults = hint == abi::kMadvPopulateRead || hint == abi::kMadvPopulateWrite;
-  if (prefaults || discards_pages(hint)) process.mappings.count(call.thread, parts);
+  abi::count_before_hint(hint, range, page_size(), counter(process, call));
   return [=, &process](int64_t result) {
     abi::Call advised = call.as(Op::madvise);
     advised.kind.argument = static_cast<uint8_t>(hint);
     log_for_each(process, parts, advised, result);
-    if (prefaults && has_prefaulted(result)) process.mappings.note_prefaulted(range);
+    if (abi::is_prefault_hint(hint) && abi::has_prefaulted(result)) process.mappings.note_prefaulted(range);
     if (result == 0 && (hint == MADV_DONTFORK || hint == MADV_DOFORK))
       process.mappings.set_stays_in_parent(range, hint == MADV_DONTFORK);
   };
 }
 
+AtReturn on_mprotect(Process& process, const Syscall& call) {
+  abi::count_before_split(pages_at(call.arguments[0], call.arguments[1]), page_size(),
+                          counter(process, call));
+  return {};
+}
+
 AtReturn on_mlock(Process& process, const Syscall& call) {
-  const uint64_t slack = call.arguments[0] % page_size();
-  const Range range = pages_at(call.arguments[0] - slack, call.arguments[1] + slack);
-  const Parts parts = process.mappings.within(range);
-  if (parts.empty() || (call.number == SYS_mlock2 && (call.integer(2) & MLOCK_ONFAULT) != 0)) return {};
-  process.mappings.count(call.thread, parts);
+  const Range range = abi::pages_around(call.arguments[0], call.arguments[1], page_size());
+  if (process.mappings.within(range).empty()) return {};
+  if (call.number == SYS_mlock2 && (call.integer(2) & MLOCK_ONFAULT) != 0) {
+    abi::count_before_split(range, page_size(), counter(process, call));
+    return {};
+  }
+  process.mappings.count(call.thread, range);
   return [&process, range](int64_t result) {
-    if (has_prefaulted(result)) process.mappings.note_prefaulted(range);
+    if (abi::has_prefaulted(result)) process.mappings.note_prefaulted(range);
   };
 }
 
 AtReturn on_mlockall(Process& process, const Syscall& call) {
-  const int flags = (call.integer(0) & MCL_ONFAULT) == 0 ? call.integer(0) : 0;
-  if ((flags & MCL_CURRENT) != 0) process.mappings.count(call.thread, process.mappings.within(kAllAddresses));
-  return [&process, flags](int64_t result) {
-    if ((flags & MCL_CURRENT) != 0 && has_prefaulted(result)) process.mappings.note_prefaulted(kAllAddresses);
-    if (result == 0) process.future_is_locked = (flags & MCL_FUTURE) != 0;
+  const int flags = call.integer(0);
+  const bool prefaults = abi::mlockall_prefaults(flags, MCL_CURRENT);
+  if (prefaults) process.mappings.count(call.thread, kAllAddresses);
+  return [=, &process](int64_t result) {
+    if (prefaults && abi::has_prefaulted(result)) process.mappings.note_prefaulted(kAllAddresses);
+    if (result == 0) process.future_is_locked = abi::mlockall_prefaults(flags, MCL_FUTURE);
   };
 }
 
-// Pages that are cut from a file leave its mappings too.
+// A truncation takes the pages past the new end out of every mapping, so they are counted first.
 AtReturn on_ftruncate(Process& process, const Syscall& call) {
   const auto inode = Descriptor{call.thread, call.integer(0)}.inode();
   if (!inode || call.arguments[1] >= inode->size) return {};
-  Parts parts = process.mappings.within(kAllAddresses);
-  std::erase_if(parts, [&](const Mapping& part) {
-    return part.file->fact.device != inode->device || part.file->fact.inode != inode->number;
-  });
-  process.mappings.count(call.thread, parts);
+  for (const Mapping& part : process.mappings.within(kAllAddresses)) {
+    if (part.file->fact.device == inode->device && part.file->fact.inode == inode->number)
+      process.mappings.count(call.thread, part.range);
+  }
   return {};
 }
 

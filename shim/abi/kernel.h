@@ -42,26 +42,19 @@ inline constexpr unsigned long kPagemapScan =
 
 // Calls found(begin, end) for each run of present pages between two addresses, and returns whether it saw
 // them all. `pagemap` is an open /proc/PID/pagemap; `call` makes a system call and is negative on failure.
+// With `only_huge`, a kernel that can tell leaves out the pages that are not mapped as huge ones.
 template <class Call, class Found>
-bool for_each_present_run(int pagemap, uint64_t begin, uint64_t end, uint64_t page, Call call, Found found) {
+bool for_each_present_run(int pagemap, uint64_t begin, uint64_t end, uint64_t page, Call call, Found found,
+                          bool only_huge = false) {
   struct Region {
     uint64_t begin, end, categories;
   };
-  constexpr uint64_t kPresentOrSwapped = 1U << 3 | 1U << 4;
+  constexpr uint64_t kInUse = 1U << 3 | 1U << 4;      // PAGE_IS_PRESENT or PAGE_IS_SWAPPED
+  const uint64_t required = only_huge ? 1U << 6 : 0;  // PAGE_IS_HUGE
   while (begin < end) {
     std::array<Region, 32> regions{};
-    PagemapScan scan{sizeof scan,
-                     0,
-                     begin,
-                     end,
-                     0,
-                     reinterpret_cast<uint64_t>(regions.data()),
-                     regions.size(),
-                     0,
-                     0,
-                     0,
-                     kPresentOrSwapped,
-                     kPresentOrSwapped};
+    const auto out = reinterpret_cast<uint64_t>(regions.data());
+    PagemapScan scan{sizeof scan, 0, begin, end, 0, out, regions.size(), 0, 0, required, kInUse, kInUse};
     const long count = call(SYS_ioctl, pagemap, kPagemapScan, &scan, 0);
     if (count < 0 || scan.walk_end <= begin) break;
     for (long i = 0; i < count; ++i) found(regions[i].begin, regions[i].end);

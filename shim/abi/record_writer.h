@@ -85,8 +85,7 @@ class RecordWriter {
     return place;
   }
 
-  // For a fact that does not fit in the current chunk. Chunks double in size while the disk has room for
-  // that.
+  // For a fact that does not fit in the current chunk. Chunks double in size while the disk has room.
   auto append_fact_chunk(FactHead fact) {
     const uint64_t page = sink().header().page_size;
     const uint64_t needed = round_up(sizeof(Chunk) + fact.words * uint64_t{8}, page);
@@ -101,8 +100,7 @@ class RecordWriter {
     return chunk;
   }
 
-  // False under --log counts, at the cap and on a full disk. A call that fits in no chunk then goes to
-  // count().
+  // False under --log counts, at the cap and on a full disk. Calls that fit in no chunk then go to count().
   bool takes_records() { return sink().options().log == LogMode::calls && !records_ended_.load(kRelaxed); }
   void end_records() { records_ended_ = true; }
 

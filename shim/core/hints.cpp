@@ -1,6 +1,5 @@
 #include "shim/core/hints.h"
 
-#include "shim/abi/kernel.h"
 #include "shim/core/bindings.h"
 #include "shim/core/copy_hints.h"
 #include "shim/core/logged_call.h"
@@ -15,12 +14,6 @@ namespace {
 
 using abi::Advice;
 
-bool discards_pages(int hint) {
-  constexpr int kGuardInstall = 102;
-  return hint == MADV_DONTNEED || hint == MADV_REMOVE || hint == MADV_PAGEOUT ||
-         hint == abi::kMadvDontneedLocked || hint == kGuardInstall;
-}
-
 // The hint to give for a range that lies within one mapping, and so can be replaced outright.
 int replacement(Range range, int hint) {
   for_each_mapping(Lock(), range, [&](const Mapping& mapping) {
@@ -34,7 +27,7 @@ int replacement(Range range, int hint) {
 
 // Puts back what the program's hint has undone in one mapping, and logs the hint.
 void follow_up(const Lock& lock, Mapping& mapping, Range range, int hint, LoggedCall call) {
-  const Range part = mapping.clipped(range).range;
+  const Range part = abi::clipped(mapping, range).range;
   if (is_pattern_hint(hint) && mapping.advice != Advice::unset) {
     sys::call(SYS_madvise, part.begin, part.end - part.begin, pattern_hint(mapping.advice));
     call.kind.reason = abi::Reason::overridden;
@@ -66,15 +59,15 @@ long handle_madvise(void* address, size_t length, int hint, RealMemoryHint real_
                                                                         : real_on(address, length, given);
   };
   if (!has_file_mappings(range)) return real(hint);
-  if (discards_pages(hint)) count_pages(Lock(), range);
+  abi::count_before_hint(hint, range, sys::page_size(), count_pages_if_mapped);
   const int given =
       settings.uses_advice || settings.touch == abi::TouchMode::exact ? replacement(range, hint) : hint;
-  const bool prefaults = hint == abi::kMadvPopulateRead || hint == abi::kMadvPopulateWrite;
   LoggedCall call(abi::Op::madvise);
   call.kind.argument = static_cast<uint8_t>(hint);
-  const auto run = [&] { return call.run([&] { return real(given); }); };
-  const long result = prefaults ? handle_prefault(range, run) : run();
+  const long result = call.run([&] { return real(given); });
   const Lock lock;
+  if (abi::is_prefault_hint(hint) && abi::has_prefaulted(sys::from_libc(result)))
+    note_prefaulted(lock, range);
   for_each_mapping(lock, range, [&](Mapping& mapping) { follow_up(lock, mapping, range, hint, call); });
   return result;
 }

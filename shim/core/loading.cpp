@@ -206,28 +206,17 @@ Reason load_mapping(const Access& access, const MapRequest& request, Range range
   memory.hand_on();
   reserve.hand_on();
   const bool direct = access.binding.rule.via_direct || file.direct;
-  writer.append_fact(abi::LoadFact{{},
-                                   file.id,
-                                   wanted,
-                                   bytes_in_copies(),
-                                   ticks() - start,
-                                   direct ? abi::Load::direct : abi::Load::buffered,
-                                   Reason::none,
-                                   {}});
+  const abi::Load way = direct ? abi::Load::direct : abi::Load::buffered;
+  writer.append_fact(
+      abi::LoadFact{{}, file.id, wanted, bytes_in_copies(), ticks() - start, way, Reason::none, {}});
   return Reason::none;
 }
 
 void log_refusal(const Access& access, const MapRequest& request, Reason reason) {
   const uint64_t size = access.file.size;
   const uint64_t in_file = size - std::min(size, static_cast<uint64_t>(request.offset));
-  writer.append_fact(abi::LoadFact{{},
-                                   access.file.id,
-                                   std::min<uint64_t>(request.length, in_file),
-                                   0,
-                                   0,
-                                   abi::Load::declined,
-                                   reason,
-                                   {}});
+  const uint64_t bytes = std::min<uint64_t>(request.length, in_file);
+  writer.append_fact(abi::LoadFact{{}, access.file.id, bytes, 0, 0, abi::Load::declined, reason, {}});
 }
 
 }  // namespace readshim::shim

@@ -27,10 +27,6 @@ READSHIM_PER_PROCESS(std::atomic<bool>, future_is_locked);
 
 void* address_of(long result) { return reinterpret_cast<void*>(result); }
 
-bool asks_to_populate(const MapRequest& request) {
-  return (request.flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE;
-}
-
 // Returns whether there was any.
 bool drop_views_and_read_ahead(abi::Reason reason) {
   const bool had_views = drop_all_views(reason);
@@ -73,8 +69,8 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
     }
     log_advice(entry, file.id, mapping.advice);
   }
-  const bool prefaulted =
-      (asks_to_populate(request) && !loaded) || (request.flags & MAP_LOCKED) != 0 || future_is_locked;
+  const bool prefaulted = (abi::asks_to_populate(request.flags) && !loaded) ||
+                          (request.flags & MAP_LOCKED) != 0 || future_is_locked;
   mapping.exact = stop_fault_around(range);
   if (settings.touch == abi::TouchMode::exact && !mapping.exact && !prefaulted) {
     mapping.evicted = !loaded && lacks_fault_watcher() && evict_for_counting(file, request.fd, mapping);
@@ -105,7 +101,7 @@ long map_and_load(const Access& access, const MapRequest& request, int flags, Lo
   if (may_load) reason = load_mapping(access, given, range);
   if (reason != abi::Reason::none) {
     log_refusal(access, request, reason);
-    if (may_load && asks_to_populate(request))
+    if (may_load && abi::asks_to_populate(request.flags))
       sys::call(SYS_madvise, range.begin, range.end - range.begin, abi::kMadvPopulateRead);
   }
   call.kind.reason = reason;
@@ -136,13 +132,23 @@ long without_copies(Range range, abi::Reason reason, RealCall real) {
   return !has_copies(range) || restore_mappings(range, reason) ? real() : sys::to_libc(-ENOMEM);
 }
 
+// mlock and mlockall, which fault in every page of `range`.
+long prefault(Range range, RealCall real) {
+  if (!has_file_mappings(range)) return real();
+  count_pages(Lock(), range);
+  const long result = real();
+  if (abi::has_prefaulted(sys::from_libc(result))) note_prefaulted(Lock(), range);
+  return result;
+}
+
+void before_split(Range range) {
+  if (has_file_mappings(range)) abi::count_before_split(range, sys::page_size(), count_pages_if_mapped);
+}
+
 }  // namespace
 
 Range pages_at(const void* address, size_t length) {
-  const auto begin = reinterpret_cast<uint64_t>(address);
-  const uint64_t page = sys::page_size();
-  const uint64_t end = begin + round_up(length, page);
-  return begin % page == 0 && end > begin ? Range{begin, end} : Range{};
+  return abi::pages_at(reinterpret_cast<uint64_t>(address), length, sys::page_size());
 }
 
 bool has_file_mappings(Range range) {
@@ -154,7 +160,7 @@ bool has_copies(Range range) { return active() && may_overlap_copy(range); }
 void log_for_mappings(const Lock& lock, Range range, const LoggedCall& call) {
   const Entry entry;
   for_each_mapping(lock, range,
-                   [&](const Mapping& mapping) { log_for(entry, mapping.clipped(range), call); });
+                   [&](const Mapping& mapping) { log_for(entry, abi::clipped(mapping, range), call); });
 }
 
 long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
@@ -166,7 +172,7 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   const bool counted = has_file_mappings(replaced) && count_pages(Lock(), replaced);
   const bool anonymous = (request.flags & MAP_ANONYMOUS) != 0;
   LoggedCall call(abi::Op::mmap, static_cast<uint64_t>(request.offset), request.length);
-  call.detail = uint64_t{static_cast<uint32_t>(request.flags)} << 8 | (request.protection & 0xff);
+  call.detail = abi::mmap_detail(request.flags, request.protection);
   const auto forget_what_was_there = [&](long result) {
     const Range range = result != -1 ? pages_at(address_of(result), request.length) : Range{};
     if (has_file_mappings(range)) remove_mappings(Lock(), range, counted);
@@ -244,6 +250,7 @@ long handle_mremap(void* address, size_t length, size_t new_length, int flags, v
 long handle_mprotect(void* address, size_t length, int protection, RealCall real) {
   const Range range = pages_at(address, length);
   if (arch::kCanScanCode && (protection & PROT_EXEC) != 0) before_new_code();
+  before_split(range);
   if (policy_needs.mappings && has_copies(range)) {
     const bool is_ready = (protection & ~PROT_READ) == 0
                               ? repeat_on_reserves(range, SYS_mprotect, protection)
@@ -273,16 +280,8 @@ long handle_msync(void* address, size_t length, int flags, RealCall real) {
 }
 
 long handle_other_change(Range range, RealCall real) {
+  before_split(range);
   return without_copies(range, abi::Reason::mapping_changed, real);
-}
-
-long handle_prefault(Range range, RealCall real) {
-  if (!has_file_mappings(range)) return real();
-  count_pages(Lock(), range);
-  const long result = real();
-  // These errors come after some pages were faulted in.
-  if (result == 0 || errno == EFAULT || errno == EAGAIN) note_prefaulted(Lock(), range);
-  return result;
 }
 
 long handle_mlockall(int flags, RealCall real) {
@@ -290,17 +289,16 @@ long handle_mlockall(int flags, RealCall real) {
   drop_views_and_read_ahead(
       abi::Reason::memory_locked);  // they would be locked too, against the program's limit
   restore_mappings(kAllAddresses, abi::Reason::memory_locked);
-  const bool faults = (flags & MCL_ONFAULT) == 0;
-  const long result = faults && (flags & MCL_CURRENT) != 0 ? handle_prefault(kAllAddresses, real) : real();
-  if (result == 0) future_is_locked = faults && (flags & MCL_FUTURE) != 0;
+  const long result = abi::mlockall_prefaults(flags, MCL_CURRENT) ? prefault(kAllAddresses, real) : real();
+  if (result == 0) future_is_locked = abi::mlockall_prefaults(flags, MCL_FUTURE);
   return result;
 }
 
 long handle_mlock(const void* address, size_t length, unsigned flags, RealCall real) {
-  const uint64_t slack = reinterpret_cast<uint64_t>(address) % sys::page_size();
-  const Range range = pages_at(static_cast<const char*>(address) - slack, length + slack);
+  const Range range = abi::pages_around(reinterpret_cast<uint64_t>(address), length, sys::page_size());
+  if ((flags & MLOCK_ONFAULT) != 0) before_split(range);
   return without_copies(range, abi::Reason::memory_locked,
-                        [&] { return (flags & MLOCK_ONFAULT) != 0 ? real() : handle_prefault(range, real); });
+                        [&] { return (flags & MLOCK_ONFAULT) != 0 ? real() : prefault(range, real); });
 }
 
 void before_limit_is_set(int resource, const rlimit* limit) {

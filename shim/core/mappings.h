@@ -35,10 +35,7 @@ long handle_msync(void* address, size_t length, int flags, RealCall real);
 // Rare calls that change a mapping, and that a copy could not stand in for.
 long handle_other_change(Range range, RealCall real);
 
-// mlock and the like, which fault in every page of `range`.
-long handle_prefault(Range range, RealCall real);
 long handle_mlockall(int flags, RealCall real);
-
 long handle_mlock(const void* address, size_t length, unsigned flags, RealCall real);
 
 // A limit on address space or data is the program's to use up.

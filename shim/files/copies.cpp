@@ -164,7 +164,7 @@ bool restore(const Lock& lock, Copy& copy, Reason reason) {
     // Once it is out of the table, we would not see it being made writable.
     if (copy.source.reaches_file) mark_stored_to(copy.source.inode_key, copy.source.birth_ns);
     for_each_mapping(lock, range, [&](const Mapping& mapping) {
-      if (mapping.exact) stop_fault_around(mapping.clipped(range).range);
+      if (mapping.exact) stop_fault_around(abi::clipped(mapping, range).range);
     });
     if (copy.source.file != nullptr)
       writer.append_fact(

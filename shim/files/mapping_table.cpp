@@ -53,16 +53,10 @@ __attribute__((no_sanitize("thread"))) size_t first_below(const Mapping* all, si
 void write_fact(Mapping& mapping) {
   mapping.fact = nullptr;
   if (mapping.file == nullptr) return;
-  const uint32_t flags = abi::MappingFact::kLive | (mapping.exact ? abi::MappingFact::kExact : 0) |
+  const uint32_t flags = (mapping.exact ? abi::MappingFact::kExact : 0) |
                          (mapping.evicted ? abi::MappingFact::kEvicted : 0) |
                          (mapping.hides_use ? abi::MappingFact::kLoaded : 0);
-  mapping.fact = writer.append_fact(abi::MappingFact{{},
-                                                     mapping.id,
-                                                     mapping.file->id,
-                                                     flags,
-                                                     mapping.range.begin,
-                                                     mapping.range.end - mapping.range.begin,
-                                                     mapping.offset});
+  mapping.fact = writer.append_fact(abi::live_fact_of(mapping, flags));
 }
 
 bool make_room() {
@@ -97,13 +91,6 @@ void Mapping::change_flags(uint32_t off, uint32_t on) const {
   shared(fact->flags) = (fact->flags & ~off) | on;
 }
 
-Mapping Mapping::clipped(Range other) const {
-  Mapping part = *this;
-  part.range = {std::max(range.begin, other.begin), std::min(range.end, other.end)};
-  part.offset += part.range.begin - range.begin;
-  return part;
-}
-
 __attribute__((no_sanitize("thread"))) bool may_overlap_mapping(Range range) {
   const uint64_t before = version;
   const size_t size = count;
@@ -132,8 +119,8 @@ void remove_mappings(const Lock& lock, Range range, bool counted) {
   Mapping below;
   size_t removed = 0;
   for_each_mapping(lock, range, [&](Mapping& mapping) {
-    if (removed++ == 0) above = mapping.clipped({range.end, UINT64_MAX});
-    below = mapping.clipped({0, range.begin});
+    if (removed++ == 0) above = abi::clipped(mapping, {range.end, UINT64_MAX});
+    below = abi::clipped(mapping, {0, range.begin});
     mapping.change_flags(abi::MappingFact::kLive | abi::MappingFact::kCounted,
                          counted ? abi::MappingFact::kCounted : 0);
   });
@@ -149,7 +136,7 @@ void remove_mappings(const Lock& lock, Range range, bool counted) {
 LeavingMappings::LeavingMappings(const Lock& lock, Range range, bool counted) {
   if (range.begin >= range.end) return;
   for_each_mapping(lock, range, [&](const Mapping& mapping) {
-    if (Link* link = links.take()) first_ = &(*link = {mapping.clipped(range), first_});
+    if (Link* link = links.take()) first_ = &(*link = {abi::clipped(mapping, range), first_});
   });
   remove_mappings(lock, range, counted);
 }

@@ -1,21 +1,18 @@
 // The program's own file mappings, by address. The shim's are never here. Survives fork, as they do.
 #pragma once
 
+#include "shim/abi/mapped_pages.h"
 #include "shim/abi/policy.h"
-#include "shim/abi/trace_format.h"
 #include "shim/base/function_ref.h"
 #include "shim/base/lock.h"
 
 namespace readshim::shim {
 
-struct Range {
-  uint64_t begin = 0;
-  uint64_t end = 0;
-};
-inline constexpr Range kAllAddresses{0, UINT64_MAX};
+using abi::kAllAddresses;
+using abi::Range;
 
 struct Mapping {
-  Range range;
+  Range range = {};
   uint64_t offset = 0;
   abi::FileFact* file = nullptr;
   abi::MappingFact* fact = nullptr;
@@ -29,8 +26,7 @@ struct Mapping {
   bool hides_use = false;     // a copy, all of whose pages are present from the start
   bool stays_in_parent = false;
 
-  // The part of it that lies in `other`.
-  Mapping clipped(Range other) const;
+  uint32_t file_id() const { return file->id; }
   // Of its fact, if it has one. Needs the Lock.
   void change_flags(uint32_t off, uint32_t on) const;
 };

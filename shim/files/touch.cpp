@@ -22,40 +22,6 @@ READSHIM_INHERITED OwnFd watcher;
 READSHIM_INHERITED bool watcher_refused = false;
 READSHIM_PER_PROCESS(bool, had_watcher);
 
-// Collects one mapping's extents, joins those that touch, and writes them out in batches.
-class PagesWriter {
- public:
-  enum class Pages : uint8_t { present, prefaulted, cached };
-  PagesWriter(const Mapping& mapping, Pages pages) : mapping_(mapping), pages_(pages) {}
-
-  void add(uint64_t begin, uint64_t end) {
-    const uint64_t shift = mapping_.offset - mapping_.range.begin;
-    if (count_ > 0 && extents_[count_ - 1].end == begin + shift) {
-      extents_[count_ - 1].end = end + shift;
-      return;
-    }
-    if (count_ == extents_.size()) flush();
-    extents_[count_++] = {begin + shift, end + shift};
-  }
-
-  // Returns whether everything so far is in the trace.
-  bool flush() {
-    const abi::PagesFact fact{{}, mapping_.id, mapping_.file->id, count_, pages_ == Pages::prefaulted, 0};
-    const abi::FactKind kind = pages_ == Pages::cached ? abi::FactKind::cached : abi::FactKind::pages;
-    if (count_ > 0 && writer.append_fact(fact, std::span(extents_.data(), count_), kind) == nullptr)
-      whole_ = false;
-    count_ = 0;
-    return whole_;
-  }
-
- private:
-  const Mapping& mapping_;
-  Pages pages_;
-  bool whole_ = true;
-  uint16_t count_ = 0;
-  std::array<abi::Extent, 32> extents_{};
-};
-
 // Runs count(fd) with /proc/self/pagemap: kept open when there is room, since opening it is slow.
 bool with_pagemap(FunctionRef<bool(int)> count) {
   if (pagemap.verified_number() >= 0) return count(pagemap.number());
@@ -68,29 +34,25 @@ bool with_pagemap(FunctionRef<bool(int)> count) {
 }
 
 // The analyzer takes an evicted mapping's count as exact only if all that is cached again was touched.
-void record_cached_pages(const Mapping& mapping) {
-  PagesWriter writer(mapping, PagesWriter::Pages::cached);
-  const bool whole =
-      abi::for_each_cached_run(mapping.range.begin, mapping.range.end, sys::page_size(), sys::kCall,
-                               [&](uint64_t begin, uint64_t end) { writer.add(begin, end); });
-  if (!writer.flush() || !whole) mapping.change_flags(MappingFact::kEvicted, 0);
+void record_cached_pages(const Mapping& mapping, Range range) {
+  const Range part = abi::clipped(mapping, range).range;
+  const auto list = [&](auto found) {
+    return abi::for_each_cached_run(part.begin, part.end, sys::page_size(), sys::kCall, found);
+  };
+  if (!abi::write_pages(writer, mapping, part, abi::Pages::cached, list))
+    mapping.change_flags(MappingFact::kEvicted, 0);
 }
 
-bool count(const Mapping& mapping) {
+bool count(const Mapping& mapping, Range range = kAllAddresses) {
   if (settings.touch == abi::TouchMode::off || mapping.fact == nullptr || mapping.hides_use) return false;
   if (watcher.number() < 0) mapping.change_flags(MappingFact::kExact, 0);
-  if (mapping.evicted) record_cached_pages(mapping);
+  if (mapping.evicted) record_cached_pages(mapping, range);
   const auto call = [](long number, auto... arguments) {
     const long result = sys::call(number, arguments...);
     return number == SYS_pread64 ? count_known_read(result) : result;
   };
-  PagesWriter writer(mapping, PagesWriter::Pages::present);
-  return with_pagemap([&](int fd) {
-    const bool whole =
-        abi::for_each_present_run(fd, mapping.range.begin, mapping.range.end, sys::page_size(), call,
-                                  [&](uint64_t begin, uint64_t end) { writer.add(begin, end); });
-    return writer.flush() && whole;
-  });
+  return with_pagemap(
+      [&](int fd) { return abi::write_present_pages(writer, mapping, range, fd, sys::page_size(), call); });
 }
 
 }  // namespace
@@ -130,8 +92,12 @@ bool stop_fault_around(Range range) {
 
 bool count_pages(const Lock& lock, Range range) {
   bool whole = true;
-  for_each_mapping(lock, range, [&](Mapping& mapping) { whole = count(mapping.clipped(range)) && whole; });
+  for_each_mapping(lock, range, [&](Mapping& mapping) { whole = count(mapping, range) && whole; });
   return whole;
+}
+
+void count_pages_if_mapped(Range range) {
+  if (settings.touch != abi::TouchMode::off && may_overlap_mapping(range)) count_pages(Lock(), range);
 }
 
 void count_pages_of(const Lock& lock, uint64_t inode_key) {
@@ -154,11 +120,7 @@ void resume_counting() {
 
 void note_prefaulted(const Lock& lock, Range range) {
   for_each_mapping(lock, range, [&](Mapping& mapping) {
-    if (mapping.fact == nullptr) return;
-    const Mapping part = mapping.clipped(range);
-    PagesWriter writer(part, PagesWriter::Pages::prefaulted);
-    writer.add(part.range.begin, part.range.end);
-    writer.flush();
+    if (mapping.fact != nullptr) abi::write_prefaulted_pages(writer, mapping, range);
   });
 }
 

@@ -18,6 +18,8 @@ bool stop_fault_around(Range range);
 
 // Writes the pages now present in `range` to the trace. Returns false if some could not be counted.
 bool count_pages(const Lock& lock, Range range);
+// The same, but takes the Lock itself, and only if there may be something to count.
+void count_pages_if_mapped(Range range);
 // The same for every mapping of one file, ahead of a truncation that would discard them.
 void count_pages_of(const Lock& lock, uint64_t inode_key);
 // The last count of an image: of everything, and marked as complete.

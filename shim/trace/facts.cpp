@@ -39,9 +39,8 @@ bool grow(const abi::Chunk* exhausted, abi::FactHead fact) {
   if (current != exhausted) return true;
   abi::Chunk* chunk = writer.append_fact_chunk(fact);
   full = chunk == nullptr;
-  if (full) return false;
-  current = chunk;
-  return true;
+  if (!full) current = chunk;
+  return !full;
 }
 
 void record_command() {

@@ -62,6 +62,23 @@ TEST_F(Touch, NoWayOfEndingLosesPages) {
   EXPECT_EQ(ok("readshim run -q --touch exact touches data 0 protect"), ok("touches data 0 protect"));
 }
 
+TEST_F(Touch, SplittingAHugePageLosesNoneOfIt) {
+  for (const std::string via : {"preload", "ptrace"}) {
+    if (via == "ptrace" && !has("ptrace")) continue;
+    const std::string command = "readshim run -q --via " + via + " splits_huge_pages data ";
+    for (const char* call :
+         {"munmap", "fixed", "mremap", "mprotect", "dontneed", "cold", "random", "mlock", "onfault"}) {
+      // Cached beforehand, the file takes few faults, so first touches cannot make up for lost pages.
+      evict();
+      if (run("splits_huge_pages data none").status == 77) GTEST_SKIP() << "files get no huge pages here";
+      const Result result = run(command + call);
+      if (result.status == 77) GTEST_SKIP() << "the kernel has no huge page to spare";
+      EXPECT_EQ(result.status, 0) << via << " " << call << result.err;
+      EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize) << via << " " << call;
+    }
+  }
+}
+
 TEST_F(Touch, FaultsMakeUpForPagesThatWereReclaimedBeforeTheCount) {
   REQUIRE_FEATURE("first touches");
   REQUIRE_FEATURE("exact counting");
