@@ -16,7 +16,7 @@ SECTIONS {
     */base/sys.o(.text .text.*) */core/programs.o(.text .text.*) */core/session.o(.text .text.*)
     */trace/facts.o(.text .text.*) */trace/trace_file.o(.text .text.*) */trace/trace_guard.o(.text .text.*)
     *(.text.*hook_stdio* .text.*is_protected* .text.*start_lanes* .text.*calls_under_way*)
-    *(.text.*prepare_for_threads* .text.*find_policy_needs* .text.*needs_of* .text.*BusWindow* .text.*exec_path* .text.execv* .text.fork)
+    *(.text.*prepare_for_threads* .text.*find_policy_needs* .text.*needs_of* .text.*BusUnblocked* .text.*exec_path* .text.execv* .text.fork)
     *(.text.*5OwnFd* .text.*OwnFds*relink* .text.*OwnFds*copy_high* .text.*OwnFds*close_all*)
     *(.text.*Sharing*begin* .text.*Sharing*end* .text.*Descriptors*for_each* .text.*Descriptors*forget_all*)
     *(.text.*inherit_mappings* .text.*may_overlap_mapping* .text.*count_all_pages*)

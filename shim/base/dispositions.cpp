@@ -32,7 +32,7 @@ struct Disposition {
 READSHIM_INHERITED std::array<Disposition, NSIG> of_program;
 READSHIM_INHERITED std::array<std::atomic<FaultClaim>, 2> claims{};
 READSHIM_INHERITED TrapHandlers traps{};
-READSHIM_THREAD_LOCAL bool in_bus_window = false;
+READSHIM_THREAD_LOCAL bool bus_is_unblocked_by_us = false;
 
 constexpr uint64_t kBusBit = uint64_t{1} << (SIGBUS - 1);
 
@@ -99,7 +99,7 @@ void front(int signal, siginfo_t* info, void* given) {
   sighandler_t handler = disposition.handler;
   if (signal == SIGBUS && info != nullptr) {
     if (is_repaired(*info)) return forget_bus_mask();
-    if (in_bus_window && info->si_code <= 0) return put_back(*info, *context);
+    if (bus_is_unblocked_by_us && info->si_code <= 0) return put_back(*info, *context);
   }
   if ((signal == SIGBUS || disposition.serves_traps) && info != nullptr) {
     if ((disposition.flags & SA_RESETHAND) != 0) handler = disposition.handler.exchange(SIG_DFL);
@@ -247,20 +247,20 @@ bool query_bus_mask() {
   return open;
 }
 
-BusWindow::BusWindow(bool wanted) {
+BusUnblocked::BusUnblocked(bool wanted) {
   if (!wanted || can_take_bus_error()) return;
   // All else is held, so that no handler of the program's runs with a mask that it did not choose.
   const uint64_t all_else = ~kSynchronousSignals;
-  was_in_window_ = std::exchange(in_bus_window, true);
+  was_unblocked_by_us_ = std::exchange(bus_is_unblocked_by_us, true);
   sys::call(SYS_rt_sigprocmask, SIG_SETMASK, &all_else, &previous_mask_, sizeof all_else);
   is_open_ = true;
 }
 
-BusWindow::~BusWindow() {
+BusUnblocked::~BusUnblocked() {
   if (!is_open_) return;
   sys::call(SYS_rt_sigprocmask, SIG_SETMASK, &previous_mask_, nullptr, sizeof previous_mask_);
   forget_bus_mask();
-  in_bus_window = was_in_window_;
+  bus_is_unblocked_by_us = was_unblocked_by_us_;
 }
 
 }  // namespace readshim::shim

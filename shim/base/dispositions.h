@@ -56,17 +56,17 @@ bool query_bus_mask();
 inline bool can_take_bus_error() { return bus_mask.load(kRelaxed) == BusMask::open || query_bus_mask(); }
 
 // Lets a thread that blocks SIGBUS take our own faults for a moment, at the cost of two system calls.
-class BusWindow {
+class BusUnblocked {
  public:
-  explicit BusWindow(bool wanted);
-  ~BusWindow();
-  BusWindow(const BusWindow&) = delete;
-  BusWindow& operator=(const BusWindow&) = delete;
+  explicit BusUnblocked(bool wanted);
+  ~BusUnblocked();
+  BusUnblocked(const BusUnblocked&) = delete;
+  BusUnblocked& operator=(const BusUnblocked&) = delete;
 
  private:
   uint64_t previous_mask_ = 0;
   bool is_open_ = false;
-  bool was_in_window_ = false;
+  bool was_unblocked_by_us_ = false;
 };
 
 }  // namespace readshim::shim

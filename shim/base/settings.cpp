@@ -49,7 +49,7 @@ std::string_view keep(std::string_view name) {
 }
 
 template <class Mode>
-bool load_mode(const char* name, std::span<const std::string_view> words, std::string_view problem,
+bool read_mode(const char* name, std::span<const std::string_view> words, std::string_view problem,
                Mode& mode) {
   const std::string_view value = keep(name);
   if (value.empty()) return true;
@@ -59,7 +59,7 @@ bool load_mode(const char* name, std::span<const std::string_view> words, std::s
   return index.has_value();
 }
 
-bool load_policy(std::string_view folder, abi::Policy& policy) {
+bool read_policy(std::string_view folder, abi::Policy& policy) {
   const std::string_view given = value_of(abi::kEnvIo);
   if (given.empty()) return true;
   if (const auto error = abi::parse_policy(given, policy)) {
@@ -77,16 +77,16 @@ bool load_policy(std::string_view folder, abi::Policy& policy) {
   return true;
 }
 
-bool load_trace_settings(std::string_view folder) {
+bool read_trace_settings(std::string_view folder) {
   static constexpr std::array<std::string_view, 2> kSwitch{"0", "1"};
   auto log = abi::LogMode::calls;
   auto touch = abi::TouchMode::bound;
   bool stacks = false;
-  if (!load_mode(abi::kEnvLog, abi::kLogModeNames, "expected calls, counts or off, not", log) ||
-      !load_mode(abi::kEnvTouch, abi::kTouchModeNames, "expected bound, exact or off, not", touch) ||
-      !load_mode(abi::kEnvStacks, kSwitch, "expected 0 or 1, not", stacks) ||
-      !load_mode(abi::kEnvKeepCache, kSwitch, "expected 0 or 1, not", settings.keep_cache) ||
-      !load_mode(abi::kEnvFollow, kSwitch, "expected 0 or 1, not", settings.follow)) {
+  if (!read_mode(abi::kEnvLog, abi::kLogModeNames, "expected calls, counts or off, not", log) ||
+      !read_mode(abi::kEnvTouch, abi::kTouchModeNames, "expected bound, exact or off, not", touch) ||
+      !read_mode(abi::kEnvStacks, kSwitch, "expected 0 or 1, not", stacks) ||
+      !read_mode(abi::kEnvKeepCache, kSwitch, "expected 0 or 1, not", settings.keep_cache) ||
+      !read_mode(abi::kEnvFollow, kSwitch, "expected 0 or 1, not", settings.follow)) {
     return false;
   }
   if (const std::string_view cap = keep(abi::kEnvMaxTrace); !cap.empty()) {
@@ -114,7 +114,7 @@ bool load_trace_settings(std::string_view folder) {
 
 }  // namespace
 
-bool load_settings() {
+bool read_settings() {
   size_t given = 0;
   for (const char* name : abi::kVariables) given += value_of(name).size();
   if (given == 0) return false;
@@ -130,7 +130,7 @@ bool load_settings() {
       !(value_of(abi::kEnvTrace).empty() || abi::has_prefix(value_of(abi::kEnvTrace), "/"));
   const std::string_view folder = needs_folder ? sys::current_folder({spare.data() + room, PATH_MAX}) : "";
   settings.safe_calls = keep(abi::kEnvSafeCalls);
-  return load_policy(folder, *policy) && load_trace_settings(folder);
+  return read_policy(folder, *policy) && read_trace_settings(folder);
 }
 
 void complain(std::string_view variable, std::string_view problem, std::string_view word) {

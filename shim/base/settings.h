@@ -36,7 +36,7 @@ struct Settings {
 inline READSHIM_INHERITED Settings settings;
 
 // False if nothing is set, or if a value is bad, of which it complains on stderr.
-bool load_settings();
+bool read_settings();
 
 // Writes one line to stderr, saying that the program runs untouched.
 void complain(std::string_view variable, std::string_view problem, std::string_view word);

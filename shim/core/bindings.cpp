@@ -72,7 +72,7 @@ bool rebind(OpenFile& file, int fd, const abi::Rule* rule) {
   const Lock lock;
   Binding* binding = Descriptors::names(fd, file) ? binding_for(file, rule) : nullptr;
   if (binding == nullptr) return false;
-  file.short_cut = nullptr;
+  file.quick_view = nullptr;
   if (binding->rule.kernel_offset) file.position.before_real_read(DescriptorPosition{file, fd});
   file.current_binding().detach(file, fd);
   // What it read ahead may be older than what the program has read since.
@@ -101,7 +101,7 @@ void reconsider(OpenFile& file, int fd) {
   if (!current.needs.reads || (current.fallback == Reason::too_small && file.size < current.rule.min_size))
     return;
   const Lock lock;
-  file.short_cut = nullptr;
+  file.quick_view = nullptr;
   publish(file, fd, file.current_binding());
 }
 

@@ -3,8 +3,8 @@
 #include "shim/abi/kernel.h"
 #include "shim/base/pointers.h"
 #include "shim/core/bindings.h"
+#include "shim/core/copying.h"
 #include "shim/core/guard.h"
-#include "shim/core/loading.h"
 #include "shim/core/logged_call.h"
 #include "shim/core/tracking.h"
 #include "shim/files/copies.h"
@@ -13,8 +13,8 @@
 #include "shim/files/naming.h"
 #include "shim/files/touch.h"
 #include "shim/strategies/advice.h"
+#include "shim/strategies/ahead_queue.h"
 #include "shim/strategies/view.h"
-#include "shim/strategies/window.h"
 #include "shim/trace/stacks.h"
 #include "shim/trace/trace_file.h"
 
@@ -30,7 +30,7 @@ void* address_of(long result) { return reinterpret_cast<void*>(result); }
 // Returns whether there was any.
 bool drop_views_and_read_ahead(abi::Reason reason) {
   const bool had_views = drop_all_views(reason);
-  return Window::evict_all() || had_views;
+  return AheadQueue::evict_all() || had_views;
 }
 
 // The program's own mappings come first: if there is no room for one, ours go.
@@ -47,10 +47,10 @@ long map_with_room(LoggedCall& call, size_t length, RealCall real) {
 }
 
 void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range range, bool made_private,
-           bool loaded) {
+           bool copied) {
   if (request.is_shared() && file.writable) {
     notes_of(file).written_unseen = true;
-    if (policy_needs.mappings && !loaded) note_stores_to(file);
+    if (policy_needs.mappings && !copied) note_stores_to(file);
   }
   Mapping mapping{.range = range,
                   .offset = static_cast<uint64_t>(request.offset),
@@ -58,7 +58,7 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
                   .birth_ns = file.birth_ns,
                   .advice = advice_for(file),
                   .made_private = made_private,
-                  .hides_use = loaded && settings.touch != abi::TouchMode::exact};
+                  .hides_use = copied && settings.touch != abi::TouchMode::exact};
   if (!settings.logging() && mapping.advice == Advice::unset) return;
   if (mapping.offset + request.length > file.size) refresh_size(file, request.fd);
   mapping.file = self_contained_fact(entry, request.fd, file);
@@ -69,11 +69,11 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
     }
     log_advice(entry, file.id, mapping.advice);
   }
-  const bool prefaulted = (abi::asks_to_populate(request.flags) && !loaded) ||
+  const bool prefaulted = (abi::asks_to_populate(request.flags) && !copied) ||
                           (request.flags & MAP_LOCKED) != 0 || future_is_locked;
   mapping.exact = stop_fault_around(range);
   if (settings.touch == abi::TouchMode::exact && !mapping.exact && !prefaulted) {
-    mapping.evicted = !loaded && lacks_fault_watcher() && evict_for_counting(file, request.fd, mapping);
+    mapping.evicted = !copied && lacks_fault_watcher() && evict_for_counting(file, request.fd, mapping);
     if (!mapping.evicted) note_gap(abi::kGapNoExactCount);
   }
   const Lock lock;
@@ -89,19 +89,19 @@ bool should_make_private(const MapRequest& request, const OpenFile& file) {
 }
 
 // Makes the real mapping, and replaces it with a copy if it can. The call gets the reason why not.
-long map_and_load(const Access& access, const MapRequest& request, int flags, LoggedCall& call,
+long map_and_copy(const Access& access, const MapRequest& request, int flags, LoggedCall& call,
                   FunctionRef<long(int flags)> real) {
-  abi::Reason reason = refusal_to_load(access, request);
-  const bool may_load = reason == abi::Reason::none;
+  abi::Reason reason = refusal_to_copy(access, request);
+  const bool may_copy = reason == abi::Reason::none;
   MapRequest given = request;
-  given.flags = may_load ? flags & ~MAP_POPULATE : flags;
+  given.flags = may_copy ? flags & ~MAP_POPULATE : flags;
   const long result = map_with_room(call, request.length, [&] { return real(given.flags); });
   if (result == -1) return result;
   const Range range = pages_at(address_of(result), request.length);
-  if (may_load) reason = load_mapping(access, given, range);
+  if (may_copy) reason = copy_mapping(access, given, range);
   if (reason != abi::Reason::none) {
     log_refusal(access, request, reason);
-    if (may_load && abi::asks_to_populate(request.flags))
+    if (may_copy && abi::asks_to_populate(request.flags))
       sys::call(SYS_madvise, range.begin, range.end - range.begin, abi::kMadvPopulateRead);
   }
   call.kind.reason = reason;
@@ -194,7 +194,7 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   Binding* binding = file != nullptr ? &file->current_binding() : nullptr;
   const bool prereads = binding != nullptr && binding->needs.mappings;
   const long result = prereads
-                          ? map_and_load({entry, *file, *binding, request.fd}, request, flags, call, real)
+                          ? map_and_copy({entry, *file, *binding, request.fd}, request, flags, call, real)
                           : map_with_room(call, request.length, [&] { return real(flags); });
   const Range range = forget_what_was_there(result);
   if (file == nullptr) return result;

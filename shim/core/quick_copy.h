@@ -1,5 +1,5 @@
-// A short cut for the commonest rewritten read: not logged, and within a view that the file's binding has
-// offered for it with offer_short_cut().
+// A quick path for the commonest rewritten read: not logged, and within a view that the file's binding has
+// offered for it with offer_quick_view().
 //
 // Its cost is the wait for memory. Only if it is this short does the processor see the program's next read
 // while it waits, as it would with a hand-written copy.
@@ -23,7 +23,7 @@ template <bool kHasOffset>
   if (rarely(!is_plain_buffer(buffer, length))) return false;
   // Pools are never unmapped, so both pointers can be followed first and checked together afterwards.
   OpenFile* const file = Descriptors::get_low(fd).file();
-  View* const view = file != nullptr ? file->short_cut.load(kAcquire) : nullptr;
+  View* const view = file != nullptr ? file->quick_view.load(kAcquire) : nullptr;
   if (view == nullptr) return false;
 
   // A pin that is set belongs to a copy that a signal handler has interrupted.
@@ -33,7 +33,7 @@ template <bool kHasOffset>
   if (!kHasOffset) lane->pin(Pin::quick_file).store(file, kRelease);
   compiler_fence();
   bool done = Descriptors::get_low(fd).bits() == Slot(file).bits() &&
-              file->short_cut.load(kAcquire) == view && lane->pins_are_seen.load(kRelaxed);
+              file->quick_view.load(kAcquire) == view && lane->pins_are_seen.load(kRelaxed);
   if (!kHasOffset) offset = file->position.peek();
   done = done && offset < view->end && offset + length <= view->end &&
          (kHasOffset || file->position.begin_held(static_cast<int64_t>(offset)));
@@ -50,13 +50,13 @@ template <bool kHasOffset>
   return done;
 }
 
-// read or pread: by the short cut if it applies, and otherwise by kFullRead.
+// read or pread: by the quick path if it applies, and otherwise by kFullRead.
 template <bool kHasOffset, ssize_t kFullRead(int, void*, size_t, off_t)>
 class QuickRead {
  public:
   [[gnu::always_inline]] static ssize_t read(int fd, void* buffer, size_t length, off_t offset) {
     if (settings.logging()) return kFullRead(fd, buffer, length, offset);
-    // Here the short cut calls nothing, so it needs no stack frame.
+    // Here the quick path calls nothing, so it needs no stack frame.
     if (usually(is_short_copy(length) && is_only_thread() &&
                 quick_copy<kHasOffset>(fd, buffer, length, offset)))
       return static_cast<ssize_t>(length);

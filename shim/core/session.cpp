@@ -63,7 +63,7 @@ void after_fork_in_child() {
 }
 
 bool start() {
-  if (!load_settings()) return false;
+  if (!read_settings()) return false;
   find_policy_needs(*settings.policy);
   if (!settings.logging() && !settings.uses_advice && !policy_needs.takes_files()) return false;
   if (settings.logging()) {

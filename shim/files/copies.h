@@ -13,7 +13,7 @@
 
 namespace readshim::shim {
 
-// What a file was when it was loaded.
+// What a file was when it was copied.
 struct FileStamp {
   uint64_t inode = 0;
   uint64_t size = 0;

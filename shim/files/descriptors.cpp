@@ -22,7 +22,7 @@ READSHIM_PER_PROCESS(std::atomic<OpenFile*>, retired);
 READSHIM_INHERITED std::atomic<unsigned> retirements{0};
 
 template <class T>
-T* load_or_allocate(std::atomic<T*>& pointer, bool make) {
+T* find_or_allocate(std::atomic<T*>& pointer, bool make) {
   if (pointer.load(kAcquire) == nullptr && make) {
     const Lock lock;
     if (pointer == nullptr) pointer = reinterpret_cast<T*>(sys::allocate(sizeof(T)));
@@ -44,8 +44,8 @@ Slot Slot::fresh(uintptr_t tag) {
 }
 
 Descriptors::Cell* Descriptors::find_high(int fd, bool make) {
-  Directory* leaves = fd >= 0 ? load_or_allocate(directory, make) : nullptr;
-  Leaf* leaf = leaves != nullptr ? load_or_allocate((*leaves)[fd / kLeafSize], make) : nullptr;
+  Directory* leaves = fd >= 0 ? find_or_allocate(directory, make) : nullptr;
+  Leaf* leaf = leaves != nullptr ? find_or_allocate((*leaves)[fd / kLeafSize], make) : nullptr;
   return leaf != nullptr ? &(*leaf)[fd % kLeafSize] : nullptr;
 }
 

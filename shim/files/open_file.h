@@ -21,7 +21,7 @@ struct Mount {
 
 struct alignas(64) OpenFile {
   std::atomic<Binding*> binding{nullptr};  // never null once the file is in the descriptor table
-  std::atomic<View*> short_cut{nullptr};   // see offer_short_cut()
+  std::atomic<View*> quick_view{nullptr};  // see offer_quick_view()
   std::atomic<uint64_t> size{0};           // as last seen
   uint32_t id = 0;                         // in the trace
   abi::FileKind kind = abi::FileKind::regular;

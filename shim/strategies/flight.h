@@ -10,24 +10,24 @@
 
 namespace readshim::shim {
 
-// It must stay where it is until it has landed.
+// It must stay where it is until it has completed.
 struct Flight {
   char* buffer = nullptr;
   uint64_t offset = 0;
   uint64_t length = 0;
   abi::Mechanism mechanism = abi::Mechanism::waited;
-  std::atomic<bool> is_in_air{false};
-  long result = 0;  // once it has landed; negative: -errno
+  std::atomic<bool> is_in_flight{false};
+  long result = 0;  // once it has completed; negative: -errno
 
-  void take_off(abi::Mechanism by) {
+  void mark_started(abi::Mechanism by) {
     mechanism = by;
-    is_in_air.store(true, kRelease);
+    is_in_flight.store(true, kRelease);
   }
-  void land(long its_result) {
+  void complete(long its_result) {
     result = its_result;
-    is_in_air.store(false, kRelease);
+    is_in_flight.store(false, kRelease);
   }
-  bool has_landed() const { return !is_in_air.load(kAcquire); }
+  bool is_complete() const { return !is_in_flight.load(kAcquire); }
 };
 
 enum class Start : uint8_t {

@@ -14,7 +14,7 @@ namespace readshim::shim::flight_aio {
 namespace {
 
 // Contexts draw on a quota that the whole machine shares, fs.aio-max-nr, so ours is small.
-constexpr uint32_t kMostInAir = 64;
+constexpr uint32_t kMostInFlight = 64;
 
 // A process that has a context takes some 30 ms longer to exit, so one that reads little is better off
 // without. It is made once the process has waited for this much, counting each wait as 64 KiB more.
@@ -25,7 +25,7 @@ struct Context {
   aio_context_t id = 0;
   bool is_refused = false;
   uint64_t waited_for = 0;
-  std::atomic<uint32_t> in_air{0};
+  std::atomic<uint32_t> in_flight{0};
   // The kernel hands an event to whoever asks first, so a second asker could sleep through its own. One
   // thread at a time asks for all, and the others sleep on `rounds`.
   std::atomic<bool> is_being_asked{false};
@@ -55,7 +55,7 @@ Start set_up(uint64_t length) {
   context.waited_for += length + kCostOfAWait;
   if (!context.is_refused && context.waited_for >= kWorthAContext) {
     note_gap(abi::kOwnAio);
-    context.is_refused = sys::call(SYS_io_setup, kMostInAir, &context.id) != 0;
+    context.is_refused = sys::call(SYS_io_setup, kMostInFlight, &context.id) != 0;
     set_apart();
   }
   return context.is_refused ? Start::refused : context.id != 0 ? Start::started : Start::not_now;
@@ -65,17 +65,18 @@ Start set_up(uint64_t length) {
 bool collect(const Flight* awaited) {
   const uint32_t round = context.rounds;
   if (context.is_being_asked.exchange(true)) {
-    if (awaited != nullptr && !awaited->has_landed())
+    if (awaited != nullptr && !awaited->is_complete())
       sys::call(SYS_futex, &context.rounds, FUTEX_WAIT_PRIVATE, round);
     return true;
   }
   std::array<io_event, 16> events{};
-  const int least = awaited != nullptr && !awaited->has_landed() ? 1 : 0;
+  const int least = awaited != nullptr && !awaited->is_complete() ? 1 : 0;
   const long count = sys::call(SYS_io_getevents, context.id, least, events.size(), events.data());
   for (const io_event& event : std::span(events.data(), static_cast<size_t>(std::max(count, 0L)))) {
     // The load orders this after the start, which another thread may have made.
-    if (auto* flight = reinterpret_cast<Flight*>(event.data); !flight->has_landed()) flight->land(event.res);
-    --context.in_air;
+    if (auto* flight = reinterpret_cast<Flight*>(event.data); !flight->is_complete())
+      flight->complete(event.res);
+    --context.in_flight;
   }
   context.is_being_asked = false;
   ++context.rounds;
@@ -88,8 +89,8 @@ bool collect(const Flight* awaited) {
 Start start(const Lock& /*lock*/, Flight& flight, int fd) {
   if (const Start ready = context.id != 0 ? Start::started : set_up(flight.length); ready != Start::started)
     return ready;
-  if (context.in_air >= kMostInAir) collect(nullptr);
-  if (context.in_air >= kMostInAir) return Start::not_now;
+  if (context.in_flight >= kMostInFlight) collect(nullptr);
+  if (context.in_flight >= kMostInFlight) return Start::not_now;
   iocb request{};
   request.aio_data = reinterpret_cast<uint64_t>(&flight);
   request.aio_lio_opcode = IOCB_CMD_PREAD;
@@ -98,19 +99,19 @@ Start start(const Lock& /*lock*/, Flight& flight, int fd) {
   request.aio_nbytes = flight.length;
   request.aio_offset = static_cast<int64_t>(flight.offset);
   const iocb* list = &request;
-  flight.take_off(abi::Mechanism::aio);
-  ++context.in_air;
+  flight.mark_started(abi::Mechanism::aio);
+  ++context.in_flight;
   const long result = sys::call(SYS_io_submit, context.id, 1, &list);
   if (result == 1) return Start::started;
-  --context.in_air;
-  flight.land(result);
+  --context.in_flight;
+  flight.complete(result);
   return result == -EAGAIN ? Start::not_now : Start::refused;
 }
 
 bool await(const SignalsHeld& /*held*/, const Flight& flight) {
-  while (!flight.has_landed() && collect(&flight)) {
+  while (!flight.is_complete() && collect(&flight)) {
   }
-  return flight.has_landed();
+  return flight.is_complete();
 }
 
 }  // namespace readshim::shim::flight_aio

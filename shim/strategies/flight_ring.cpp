@@ -14,7 +14,7 @@
 namespace readshim::shim::flight_ring {
 namespace {
 
-constexpr uint32_t kMostInAir = abi::kLargestDepth;
+constexpr uint32_t kMostInFlight = abi::kLargestDepth;
 constexpr uint32_t kCompletions = 128;  // to fit in a page; the kernel keeps any more until there is room
 constexpr size_t kFiles = 16;
 // The last of a thread's places for a registered ring. A program's own are given the first that is free.
@@ -23,7 +23,7 @@ constexpr uint32_t kIndex = 15;
 struct Ring {
   RingQueues queues;
   std::array<uint64_t, kFiles> tags{};
-  uint32_t in_air = 0;
+  uint32_t in_flight = 0;
   bool is_refused = false;
 };
 READSHIM_PER_PROCESS(Ring, ring);
@@ -70,29 +70,29 @@ bool enter(unsigned to_submit, unsigned to_wait_for) {
   const long result = sys::call(SYS_io_uring_enter, kIndex, to_submit, to_wait_for,
                                 IORING_ENTER_GETEVENTS | abi::kUringEnterRegistered);
   while (const auto completion = ring.queues.pop()) {
-    reinterpret_cast<Flight*>(completion->user_data)->land(completion->result);
-    --ring.in_air;
+    reinterpret_cast<Flight*>(completion->user_data)->complete(completion->result);
+    --ring.in_flight;
   }
   return result >= 0 || result == -EINTR;
 }
 
 bool submit(Flight& flight, io_uring_sqe request) {
   request.user_data = reinterpret_cast<uint64_t>(&flight);
-  flight.take_off(abi::Mechanism::io_uring);
-  ++ring.in_air;
+  flight.mark_started(abi::Mechanism::io_uring);
+  ++ring.in_flight;
   ring.queues.push(request);
   enter(1, 0);
   if (ring.queues.is_submitted()) return true;
   ring.queues.withdraw();
-  --ring.in_air;
-  flight.land(-EAGAIN);
+  --ring.in_flight;
+  flight.complete(-EAGAIN);
   return false;
 }
 
 bool wait_for(const Flight& flight) {
-  while (!flight.has_landed() && is_ours && enter(0, 1)) {
+  while (!flight.is_complete() && is_ours && enter(0, 1)) {
   }
-  return flight.has_landed();
+  return flight.is_complete();
 }
 
 bool run(const io_uring_sqe& request) {
@@ -114,8 +114,8 @@ Start make_ready(const Lock& lock) {
     return Start::refused;
   }
   if (!is_ours && !set_up(lock)) return Start::refused;
-  if (ring.in_air >= kMostInAir) enter(0, 0);
-  return ring.in_air < kMostInAir ? Start::started : Start::not_now;
+  if (ring.in_flight >= kMostInFlight) enter(0, 0);
+  return ring.in_flight < kMostInFlight ? Start::started : Start::not_now;
 }
 
 // The kernel refuses at once if pages of the range are dirty, or the file system cannot promise not to block.
@@ -123,7 +123,7 @@ Start start_read(Flight& flight, int file, uint8_t flags) {
   io_uring_sqe request = request_to_read(file, flight.buffer, flight.length, flight.offset);
   request.flags = flags;
   request.rw_flags = RWF_NOWAIT;
-  const bool is_refused = !submit(flight, request) || (flight.has_landed() && flight.result < 0);
+  const bool is_refused = !submit(flight, request) || (flight.is_complete() && flight.result < 0);
   return is_refused ? Start::refused : Start::started;
 }
 
@@ -158,9 +158,9 @@ void close_unnumbered(const Lock& /*lock*/, uint64_t tag) {
 bool await(const SignalsHeld& /*held*/, const Flight& flight) { return wait_for(flight); }
 
 void empty() {
-  if (!is_ours || (ring.in_air == 0 && ring.tags == decltype(ring.tags){})) return;
+  if (!is_ours || (ring.in_flight == 0 && ring.tags == decltype(ring.tags){})) return;
   const SignalsHeld held;
-  while (ring.in_air > 0 && enter(0, 1)) {
+  while (ring.in_flight > 0 && enter(0, 1)) {
   }
   for (uint32_t slot = 0; slot < kFiles; ++slot) {
     if (ring.tags[slot] != 0) close_slot(slot);

@@ -32,7 +32,7 @@ class Mmap final : public Binding {
     // The rest of a split read starts at a page, and must still be aligned for O_DIRECT.
     if (file.direct && file.alignment > sys::page_size()) return Reason::already_direct;
     if (file.needs_atomic_reads(rule)) return Reason::may_race;
-    if (whole_ != nullptr) offer_short_cut(Lock(), file, whole_);
+    if (whole_ != nullptr) offer_quick_view(Lock(), file, whole_);
     return Reason::none;
   }
 
@@ -103,7 +103,7 @@ class Mmap final : public Binding {
       const Lock lock;
       const Reason refusal = view.remap(access, home, begin, end);
       if (refusal != Reason::none) return refusal == Reason::busy ? refusal : give_up(access, refusal).reason;
-      if (file.binding == this) offer_short_cut(lock, file, whole_);
+      if (file.binding == this) offer_quick_view(lock, file, whole_);
     }
     advise_memory(view->base, end - begin, rule.advice);
     if (rule.populate) populate_memory(view->base, end - begin);

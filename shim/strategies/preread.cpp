@@ -1,5 +1,5 @@
 // The preread strategy: the program's read-only mappings become memory that is filled by reads. This file
-// makes the reads. core/loading.h decides, and files/copies.h keeps up the appearance of a mapping.
+// makes the reads. core/copying.h decides, and files/copies.h keeps up the appearance of a mapping.
 #include "shim/base/sys.h"
 #include "shim/files/mounts.h"
 #include "shim/strategies/direct_handle.h"

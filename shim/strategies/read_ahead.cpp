@@ -30,7 +30,7 @@ Reason ReadAhead::refusal(const abi::Rule& rule, const OpenFile& file) {
 }
 
 void ReadAhead::start_over() {
-  window_.discard();
+  queue_.discard();
   run_ = 0;
 }
 
@@ -74,28 +74,28 @@ bool ReadAhead::may_keep(Reading& reading, uint64_t at) {
   if (reading.guard && at < reading.guard->begin) return true;
   const uint64_t last_page = last_page_of(reading.access.file.size.load(kRelaxed));
   if (at >= last_page) return false;
-  window_.discard();
-  reading.obstacle = reading.guard.remap(reading.access, window_.guard, last_page, last_page);
+  queue_.discard();
+  reading.obstacle = reading.guard.remap(reading.access, queue_.guard, last_page, last_page);
   if (reading.obstacle != Reason::busy) guard_refused_ = reading.obstacle;
   return reading.obstacle == Reason::none;
 }
 
 void ReadAhead::send_ahead(Reading& reading, uint64_t from) {
   const size_t depth = depth_for(reading);
-  const size_t in_use = window_.is_empty() ? 0 : 1;
+  const size_t in_use = queue_.is_empty() ? 0 : 1;
   const uint64_t limit = round_down(reading.guard->begin, unit_of(reading.access.file));
-  if (depth == 0 || from >= limit || (in_use > 0 && window_.pieces() > depth)) return;
+  if (depth == 0 || from >= limit || (in_use > 0 && queue_.pieces() > depth)) return;
   const Lock lock;
   const auto start = [&](Piece& piece) {
     const Start outcome = (*reading.source.start)(lock, piece);
     why_waiting_ = outcome == Start::refused ? Reason::no_reads_in_flight : Reason::none;
     return outcome == Start::started;
   };
-  while (from < limit && window_.extend(lock, reading.access, from,
-                                        std::min(chunk_of(reading.access), limit - from), start)) {
-    tally_.count_start(reading.access.file.id, window_.end() - from, window_.pieces() - in_use);
-    from = window_.end();
-    if (window_.pieces() - in_use >= depth) break;
+  while (from < limit &&
+         queue_.extend(lock, reading.access, from, std::min(chunk_of(reading.access), limit - from), start)) {
+    tally_.count_start(reading.access.file.id, queue_.end() - from, queue_.pieces() - in_use);
+    from = queue_.end();
+    if (queue_.pieces() - in_use >= depth) break;
   }
 }
 
@@ -108,8 +108,8 @@ void ReadAhead::fill(const Reading& reading, Piece& piece) {
 
 const Piece* ReadAhead::collect(Reading& reading, uint64_t at) {
   const SignalsHeld held;
-  window_.drop_before(at);
-  Piece& piece = *window_.front();
+  queue_.drop_before(at);
+  Piece& piece = *queue_.front();
   if (piece.filled != 0 || !piece.await()) return nullptr;
   if (piece.result == static_cast<long>(piece.length)) {
     piece.filled = piece.length;
@@ -131,10 +131,10 @@ const Piece* ReadAhead::fetch(Reading& reading, uint64_t at) {
   // A whole chunk is cheap from the page cache, unless more files than fit are competing for memory.
   const bool starts_small = reading.source.start || is_crowded_;
   const uint64_t earned = std::bit_floor(4 * (reading.run_before + reading.length));
-  Piece* piece = window_.restart(access, begin, starts_small ? std::clamp(earned, least, most) : most, least);
+  Piece* piece = queue_.restart(access, begin, starts_small ? std::clamp(earned, least, most) : most, least);
   if (piece == nullptr) {
     reading.obstacle = forks_under_way > 0 ? Reason::busy : Reason::no_memory;
-    reading.guard.discard(access, window_.guard);
+    reading.guard.discard(access, queue_.guard);
     return nullptr;
   }
   fill(reading, *piece);
@@ -142,22 +142,22 @@ const Piece* ReadAhead::fetch(Reading& reading, uint64_t at) {
 }
 
 const Piece* ReadAhead::find(Reading& reading, uint64_t at) {
-  if (const Piece* front = window_.front(); front != nullptr && front->holds(at)) return front;
-  const Piece* piece = window_.reaches(at) ? collect(reading, at) : nullptr;
+  if (const Piece* front = queue_.front(); front != nullptr && front->holds(at)) return front;
+  const Piece* piece = queue_.reaches(at) ? collect(reading, at) : nullptr;
   if (piece == nullptr) piece = fetch(reading, at);
-  if (piece != nullptr && piece->filled == piece->length) send_ahead(reading, window_.end());
+  if (piece != nullptr && piece->filled == piece->length) send_ahead(reading, queue_.end());
   return piece;
 }
 
 Served ReadAhead::serve(const Access& access, char* out, size_t length, uint64_t offset,
                         const Source& source) {
-  Reading reading{access, source, {access.entry, window_.guard}, length};
-  if (reading.guard && !reading.guard->intact()) reading.guard.discard(access, window_.guard);
+  Reading reading{access, source, {access.entry, queue_.guard}, length};
+  if (reading.guard && !reading.guard->intact()) reading.guard.discard(access, queue_.guard);
   const uint64_t stamp = change_stamp(access.file);
-  const bool was_evicted = std::exchange(window_.was_evicted, false);
+  const bool was_evicted = std::exchange(queue_.was_evicted, false);
   is_crowded_ = is_crowded_ || was_evicted;
   const bool is_outdated = is_outdated_.load(kRelaxed);
-  if (stamp != stamp_ || was_evicted || is_outdated || (!reading.guard && !window_.is_empty())) start_over();
+  if (stamp != stamp_ || was_evicted || is_outdated || (!reading.guard && !queue_.is_empty())) start_over();
   if (is_outdated) {
     change_time_ = {};
     has_writer_ = true;
@@ -179,7 +179,7 @@ Served ReadAhead::serve(const Access& access, char* out, size_t length, uint64_t
     return {done, reading.obstacle != Reason::none ? reading.obstacle : why_waiting_};
   // A read of a chunk or more goes straight to the program's buffer, and the next ones are started for it.
   if (depth_for(reading) > 0 && may_keep(reading, offset + length)) {
-    window_.discard();
+    queue_.discard();
     send_ahead(reading, round_down(offset + length, unit_of(access.file)));
   }
   return {done, reading.is_sequential ? why_waiting_ : Reason::none};
@@ -196,7 +196,7 @@ Served ReadAhead::read(const Access& access, char* buffer, size_t length, uint64
   Served kept{0, obstacle_for(access)};
   ChangeTime change_time;
   if (kept.reason == Reason::none) {
-    const Turnstile::Turn turn(window_.turnstile, access.entry);
+    const Turnstile::Turn turn(queue_.turnstile, access.entry);
     kept = turn ? serve(access, buffer, length, offset, source) : Served{0, Reason::busy};
     if (kept.bytes > 0) change_time = change_time_;
   }
@@ -216,7 +216,7 @@ Served ReadAhead::read(const Access& access, char* buffer, size_t length, uint64
 
 // release() would wait too, but with the Lock.
 void ReadAhead::finish(const Entry& entry) {
-  if (const Turnstile::Turn turn(window_.turnstile, entry); turn) start_over();
+  if (const Turnstile::Turn turn(queue_.turnstile, entry); turn) start_over();
 }
 
 }  // namespace readshim::shim

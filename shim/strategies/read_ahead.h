@@ -2,17 +2,17 @@
 //
 // What is read ahead may never be used, so it is kept in proportion to the *run*: the bytes that the reader
 // has taken in sequence. Pieces grow to `chunk`, and then their number to `depth`. A seek, and anything that
-// discards the window, starts a new run.
+// discards the queue, starts a new run.
 //
 // Another process may write to what has been read ahead. Unless the file is stable, its change time is
-// therefore taken before anything is kept, and checked after each read that was served from the window. Only
+// therefore taken before anything is kept, and checked after each read that was served from the queue. Only
 // direct reads can be checked so: see files/change_time.h.
 #pragma once
 
 #include <optional>
 
 #include "shim/files/change_time.h"
-#include "shim/strategies/window.h"
+#include "shim/strategies/ahead_queue.h"
 #include "shim/trace/ahead_tally.h"
 
 namespace readshim::shim {
@@ -33,13 +33,13 @@ class ReadAhead {
     return rule.chunk != 0 && refusal(rule, file) == abi::Reason::none;
   }
 
-  // Serves what it can of the range from the window, and fetches the rest.
+  // Serves what it can of the range from the queue, and fetches the rest.
   Served read(const Access& access, char* buffer, size_t length, uint64_t offset, const Source& source);
 
   // As Binding's.
   void finish(const Entry& entry);
-  void release(const Lock& lock) { window_.release(lock); }
-  void dispose() { window_.dispose(); }
+  void release(const Lock& lock) { queue_.release(lock); }
+  void dispose() { queue_.dispose(); }
 
  private:
   // One of the program's reads.
@@ -69,10 +69,10 @@ class ReadAhead {
   void send_ahead(Reading& reading, uint64_t from);
 
   std::atomic<abi::Reason> guard_refused_{abi::Reason::none};
-  Window window_;  // its turnstile is for all that follows too
+  AheadQueue queue_;  // its turnstile is for all that follows too
   AheadTally tally_;
   uint64_t stamp_ = 0;
-  ChangeTime change_time_;                // from before all that the window holds was read
+  ChangeTime change_time_;                // from before all that the queue holds was read
   std::atomic<bool> is_outdated_{false};  // it no longer holds; set outside the turnstile
   bool has_writer_ = false;               // the file has been seen to change
   uint64_t run_ = 0;

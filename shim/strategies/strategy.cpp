@@ -64,7 +64,7 @@ bool may_acquire(const Access& access) {
 
 Served give_up(const Access& access, abi::Reason reason) {
   access.binding.fallback = reason;
-  access.file.short_cut = nullptr;
+  access.file.quick_view = nullptr;
   return {0, reason};
 }
 

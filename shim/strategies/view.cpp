@@ -151,18 +151,18 @@ void PinnedView::discard(const Access& access, std::atomic<View*>& home) {
   refresh_size(access.file, access.fd);
 }
 
-void offer_short_cut(const Lock& /*lock*/, OpenFile& file, const std::atomic<View*>& home) {
+void offer_quick_view(const Lock& /*lock*/, OpenFile& file, const std::atomic<View*>& home) {
   View* view = home;
   if (view == nullptr || file.direct || pins_need_fence || closes_may_be_unseen) return;
-  view->short_cut = &file.short_cut;
-  file.short_cut = view;
+  view->quick_view = &file.quick_view;
+  file.quick_view = view;
 }
 
 void drop_view(const Lock& /*lock*/, std::atomic<View*>& home) {
   if (home.load(kRelaxed) == nullptr) return;
   View* view = home.exchange(nullptr);
-  if (View* offered = view; view->short_cut != nullptr)
-    std::exchange(view->short_cut, nullptr)->compare_exchange_strong(offered, nullptr);
+  if (View* offered = view; view->quick_view != nullptr)
+    std::exchange(view->quick_view, nullptr)->compare_exchange_strong(offered, nullptr);
   flush_pins();
   unmap_lingering();
   view->home = nullptr;
@@ -191,7 +191,7 @@ READSHIM_IN_CHILD(release, let_go_of_views) {
     views.for_each([](View& view) {
       if (view.base != nullptr) blank(view);
       if (view.home != nullptr) *view.home = nullptr;
-      if (view.short_cut != nullptr) *view.short_cut = nullptr;
+      if (view.quick_view != nullptr) *view.quick_view = nullptr;
     });
   }
   if (lasting_refusal == Reason::memory_locked) lasting_refusal = Reason::none;  // fork ends mlockall

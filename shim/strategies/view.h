@@ -49,8 +49,8 @@ struct View {
   uint64_t end = 0;
   void* marker_address = nullptr;
   std::atomic<uint64_t> marker{0};
-  std::atomic<View*>* home = nullptr;       // where it is published; null once it is not
-  std::atomic<View*>* short_cut = nullptr;  // where else it may be
+  std::atomic<View*>* home = nullptr;        // where it is published; null once it is not
+  std::atomic<View*>* quick_view = nullptr;  // where else it may be
 
   // Only while pinned, and while the thread can take SIGBUS.
   [[gnu::always_inline]] bool intact() const {
@@ -104,7 +104,7 @@ uint64_t last_page_of(uint64_t size);
 // Lets core/quick_copy.h serve the file's unlogged reads from a view that starts at offset 0, if `home` has
 // one. That path looks at nothing else, so the offer is declined while reads of the file need any check, and
 // whatever brings one about must withdraw it: by dropping the view, giving up, or swapping the binding.
-void offer_short_cut(const Lock& lock, OpenFile& file, const std::atomic<View*>& home);
+void offer_quick_view(const Lock& lock, OpenFile& file, const std::atomic<View*>& home);
 
 // The mapping stops referring to the file before this returns, so that it holds no flock.
 void drop_view(const Lock& lock, std::atomic<View*>& home);

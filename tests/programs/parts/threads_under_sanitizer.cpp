@@ -1,7 +1,7 @@
 // Drives the library's core from many threads, and swaps a shared file's binding among all the policy's rules
 // while they read. ThreadSanitizer needs to wrap libc itself, so this is linked with the core and not
 // preloaded. With an argument, a switchboard does the swapping. Prints how many of its 8,000 reads took the
-// short cut.
+// quick path.
 #include <atomic>
 
 #include "shim/core/bindings.h"

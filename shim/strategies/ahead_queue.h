@@ -2,8 +2,8 @@
 //
 //   | front: being copied from | in flight | in flight | ...  end()
 //
-// Memory is bounded for the process, so a reader that has none takes the window that was used longest ago.
-// A piece's memory is reused only after its read has landed.
+// Memory is bounded for the process, so a reader that has none takes the queue that was used longest ago.
+// A piece's memory is reused only after its read has completed.
 #pragma once
 
 #include "shim/base/function_ref.h"
@@ -13,7 +13,7 @@
 
 namespace readshim::shim {
 
-class Window;
+class AheadQueue;
 
 struct Piece : Flight {
   bool holds(uint64_t at) const { return at - offset < filled; }
@@ -23,13 +23,13 @@ struct Piece : Flight {
 
   uint64_t filled = 0;  // bytes that may be copied
   AheadMemory memory;
-  Window* window = nullptr;
+  AheadQueue* queue = nullptr;
   Piece* next = nullptr;
   uint32_t process = 0;
 };
 
 // Its members are for whoever has passed the turnstile, but for the last three.
-class Window {
+class AheadQueue {
  public:
   Piece* front() const { return front_; }
   size_t pieces() const { return pieces_; }
@@ -37,10 +37,10 @@ class Window {
   bool reaches(uint64_t at) const { return !is_empty() && at >= front_->offset && at < end(); }
   uint64_t end() const { return back_->end(); }
 
-  // Makes the window one piece at `offset`, not yet filled. If memory is short it is smaller than `length`,
-  // down to `least`, and is taken from another window. Null if even that fails.
+  // Makes the queue one piece at `offset`, not yet filled. If memory is short it is smaller than `length`,
+  // down to `least`, and is taken from another queue. Null if even that fails.
   Piece* restart(const Access& access, uint64_t offset, uint64_t length, uint64_t least);
-  // Adds a piece and calls start(piece), which returns whether to keep it. Takes memory only from windows
+  // Adds a piece and calls start(piece), which returns whether to keep it. Takes memory only from queues
   // that have long been idle.
   bool extend(const Lock& lock, const Access& access, uint64_t offset, uint64_t length,
               FunctionRef<bool(Piece&)> start);
@@ -51,7 +51,7 @@ class Window {
   // Waits for what is in flight, so that nothing refers to the file any more.
   void release(const Lock& lock);
   void dispose();
-  // Gives up the memory of every window that is not in use just now. Returns whether any went.
+  // Gives up the memory of every queue that is not in use just now. Returns whether any went.
   static bool evict_all();
 
   Turnstile turnstile;

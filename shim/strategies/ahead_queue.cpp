@@ -1,4 +1,4 @@
-#include "shim/strategies/window.h"
+#include "shim/strategies/ahead_queue.h"
 
 #include <utility>
 
@@ -10,10 +10,10 @@ namespace readshim::shim {
 namespace {
 
 // Each has a guard too, which costs a page and a mapping.
-constexpr size_t kMostWindows = 1024;
+constexpr size_t kMostQueues = 1024;
 
 READSHIM_PER_PROCESS(Pool<Piece>, all_pieces);
-READSHIM_PER_PROCESS(size_t, windows_with_memory);
+READSHIM_PER_PROCESS(size_t, queues_with_memory);
 // Idleness is measured in the bytes that the process has read ahead meanwhile.
 READSHIM_PER_PROCESS(std::atomic<uint64_t>, bytes_so_far);
 
@@ -22,7 +22,7 @@ READSHIM_INHERITED uint32_t this_process = 0;
 READSHIM_IN_CHILD(forget, become_another_process) { ++this_process; }
 
 void free_piece(const Lock& lock, Piece& piece) {
-  piece.window = nullptr;
+  piece.queue = nullptr;
   if (!piece.await()) return;
   piece.memory.give_back(lock);
   all_pieces.give(&piece);
@@ -31,25 +31,25 @@ void free_piece(const Lock& lock, Piece& piece) {
 }  // namespace
 
 bool Piece::await() const {
-  if (has_landed()) return process == this_process;
+  if (is_complete()) return process == this_process;
   const SignalsHeld held;
   if (process != this_process) return false;
   return mechanism == abi::Mechanism::aio ? flight_aio::await(held, *this) : flight_ring::await(held, *this);
 }
 
-void Window::note_use(uint64_t bytes) { last_use_.store(bytes_so_far += bytes, kRelaxed); }
+void AheadQueue::note_use(uint64_t bytes) { last_use_.store(bytes_so_far += bytes, kRelaxed); }
 
-bool Window::evict_another(const Lock& lock, const Access& access, uint64_t least_idle) {
+bool AheadQueue::evict_another(const Lock& lock, const Access& access, uint64_t least_idle) {
   const uint64_t now = bytes_so_far;
   // One that is in use just now is passed over, and looks recent to the next attempt.
   constexpr int kAttempts = 4;
   for (int attempt = 0; attempt < kAttempts && now >= least_idle; ++attempt) {
-    Window* oldest = nullptr;
+    AheadQueue* oldest = nullptr;
     uint64_t its_use = now - least_idle;
     all_pieces.for_each([&](const Piece& piece) {
-      if (piece.window == nullptr || piece.window == this) return;
-      if (const uint64_t use = piece.window->last_use_.load(kRelaxed); use <= its_use) {
-        oldest = piece.window;
+      if (piece.queue == nullptr || piece.queue == this) return;
+      if (const uint64_t use = piece.queue->last_use_.load(kRelaxed); use <= its_use) {
+        oldest = piece.queue;
         its_use = use;
       }
     });
@@ -65,9 +65,9 @@ bool Window::evict_another(const Lock& lock, const Access& access, uint64_t leas
   return false;
 }
 
-// The piece is in no window yet.
-Piece* Window::add(const Lock& lock, const Access& access, uint64_t size) {
-  if (front_ == nullptr && windows_with_memory >= kMostWindows && !evict_another(lock, access, 0))
+// The piece is in no queue yet.
+Piece* AheadQueue::add(const Lock& lock, const Access& access, uint64_t size) {
+  if (front_ == nullptr && queues_with_memory >= kMostQueues && !evict_another(lock, access, 0))
     return nullptr;
   const abi::Rule& rule = access.binding.rule;
   // Readers that take turns each come round again well within this.
@@ -88,8 +88,8 @@ Piece* Window::add(const Lock& lock, const Access& access, uint64_t size) {
   return piece;
 }
 
-bool Window::extend(const Lock& lock, const Access& access, uint64_t offset, uint64_t length,
-                    FunctionRef<bool(Piece&)> start) {
+bool AheadQueue::extend(const Lock& lock, const Access& access, uint64_t offset, uint64_t length,
+                        FunctionRef<bool(Piece&)> start) {
   if (!may_acquire(access)) return false;
   if (is_empty()) drop_all(lock);
   Piece* piece = add(lock, access, length);
@@ -100,16 +100,16 @@ bool Window::extend(const Lock& lock, const Access& access, uint64_t offset, uin
     free_piece(lock, *piece);
     return false;
   }
-  piece->window = this;
+  piece->queue = this;
   binding_ = &access.binding;
-  if (pieces_++ == 0) ++windows_with_memory;
+  if (pieces_++ == 0) ++queues_with_memory;
   (front_ == nullptr ? front_ : back_->next) = piece;
   back_ = piece;
   note_use(length);
   return true;
 }
 
-Piece* Window::restart(const Access& access, uint64_t offset, uint64_t length, uint64_t least) {
+Piece* AheadQueue::restart(const Access& access, uint64_t offset, uint64_t length, uint64_t least) {
   discard();
   if (front_ != nullptr && front_->memory.size >= length) {
     front_->offset = offset;
@@ -128,17 +128,17 @@ Piece* Window::restart(const Access& access, uint64_t offset, uint64_t length, u
   return front_;
 }
 
-void Window::drop_front(const Lock& lock) {
+void AheadQueue::drop_front(const Lock& lock) {
   Piece& piece = *std::exchange(front_, front_->next);
-  if (--pieces_ == 0 && piece.process == this_process) --windows_with_memory;
+  if (--pieces_ == 0 && piece.process == this_process) --queues_with_memory;
   free_piece(lock, piece);
 }
 
-void Window::drop_all(const Lock& lock) {
+void AheadQueue::drop_all(const Lock& lock) {
   while (front_ != nullptr) drop_front(lock);
 }
 
-void Window::drop_before(uint64_t at) {
+void AheadQueue::drop_before(uint64_t at) {
   if (front_->end() > at) return;
   for (const Piece* piece = front_; piece != nullptr && piece->end() <= at; piece = piece->next)
     piece->await();
@@ -146,9 +146,9 @@ void Window::drop_before(uint64_t at) {
   while (front_ != nullptr && front_->end() <= at) drop_front(lock);
 }
 
-void Window::discard() {
+void AheadQueue::discard() {
   if (is_empty()) return;
-  if (pieces_ > 1 || !front_->has_landed()) {
+  if (pieces_ > 1 || !front_->is_complete()) {
     drop_before(UINT64_MAX);
     return;
   }
@@ -158,28 +158,28 @@ void Window::discard() {
   front_->length = 0;
 }
 
-void Window::release(const Lock& lock) {
+void AheadQueue::release(const Lock& lock) {
   for (const Piece* piece = front_; piece != nullptr; piece = piece->next) piece->await();
   drop_view(lock, guard);
 }
 
-void Window::dispose() {
+void AheadQueue::dispose() {
   const Lock lock;
   drop_all(lock);
   constexpr uint64_t kForTheNextFile = 12 << 20;
   AheadMemory::trim(lock, kForTheNextFile);
 }
 
-bool Window::evict_all() {
+bool AheadQueue::evict_all() {
   const Entry entry;
   if (!entry) return false;
   const Lock lock;
   all_pieces.for_each([&](const Piece& piece) {
-    Window* window = piece.window;
-    if (window == nullptr) return;
-    if (const Turnstile::Turn turn(window->turnstile, entry); turn) {
-      window->drop_all(lock);
-      window->was_evicted = true;
+    AheadQueue* queue = piece.queue;
+    if (queue == nullptr) return;
+    if (const Turnstile::Turn turn(queue->turnstile, entry); turn) {
+      queue->drop_all(lock);
+      queue->was_evicted = true;
     }
   });
   return AheadMemory::trim(lock, 0);

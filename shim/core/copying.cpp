@@ -1,4 +1,4 @@
-#include "shim/core/loading.h"
+#include "shim/core/copying.h"
 
 #include <algorithm>
 #include <cstring>
@@ -26,7 +26,7 @@ constexpr uint64_t kHugePage = 2 << 20;
 constexpr uint64_t kFirstSlice = 64 << 20;
 constexpr uint64_t kLongestSlice = 1 << 30;
 
-// What may still be loaded without asking again how much memory there is.
+// What may still be copied without asking again how much memory there is.
 READSHIM_PER_PROCESS(uint64_t, allowance);
 
 // A mapping of ours, until it is handed on.
@@ -139,7 +139,7 @@ bool make_like_a_mapping(const OwnMapping& memory, uint64_t length) {
 
 }  // namespace
 
-Reason refusal_to_load(const Access& access, const MapRequest& request) {
+Reason refusal_to_copy(const Access& access, const MapRequest& request) {
   constexpr int kKnownFlags = MAP_TYPE | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE | MAP_POPULATE |
                               MAP_NONBLOCK | MAP_DENYWRITE;
   OpenFile& file = access.file;
@@ -158,7 +158,7 @@ Reason refusal_to_load(const Access& access, const MapRequest& request) {
   return refusal_of_copies();
 }
 
-Reason load_mapping(const Access& access, const MapRequest& request, Range range) {
+Reason copy_mapping(const Access& access, const MapRequest& request, Range range) {
   const OpenFile& file = access.file;
   const uint64_t start = ticks();
   InodeNotes& notes = notes_of(file);
