@@ -23,7 +23,7 @@ class CallLog {
   // For a call that has just returned.
   void add(abi::Call call, int64_t result);
 
-  // Its result is the one to assume.
+  // `call.result` is what to record if its completion is never seen.
   Ticket submit(const abi::Call& call);
   void complete(Ticket ticket, int64_t result);
   // The kernel did not take it after all.

@@ -144,7 +144,8 @@ void Follower::on_status(pid_t id, int status) {
       if (thread.process) thread.process->thread_is_ending(id, WIFSIGNALED(static_cast<int>(message_of(id))));
       return resume(id);
     case PTRACE_EVENT_STOP:
-      if (signal == SIGTRAP) resume_wait_if_ignored(id, SIGCONT);  // which stops each traced thread once
+      // SIGCONT stops each traced thread once, which interrupts its wait.
+      if (signal == SIGTRAP) resume_wait_if_ignored(id, SIGCONT);
       // Any other signal has stopped the whole process, which must stay so until it gets SIGCONT.
       return resume(id, signal == SIGTRAP ? PTRACE_CONT : PTRACE_LISTEN);
     default:

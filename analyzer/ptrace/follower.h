@@ -24,7 +24,8 @@ class Follower {
     AtReturn at_return = {};
   };
 
-  // `work` deals with a stop of this thread, or with none if that is 0.
+  // `work` handles a stop of the thread `id`, or of none if that is 0. If it throws, the program still goes
+  // on.
   template <class Work>
   void whatever_happens(pid_t id, Work work);
   void on_status(pid_t id, int status);

@@ -38,8 +38,8 @@ abi::Usage Process::usage(pid_t thread) const {
   return usage;
 }
 
-// When another thread ends the process, the kernel may let this one go without a stop. So the first to learn
-// of the end looks, and the last looks again.
+// When another thread ends the process, the kernel may let this one go without a stop. So the first thread
+// that learns of the end takes the final counts, and the last thread takes them again.
 void Process::thread_is_ending(pid_t thread, bool is_killed) {
   if (!running_.contains(thread)) return;
   if (!has_other_threads() || (is_killed && !had_last_look_)) take_last_look(thread);

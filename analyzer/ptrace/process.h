@@ -15,8 +15,8 @@ class Process {
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
-  // The first or the second follows the constructor, by the origin. `before` is the image that this one
-  // replaces.
+  // Call one of these after the constructor: start_program() after an exec, where `before` is the image that
+  // this one replaces, and start_as_child() after a fork.
   void start_program(const Process* before);
   void start_as_child(const Process& parent, bool with_mappings);
 

@@ -170,7 +170,8 @@ std::optional<CallLog::Ticket> Ring::follow(const Syscall& call, const Request& 
       }
       break;
     case IORING_OP_FILES_UPDATE:
-      if (const auto first = static_cast<uint32_t>(request.offset); first != UINT32_MAX)  // or any free slots
+      // UINT32_MAX lets the kernel pick free slots.
+      if (const auto first = static_cast<uint32_t>(request.offset); first != UINT32_MAX)
         register_files(call.thread, first, request.address, request.length);
       break;
     case IORING_OP_OPENAT:

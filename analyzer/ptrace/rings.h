@@ -24,11 +24,11 @@ class Rings {
   struct Known {
     std::shared_ptr<Ring> ring;
     uint64_t inode_key;
-    int fd;  // the first; -1 once that is closed
+    int fd;  // its first descriptor; -1 once that is closed
   };
 
   std::shared_ptr<Ring> find(int fd, const Inode& inode) const;
-  // By the call's first argument.
+  // The ring that the call's first argument names.
   std::shared_ptr<Ring> find(const Syscall& call, bool is_registered) const;
   void register_rings(const Syscall& call, int64_t count, bool adds);
   void drop_unused();

@@ -18,8 +18,8 @@ READSHIM_INHERITED pthread_key_t exit_key = 0;
 READSHIM_INHERITED bool has_exit_key = false;
 
 // A process may have thousands of threads that read once and then sleep. Freeing anything would be slow if it
-// had to look at all their pins, so it looks only at the lanes that have a bit here, and at any beyond.
-// Now and then idle lanes lose their bits, and each takes its own back when it next sets a pin.
+// had to look at all their pins, so it looks only at the lanes whose bit is set here, and at those numbered
+// too high to have one. Now and then idle lanes lose their bits, and each sets its own at its next pin.
 constexpr uint32_t kLanesWithABit = 1 << 16;
 READSHIM_INHERITED std::array<std::atomic<uint64_t>, kLanesWithABit / 64> watched{};
 READSHIM_PER_PROCESS(std::atomic<uint32_t>, lanes_watched);

@@ -26,7 +26,7 @@ struct alignas(64) Lane {
   // Whether is_pinned() looks at this lane, and no fence is needed. Check it after setting a pin.
   std::atomic<bool> pins_are_seen{false};
   uint64_t quick_frame = 0;                         // the stack pointer of the copy that has the quick pins
-  std::array<std::atomic<Lane*>*, 2> turnstiles{};  // that it is passing
+  std::array<std::atomic<Lane*>*, 2> turnstiles{};  // those that it holds
   // A signal handler has saved its context, and so may come back to the call that it interrupted, or to the
   // quick copy, after a long jump.
   const Entry* resumable_holder = nullptr;

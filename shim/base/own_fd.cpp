@@ -77,7 +77,7 @@ void OwnFd::close() {
   sys::close(fd);
 }
 
-// Drops the closed from the list.
+// Removes the closed descriptors from the list.
 void OwnFds::relink() {
   int new_lowest = INT_MAX;
   int new_highest = -1;
@@ -141,7 +141,7 @@ void OwnFds::vacate(int fd) {
 }
 
 void OwnFds::vacate_first_free(int least) {
-  // Below that, note_program_fd() keeps ours ahead.
+  // note_program_fd() keeps ours above the program's latest numbers, so a low request cannot meet one.
   if (least <= latest_of_program + kMargin && least < lowest - kMargin) return;
   const Lock lock;
   while (least < highest && is_open(least) && find(least) == nullptr) ++least;

@@ -22,7 +22,7 @@ Reason fallback_of(Binding& binding, OpenFile& file, int fd) {
   confirm_mount(file, fd);
   const Reason fallback = binding.attach(file, fd);
   if (!file.readable) return Reason::unusual_request;
-  // Its refusal is left for serve() to give, since it may come at any time.
+  // The guard may end at any time, so serve() checks it at each read, and its answer here is not needed.
   if (fallback == Reason::none) require_guard(binding.rule);
   return fallback;
 }

@@ -144,7 +144,8 @@ long handle_dup(int fd, int target, RealCall real) {
     if (old != nullptr) wait_for_other_users(old);
     before_descriptor_escapes(fd);
   } else if (replaces) {
-    with_known_file(fd, [&](OpenFile& file) { hand_back_position(file, fd); });  // so may a signal handler
+    // A signal handler may read the number before the table has the new file.
+    with_known_file(fd, [&](OpenFile& file) { hand_back_position(file, fd); });
   }
   return duplicate(fd, real, false);
 }

@@ -24,7 +24,7 @@ using abi::Reason;
 // A trap costs about 3 us. These keep all of them under 2% of one processor, after the first 10 ms.
 constexpr uint64_t kTrapIntervalNs = 200'000;
 constexpr uint64_t kTrapsInABurst = 4096;
-// The time at which the traps so far would have been paid for.
+// Each trap moves this time on by kTrapIntervalNs. Too far ahead of the clock, traps are too frequent.
 READSHIM_PER_PROCESS(std::atomic<uint64_t>, traps_paid_at);
 READSHIM_INHERITED std::atomic<uint64_t> next_look_for_debugger{0};
 
@@ -33,7 +33,8 @@ bool can_afford_a_trap(uint64_t now) {
   return traps_paid_at.fetch_add(kTrapIntervalNs, kRelaxed) - now < kTrapsInABurst * kTrapIntervalNs;
 }
 
-// A debugger that attaches later stops at the first trap. It then lets time pass, so there is no second.
+// A debugger that attaches later stops the program at the first trap. That takes long enough for the next
+// check to be due, so the guard ends before a second trap.
 bool has_gained_a_debugger(uint64_t now) {
   constexpr uint64_t kBetweenLooksNs = 10'000'000;
   if (now < next_look_for_debugger.load(kRelaxed)) return false;

@@ -23,7 +23,7 @@ READSHIM_REAL(int, _setjmp, (__jmp_buf_tag*))
   return arch::scrambled_stack_pointer(target) ^ arch::scrambled_stack_pointer(here) ^ arch::stack_pointer();
 }
 
-// A handler may also jump within itself, and then returns to the frame after all.
+// Whether the jump abandons the frame. One within a signal handler does not: the handler still returns to it.
 bool is_left_behind(uint64_t frame, const void* target) {
   const uint64_t landing = stack_pointer_in(target);
   stack_t spare{};

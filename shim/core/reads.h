@@ -79,7 +79,8 @@ template <bool kIsLive, class Real>
     call.rewritten = served.rewritten;
     call.length = request.length();
   } else {
-    // One arm's real reads must not cost the next arm its hold on the position.
+    // After a real read the position is normally never held again. That would slow the next arm, so here it
+    // is only lent to the kernel.
     const bool lends = kIsLive && !request.has_offset && fallback != abi::Reason::none;
     const DescriptorPosition kernel{file, request.fd};
     if (lends) {

@@ -23,13 +23,13 @@ bool activate();
 // Whether this call may use the shim's state. Starts the shim, or restarts it after a fork, as needed.
 inline bool active() { return usually(still_active()) || activate(); }
 
-// What needs a working loader and malloc. For the library's constructor.
+// The part of the start that needs a working loader and malloc. For the library's constructor.
 void finish_starting();
 
 // Around spawn and the like.
 void before_new_process();
 void after_new_process();
-// The child notices by itself.
+// For the parent only. The child finds out from its wipe-on-fork page.
 void before_fork();
 void after_fork();
 // daemon ends the parent by an _exit inside libc, which no wrapper sees.

@@ -43,7 +43,7 @@ void disarm_in_the_end(void* round) {
   return launch;
 }
 
-// It ends in a jump, so it leaves no frame in the program's backtraces.
+// Its last call compiles to a jump, so it leaves no frame in the program's backtraces.
 void* start_thread(void* given) {
   const Launch launch = arm(static_cast<Launch*>(given));
   return launch.function(launch.argument);

@@ -95,7 +95,7 @@ void vouch(Copy& copy) {
                      : nullptr;
 }
 
-// With a full table, a copy stays whole.
+// Splits the copy that spans `address` in two. If the table is full, it stays whole.
 void split_at(uint64_t address) {
   for_each_copy({address, address}, [&](Copy& copy) {
     Copy* upper = add({address, copy.end}, copy.to_reserve, copy.source, copy.stays_in_parent);
@@ -188,7 +188,7 @@ void restore_file(const Lock& lock, uint64_t inode_key, Reason reason) {
   copied = any_left;
 }
 
-// Not for ever: a signal handler may have interrupted one, or jumped out of it.
+// A signal handler may have interrupted a hint, or jumped out of it, so the wait is bounded.
 bool wait_for_hints() {
   constexpr timespec kPause{0, 100'000};
   for (int pauses = 0; pauses < 100 && hints_under_way > 0; ++pauses) sys::call(SYS_nanosleep, &kPause);

@@ -15,7 +15,7 @@ using Directory = std::array<std::atomic<Leaf*>, kLeaves>;
 READSHIM_PER_PROCESS(std::atomic<Directory*>, directory);
 READSHIM_INHERITED std::atomic<int> highest{-1};
 
-// Asking every thread for its pins is dear, so files that have no memory to free are collected in batches.
+// Asking every thread for its pins is slow, so files that have no memory to free are collected in batches.
 constexpr unsigned kRetiredBatch = 64;
 READSHIM_PER_PROCESS(Pool<OpenFile>, open_files);
 READSHIM_PER_PROCESS(std::atomic<OpenFile*>, retired);

@@ -39,7 +39,7 @@ namespace readshim::shim {
 
 class Position {
  public:
-  // Only ever moves down this list.
+  // Who may keep the position. A description only ever changes to a later value.
   enum class Custody : uint8_t {
     may_hold,
     kernel_keeps,  // but whatever moves it passes through the shim, or is caught by the next seek
@@ -131,8 +131,8 @@ class Position {
     if (rarely(word_.load() != kInKernel)) hand_back(kernel);
   }
 
-  // In place of that, around a real call, where a later read should be able to hold it again. If the call is
-  // jumped out of or cancelled, the loan never ends.
+  // As before_real_read(), but the position may be held again after end_loan(). If the real call is jumped
+  // out of or cancelled, that never comes.
   template <class Kernel>
   void lend(const Kernel& kernel) {
     ++loans_;

@@ -12,7 +12,7 @@ void rely_on_stability(OpenFile& file);
 // Call before the file is closed, and at the end of the process.
 void check_stability(OpenFile& file, int fd);
 
-// For a copy of a mapping, which outlives the descriptor. Its fact starts with one look owed.
+// Marks the file as needing one more check for changes: a copy of a mapping outlives the descriptor.
 void rely_once_more(abi::VouchedFact& fact);
 void end_reliance(abi::VouchedFact& fact, bool changed);
 void check_by_name(const Lock& lock, abi::VouchedFact& fact, const abi::FileFact& file, uint64_t inode);

@@ -140,7 +140,8 @@ INTERCEPT_SINCE(2.35, long, epoll_pwait2, ANY_PARAMETERS) {
   return wait_for_events({a, b, c, d, e, f}, real_epoll_pwait2());
 }
 
-// A call that asks whether a number is open has a short list, and must not wait. So ours leave those numbers.
+// A program that polls to learn whether a number is open gives a short list, and expects POLLNVAL at once. So
+// our descriptors first move off the numbers in a short list.
 static void vacate_polled(const pollfd* list, nfds_t count) {
   constexpr nfds_t kShort = 4;
   if (count > kShort || OwnFds::highest.load(kRelaxed) < 0 ||

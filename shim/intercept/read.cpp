@@ -26,7 +26,7 @@ template <class Real, class... Arguments>
              : real(arguments...);
 }
 
-// Apart, so that the quick path saves no registers for them.
+// These are not inlined, so that the quick path need not save registers for them.
 [[gnu::noinline]] static ssize_t full_read(int fd, void* buffer, size_t length, off_t /*offset*/) {
   if (fd == kUnwinderPipe) return sys::to_libc(-EAGAIN);
   const iovec piece{buffer, length};

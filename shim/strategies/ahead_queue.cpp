@@ -9,7 +9,7 @@
 namespace readshim::shim {
 namespace {
 
-// Each has a guard too, which costs a page and a mapping.
+// Each queue also has a guard view, which costs a page and a mapping, so their number is bounded.
 constexpr size_t kMostQueues = 1024;
 
 READSHIM_PER_PROCESS(Pool<Piece>, all_pieces);
@@ -70,7 +70,7 @@ Piece* AheadQueue::add(const Lock& lock, const Access& access, uint64_t size) {
   if (front_ == nullptr && queues_with_memory >= kMostQueues && !evict_another(lock, access, 0))
     return nullptr;
   const abi::Rule& rule = access.binding.rule;
-  // Readers that take turns each come round again well within this.
+  // Readers that take turns come back long before this, so they do not evict one another.
   const uint64_t long_idle = 2 * AheadMemory::bound(rule);
   AheadMemory memory = AheadMemory::take(lock, size, rule);
   while (memory.data == nullptr && evict_another(lock, access, long_idle))

@@ -1,8 +1,8 @@
-// What has been read ahead of one reader, or is on its way: pieces of the file that follow one another.
+// What has been read ahead of one reader, or is in flight: pieces of the file that follow one another.
 //
 //   | front: being copied from | in flight | in flight | ...  end()
 //
-// Memory is bounded for the process, so a reader that has none takes the queue that was used longest ago.
+// Memory is bounded for the process, so a reader that has none takes that of the least recently used queue.
 // A piece's memory is reused only after its read has completed.
 #pragma once
 
@@ -28,7 +28,7 @@ struct Piece : Flight {
   uint32_t process = 0;
 };
 
-// Its members are for whoever has passed the turnstile, but for the last three.
+// Hold `turnstile` to call these. release(), dispose() and evict_all() do not need it.
 class AheadQueue {
  public:
   Piece* front() const { return front_; }

@@ -75,7 +75,8 @@ long DirectHandle::read(const Access& access, char* buffer, size_t length, uint6
   return -EBADF;
 }
 
-// Unlike pread, these would read a pipe or socket that had taken the number. The Lock keeps it ours.
+// Unlike pread, an asynchronous read would consume a pipe or socket that had taken our number. So the caller
+// holds the Lock, under which the number stays ours.
 Start DirectHandle::start(const Lock& lock, const Access& access, Flight& flight) {
   if (numbered_.verified_number() < 0 && ring_tag_ == 0 && open(access) != Reason::none)
     return Start::not_now;

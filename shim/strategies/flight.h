@@ -10,7 +10,7 @@
 
 namespace readshim::shim {
 
-// It must stay where it is until it has completed.
+// The kernel knows the read by this address, so it must not move until the read has completed.
 struct Flight {
   char* buffer = nullptr;
   uint64_t offset = 0;

@@ -61,7 +61,7 @@ Start set_up(uint64_t length) {
   return context.is_refused ? Start::refused : context.id != 0 ? Start::started : Start::not_now;
 }
 
-// Lands what has ended, after waiting for one read if `awaited` is still in the air.
+// Collects the completed reads, after waiting for one if `awaited` is still in flight.
 bool collect(const Flight* awaited) {
   const uint32_t round = context.rounds;
   if (context.is_being_asked.exchange(true)) {
@@ -73,7 +73,7 @@ bool collect(const Flight* awaited) {
   const int least = awaited != nullptr && !awaited->is_complete() ? 1 : 0;
   const long count = sys::call(SYS_io_getevents, context.id, least, events.size(), events.data());
   for (const io_event& event : std::span(events.data(), static_cast<size_t>(std::max(count, 0L)))) {
-    // The load orders this after the start, which another thread may have made.
+    // The acquire orders this after the start, which another thread may have made.
     if (auto* flight = reinterpret_cast<Flight*>(event.data); !flight->is_complete())
       flight->complete(event.res);
     --context.in_flight;

@@ -65,7 +65,7 @@ bool set_up(const Lock& lock) {
   return is_ours;
 }
 
-// Lands whatever has ended. False if the kernel no longer lets us in.
+// Collects the completed reads. False if the kernel now refuses io_uring_enter.
 bool enter(unsigned to_submit, unsigned to_wait_for) {
   const long result = sys::call(SYS_io_uring_enter, kIndex, to_submit, to_wait_for,
                                 IORING_ENTER_GETEVENTS | abi::kUringEnterRegistered);

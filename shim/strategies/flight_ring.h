@@ -24,7 +24,7 @@ void close_unnumbered(const Lock& lock, uint64_t tag);
 // False if this thread cannot wait for it.
 bool await(const SignalsHeld& held, const Flight& flight);
 
-// Lands every read and closes every file, as no other thread could. Call it before a second thread starts.
+// No other thread could collect the reads or close the files, so this does, before a second one starts.
 void empty();
 
 }  // namespace readshim::shim::flight_ring

@@ -171,7 +171,7 @@ Served ReadAhead::serve(const Access& access, char* out, size_t length, uint64_t
     const uint64_t skipped = offset + done - piece->offset;
     const size_t size = std::min(length - done, piece->filled - skipped);
     std::memcpy(out + done, piece->buffer + skipped, size);
-    // The file may have been cut while the piece was read, or a handler's fork may have wiped it.
+    // The file may have been truncated while the piece was read, or a handler's fork may have wiped it.
     if (!reading.guard->intact()) return {done};
     done += size;
   }
@@ -214,7 +214,7 @@ Served ReadAhead::read(const Access& access, char* buffer, size_t length, uint64
   return with_the_rest({0, Reason::recently_written});
 }
 
-// release() would wait too, but with the Lock.
+// Waits for the reads in flight. release() would too, but would hold the Lock meanwhile.
 void ReadAhead::finish(const Entry& entry) {
   if (const Turnstile::Turn turn(queue_.turnstile, entry); turn) start_over();
 }

@@ -17,7 +17,7 @@
 
 namespace readshim::shim {
 
-// One file's. A strategy that has one needs bus_guard and changes.
+// The read-ahead of one open file. A strategy that uses it must set Needs::bus_guard and Needs::changes.
 class ReadAhead {
  public:
   // How a strategy gets the file's bytes.
@@ -69,11 +69,11 @@ class ReadAhead {
   void send_ahead(Reading& reading, uint64_t from);
 
   std::atomic<abi::Reason> guard_refused_{abi::Reason::none};
-  AheadQueue queue_;  // its turnstile is for all that follows too
+  AheadQueue queue_;  // its turnstile also protects the members below
   AheadTally tally_;
   uint64_t stamp_ = 0;
-  ChangeTime change_time_;                // from before all that the queue holds was read
-  std::atomic<bool> is_outdated_{false};  // it no longer holds; set outside the turnstile
+  ChangeTime change_time_;                // taken before anything in the queue was read
+  std::atomic<bool> is_outdated_{false};  // change_time_ has moved; set without the turnstile
   bool has_writer_ = false;               // the file has been seen to change
   uint64_t run_ = 0;
   uint64_t run_end_ = 0;

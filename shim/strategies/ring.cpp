@@ -21,7 +21,7 @@ class Ring {
  public:
   bool usable() const { return fd_.number() >= 0; }
 
-  // Returns why it cannot, if so.
+  // Returns why the ring cannot be opened, or Reason::none.
   Reason open(const Lock& lock) {
     if (!sys::may_make_descriptors(lock)) return Reason::busy;
     // A ring that lost its descriptor lives on through its mappings, and holds its files open.
@@ -64,7 +64,7 @@ class Ring {
     return result;
   }
 
-  // Needs the Lock, but not the ring.
+  // Needs the Lock. Another thread may be using the ring meanwhile.
   void close_file(uint64_t tag) {
     const auto slot = static_cast<uint32_t>(tag % kFilesPerRing);
     if (!tags_[slot].compare_exchange_strong(tag, 0)) return;

@@ -11,7 +11,7 @@ namespace readshim::shim {
 namespace {
 
 char* map_part(int fd, size_t size, uint64_t offset) {
-  // Not apart: the kernel takes no address for a ring.
+  // The kernel refuses an address for a ring, so map_apart() cannot be used.
   char* memory = sys::map(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
   if (memory != nullptr) sys::call(SYS_madvise, memory, size, MADV_DONTFORK);
   return memory;

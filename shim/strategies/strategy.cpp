@@ -55,7 +55,8 @@ void destroy_binding(Binding& binding) {
 }
 
 bool may_acquire(const Access& access) {
-  // Close empties the slot and then reads the flag; we do the reverse, so one of us notices.
+  // Close empties the descriptor's slot and then reads this flag. We set the flag and then read the slot, so
+  // at least one of the two sees the other.
   access.binding.holds_resources = true;
   return forks_under_way == 0 && !is_standing_down &&
          refusal_to_keep_state(access.binding.rule) == abi::Reason::none &&

@@ -186,7 +186,7 @@ bool drop_all_views(Reason refusal) {
 
 READSHIM_IN_CHILD(release, let_go_of_views) {
   // The child has none of the views. If a signal handler forked, it returns to a read that may be about to
-  // use one, and which must find it cut or not there.
+  // use one, and must find the file truncated or the view gone.
   if (calls_under_way() > 0) {
     views.for_each([](View& view) {
       if (view.base != nullptr) blank(view);

@@ -2,9 +2,9 @@
 //
 //   | file bytes begin .. end, read-only | the next page: private, holding a marker |
 //
-// A cut in mid-page gives zeros and no signal. But any cut below `end` also discards the page after it,
-// private copy included; so a copy is good if the marker is still there afterwards. A cut that does raise
-// SIGBUS is repaired by mapping zeros over the view and spoiling the marker, and the copy runs on.
+// A truncation in mid-page gives zeros and no signal. But any truncation below `end` also discards the page
+// after it, private copy included; so a copy is good if the marker is still there afterwards. If a truncation
+// does raise SIGBUS, the handler maps zeros over the view and spoils the marker, and the copy runs on.
 //
 // XFS clears the rest of the truncated block first, and discards the marker afterwards. There a copy can be
 // trusted only on the user's word that no truncation races with it.
@@ -50,7 +50,7 @@ struct View {
   void* marker_address = nullptr;
   std::atomic<uint64_t> marker{0};
   std::atomic<View*>* home = nullptr;        // where it is published; null once it is not
-  std::atomic<View*>* quick_view = nullptr;  // where else it may be
+  std::atomic<View*>* quick_view = nullptr;  // the file's, if it was offered there too
 
   // Only while pinned, and while the thread can take SIGBUS.
   [[gnu::always_inline]] bool intact() const {
@@ -90,7 +90,7 @@ class PinnedView {
   // Maps a range, whose end must be a page of the file, in place of whatever `home` has, and pins it.
   // Any refusal but Reason::busy is likely to be repeated.
   abi::Reason remap(const Access& access, std::atomic<View*>& home, uint64_t begin, uint64_t end);
-  // The file was cut: drops the view and learns the new size.
+  // The file was truncated: drops the view and learns the new size.
   void discard(const Access& access, std::atomic<View*>& home);
 
  private:

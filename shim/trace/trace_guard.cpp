@@ -60,7 +60,7 @@ READSHIM_IN_CHILD(forget, disown_pieces) {
 
 void guard_trace(int fd, WithFile with_file) {
   if (std::exchange(with_trace_file, with_file) != nullptr)
-    return;  // a forked child writes to the same folder
+    return;  // a forked child: the folder is the same, and so is the answer
   struct statfs system {};
   sys::call(SYS_fstatfs, fd, &system);
   trace_may_fault = abi::file_system_for(system.f_type, system.f_files).copies_on_write;

@@ -17,7 +17,7 @@ inline READSHIM_INHERITED bool trace_may_fault = false;
 
 // Every store to the trace needs one of these in scope, except where trace_may_fault is known to be false.
 struct TraceWrite {
-  BusUnblocked window{trace_may_fault};
+  BusUnblocked unblocked{trace_may_fault};
 };
 
 // Runs use(fd) with the trace file open.
