@@ -293,7 +293,7 @@ TEST_F(Preread, CompareKnowsWhenItApplied) {
 TEST_F(Preread, IsSuggestedWhenMostOfAMappingIsTouched) {
   make_data("data", 32 * kMiB);
   const auto suggestion = [&](const std::string& arguments) {
-    for (const Json& finding : Json(traced("touches data " + arguments)["findings"])) {
+    for (const Json& finding : traced("touches data " + arguments)["findings"]) {
       if (finding["id"] == "mostly-touched") return finding["command"].get<std::string>();
     }
     return std::string("none");

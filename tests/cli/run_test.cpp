@@ -93,8 +93,7 @@ TEST_F(Run, ASuggestedCommandRunsAsPrintedFromAnywhere) {
       Json::parse(ok("cd .. && readshim report --format json work/readshim.trace"))["findings"];
   std::string command = findings.at(0)["command"];
   command.insert(command.find(" --io"), " --runs 1 --format json");
-  for (const Json& arm : Json::parse(ok("cd / && " + command))["arms"].get<std::vector<Json>>())
-    EXPECT_EQ(arm["runs"], 1);
+  for (const Json& arm : Json::parse(ok("cd / && " + command))["arms"]) EXPECT_EQ(arm["runs"], 1);
 }
 
 TEST_F(Run, NoCommandIsSuggestedThatWouldLackItsInput) {

@@ -3,11 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 #include <string>
 
-using Json = nlohmann::json;
+#include "tests/support/json.h"
 
 struct Result {
   int status = 0;
