@@ -77,8 +77,7 @@ class Hazards : public Sandbox {
     EXPECT_EQ(switched.status, alone.status) << "switched\n" << switched.err;
     EXPECT_EQ(switched.out, alone.out) << "switched";
     EXPECT_LACKS(report("trace")["findings"].dump(), "unsafe-position");
-    if (!has("direct I/O"))
-      GTEST_SKIP() << "the direct arms were left out: readshim doctor finds no direct I/O here";
+    if (!has("direct I/O")) GTEST_SKIP() << "the direct arms were left out: there is no direct I/O here";
   }
 
   Json kernel_counts(const std::string& trace) const {

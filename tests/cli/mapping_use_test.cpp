@@ -33,8 +33,9 @@ TEST_F(MappingUse, EachPageCountedExactlyHasOneFault) {
   REQUIRE_FEATURE("exact counting");
   for (const std::string ending : {"munmap", "fork", "exec", "private"}) {
     const Json file = used("--touch exact touches data 7 " + ending);
-    if (file["touched_accuracy"] != "exact")
-      GTEST_SKIP() << "pages cannot be counted exactly on this file system";
+    if (!has("asynchronous userfaultfd") && file["touched_accuracy"] != "exact")
+      GTEST_SKIP() << "pages cannot be counted exactly on this file system before Linux 6.7";
+    EXPECT_EQ(file["touched_accuracy"], "exact") << ending;
     EXPECT_EQ(file["first_touches"]["count"], (64 * kMiB / 4096 + 6) / 7) << ending;
     EXPECT_EQ(file["first_touches"]["timed_bytes"], file["touched_bytes"]) << ending;
   }

@@ -141,8 +141,7 @@ TEST_F(Preread, LoadedIsApartFromTouched) {
   EXPECT_TRUE(finding_ids(hidden["findings"]).contains("loaded-use-unknown"));
   EXPECT_CONTAINS(ok("readshim report"), "32.0 MiB of memory");
 
-  if (ok("readshim doctor").find("counts every page") == std::string::npos)
-    GTEST_SKIP() << "counting in a copy needs Linux 6.7";
+  REQUIRE_FEATURE("asynchronous userfaultfd");  // a copy cannot be counted by evicting it
   for (const std::string ending : {"private", "munmap", "dontneed", "mremap", "fork", "populate"}) {
     const Json counted = traced("--io preread:stable --touch exact touches data 0 " + ending);
     EXPECT_EQ(file_in(counted, "data")["touched_bytes"], sysconf(_SC_PAGESIZE) + 5) << ending;
@@ -223,16 +222,17 @@ TEST_F(Preread, KeepsWithinAControlGroupsLimit) {
   make_data("data", 16 * kMiB);
   // Files that say what a limit of 100 MiB would, with 90 MiB in use of which `cached` is page cache.
   const auto under_limit = [&](uint64_t cached) {
-    return run(
-        "unshare -rm sh -c 'mount -t tmpfs none /sys/fs/cgroup && (cd /sys/fs/cgroup && mkdir memory && "
-        "echo 104857600 | tee memory.max > memory/memory.limit_in_bytes && "
-        "echo 94371840 | tee memory.current > memory/memory.usage_in_bytes && "
-        "printf \"%sinactive_file " +
-        std::to_string(cached) +
-        "\\n\" \"\" total_ | tee memory.stat > memory/memory.stat) && "
-        "readshim run -q --io preread:stable touches data 1 private'");
+    ok("unshare -rm sh -c 'mount -t tmpfs none /sys/fs/cgroup && (cd /sys/fs/cgroup && mkdir memory && "
+       "echo 104857600 | tee memory.max > memory/memory.limit_in_bytes && "
+       "echo 94371840 | tee memory.current > memory/memory.usage_in_bytes && "
+       "printf \"%sinactive_file " +
+       std::to_string(cached) +
+       "\\n\" \"\" total_ | tee memory.stat > memory/memory.stat) && "
+       "readshim run -q --io preread:stable touches data 1 private'");
   };
-  if (const Result tried = under_limit(0); tried.status != 0) GTEST_SKIP() << "cannot mount: " << tried.err;
+  if (run("unshare -rm mount -t tmpfs none /sys/fs/cgroup").status != 0)
+    GTEST_SKIP() << "no mount namespace in which to hide the control groups";
+  under_limit(0);
   EXPECT_EQ(reasons(report()), Reasons{"exceeds-memory"});
   under_limit(80 * kMiB);
   EXPECT_EQ(report()["totals"]["loaded_bytes"], 16 * kMiB);

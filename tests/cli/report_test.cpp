@@ -1,4 +1,5 @@
 // `readshim report` and `readshim export`.
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -221,9 +222,9 @@ TEST_F(Report, AFileThatOnlyLooksLikeOursOrWasEditedIsKept) {
   ok("readshim run -q true; echo 'fio version 3 iolog' > mine.log; echo '# readshim notes' > mine.md");
   expect_refusal("readshim export --format fio -o mine.log", "--force");
   expect_refusal("readshim report -o mine.md", "--force");
-  ok("readshim export --format csv -o calls");
-  if (run("readshim export --format csv -o calls").status != 0)
-    GTEST_SKIP() << "this file system keeps no marks";
+  if (setxattr((folder() + "/mine.md").c_str(), "user.probe", "1", 1, 0) != 0)
+    GTEST_SKIP() << "this file system keeps no extended attributes";
+  ok("readshim export --format csv -o calls && readshim export --format csv -o calls");
   expect_refusal("readshim report -o notes; echo 'my notes' >> notes; readshim report -o notes", "--force");
 }
 

@@ -5,14 +5,18 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <random>
-#include <regex>
 
-#include "analyzer/base/storage.h"
-#include "analyzer/base/text.h"
+#include "tests/support/features.h"
 
 namespace fs = std::filesystem;
-using readshim::shell_word;
+
+static std::string shell_word(const std::string& text) {
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
+  return word + "'";
+}
 
 // GTEST_SKIP returns only from the function that it is in. GoogleTest ends a test quietly on this exception.
 [[noreturn]] static void leave_test(const char* reason) {
@@ -54,11 +58,7 @@ Result Sandbox::run(const std::string& command) const {
   return result;
 }
 
-bool Sandbox::is_on_xfs() const {
-  static const bool kAnswer =
-      readshim::storage_of(folder_ + "/../script").value_or(readshim::Storage{}).has_atomic_reads;
-  return kAnswer;
-}
+bool Sandbox::is_on_xfs() const { return may_be_on_xfs(folder_ + "/../script"); }
 
 std::string Sandbox::ok(const std::string& command) const {
   const Result result = run(command);
@@ -106,8 +106,9 @@ void Sandbox::make_data(const std::string& name, uint64_t size) const {
 }
 
 bool Sandbox::has(const std::string& feature) const {
-  static const std::string kDoctor = ok("readshim doctor");
-  return std::regex_search(kDoctor, std::regex(feature + " +yes"));
+  static std::map<std::string, bool> answers;
+  if (!answers.contains(feature)) answers.emplace(feature, has_feature(feature, folder_));
+  return answers.at(feature);
 }
 
 Json file_in(const Json& report, const std::string& name) {

@@ -36,7 +36,7 @@ class Sandbox : public testing::Test {
   void make_data(const std::string& name, uint64_t size) const;
   const std::string& folder() const { return folder_; }
 
-  // Whether `readshim doctor` says yes on the line with this label.
+  // Whether the machine has it, by the probe of that name in features.cpp.
   bool has(const std::string& feature) const;
   // Or on an overlay that may lie on it. A mapping needs `no-races` there.
   bool is_on_xfs() const;
@@ -60,4 +60,4 @@ uint64_t fallback_calls(const Json& file, const std::string& reason);
   if (ok("uname -m") != "x86_64\n" || !has("inline calls")) \
   GTEST_SKIP() << "this kernel does not trap inline calls"
 #define REQUIRE_FEATURE(feature) \
-  if (!has(feature)) GTEST_SKIP() << "readshim doctor finds no " << (feature) << " here"
+  if (!has(feature)) GTEST_SKIP() << "the probe for '" << (feature) << "' fails here"
