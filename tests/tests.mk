@@ -3,16 +3,22 @@ PROGRAMS := $(BUILD)/tests/programs
 TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
 SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so static_program with_asan) \
   $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(PROGRAMS)/program32)
-TEST_SOURCES := $(wildcard tests/unit/*.cpp tests/cli/*.cpp tests/support/*.cpp) tests/fuzz/targets.cpp
-TEST_OBJECTS := $(TEST_SOURCES:%.cpp=$(BUILD)/%.o)
+UNIT_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/unit/*.cpp) tests/fuzz/targets.cpp)
+TEST_OBJECTS := $(UNIT_OBJECTS) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/cli/*.cpp tests/support/*.cpp))
 # These programs' frames and calls are what is tested, so they do not take the user's flags.
 BUILD_PROGRAM = $(SAY) mkdir -p $(@D) && $(CXX) $(PROJECT_FLAGS) -O1 -g -U_FORTIFY_SOURCE -MMD -MP -pthread -Wl,--as-needed -o $@ $<
 
-.PHONY: test test-systems test-toolchains syntax test-build test-programs sanitized fuzz
+.PHONY: test test-unit test-systems test-toolchains syntax test-build test-programs sanitized fuzz
 test:
 	@scripts/deps build test
 	@$(MAKE) test-build
 	@scripts/run-tests $(BUILD)/tests/tests '$(FILTER)'
+
+# Links no Sandbox and builds no program, so a test that needs either belongs in tests/cli.
+test-unit:
+	@scripts/deps build test
+	@$(MAKE) $(BUILD)/tests/unit-tests
+	@scripts/run-tests $(BUILD)/tests/unit-tests '$(FILTER)'
 
 test-systems:
 	@scripts/deps build test
@@ -37,7 +43,9 @@ test-programs: $(TEST_PROGRAMS)
 TEST_HEADER := $(BUILD)/tests/support/precompiled.h.gch
 $(TEST_OBJECTS) $(TEST_HEADER): PART_FLAGS := -O0 -g0 -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'
 $(filter-out $(BUILD)/tests/fuzz/%,$(TEST_OBJECTS)): $(if $(PRECOMPILE),$(TEST_HEADER))
-$(BUILD)/tests/tests: $(TEST_OBJECTS) $(ANALYZER_OBJECTS) $(BUILD)/shim/base/bpf.o
+$(BUILD)/tests/tests: $(TEST_OBJECTS)
+$(BUILD)/tests/unit-tests: $(UNIT_OBJECTS)
+$(BUILD)/tests/tests $(BUILD)/tests/unit-tests: $(ANALYZER_OBJECTS) $(BUILD)/shim/base/bpf.o
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lgtest_main -lgtest $(ANALYZER_LIBS)
 
 $(PROGRAMS)/%: tests/programs/%.cpp
