@@ -80,7 +80,7 @@ TEST_F(Compare, AnUnsteadyBaselinePointsToCheck) {
   EXPECT_EQ(unsteady["compared"]["files"], Json({folder() + "/sum"}));
   EXPECT_TRUE(
       compared("--runs 3 --io mmap sh -c 'cksum data; date +%N'")["arms"][1]["same_output"].is_null());
-  EXPECT_CONTAINS(unsteady["warnings"].dump(), "--check");
+  EXPECT_CONTAINS(message_of(unsteady["warnings"], "baseline-differs"), "Give --check");
   EXPECT_EQ(compared("--check 'cat sum'" + program)["arms"][1]["same_output"], true);
 }
 
@@ -202,6 +202,32 @@ TEST_F(Compare, WarnsOfAProgramThatWritesItsInput) {
                    .contains("writes-its-input"));
 }
 
+TEST_F(Compare, WarnsOfAWarmRunThatReachedTheDevice) {
+  REQUIRE_FEATURE("direct I/O");  // and so a disk
+  ok("sync data");
+  const Json result =
+      compared("--runs 1 --io mmap sh -c 'dd if=data iflag=nocache count=0 status=none; cksum data'");
+  EXPECT_CONTAINS(message_of(result["warnings"], "warm-run-reached-device"), "should have been warm");
+}
+
+TEST_F(Compare, WarnsOfFilesThatDoNotFitInMemory) {
+  write_file("limited",
+             R"(mount -t tmpfs none /sys/fs/cgroup && echo 524288 > /sys/fs/cgroup/memory.max && "$@")");
+  if (run("unshare -rm sh limited grep -q ^0:: /proc/self/cgroup").status != 0)
+    GTEST_SKIP() << "no mount namespace in which to feign a limit of cgroup v2";
+  const Json result =
+      Json::parse(ok("unshare -rm sh limited readshim compare --format json --runs 1 --io mmap cksum data"));
+  EXPECT_CONTAINS(message_of(result["warnings"], "working-set-exceeds-memory"), "there is 512 KiB of memory");
+}
+
+TEST_F(Compare, WarnsOfAProfileThatFailed) {
+  write_file("fails_in_profile",
+             R"(cksum data; [ -z "$READSHIM_TRACE" ] || [ "$READSHIM_IO" != native ] || exit 7)");
+  const Json result = compared("--runs 1 --io mmap sh fails_in_profile");
+  EXPECT_CONTAINS(message_of(result["warnings"], "profile-failed"), "the program exited with 7");
+  EXPECT_EQ(result["arms"][1]["runs"], 1);
+}
+
 TEST_F(Compare, SweepsAndEveryFormat) {
   const std::string command =
       "readshim compare --runs 3 --sweep c=4K,64K,1M --io 'buffered:chunk={c},stable' --format ";
@@ -221,6 +247,7 @@ TEST_F(Compare, CtrlCEndsTheChildAndPrintsWhatWasMeasured) {
           "done; kill -INT $!; wait $!");
   EXPECT_EQ(result.status, 130);
   EXPECT_GE(Json::parse(result.out)["arms"][1]["runs"], 3);
+  EXPECT_CONTAINS(message_of(Json::parse(result.out)["warnings"], "interrupted"), "measured until then");
   EXPECT_NE(run("kill -0 $(cat pid)").status, 0);
 }
 

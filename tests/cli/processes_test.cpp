@@ -71,7 +71,7 @@ TEST_F(Processes, AFailureDoesNotThrowAwayTheRest) {
   const Json cut =
       compared("--runs 9 --io mmap --prepare 'echo >> n; [ $(wc -l < n) -le 9 ]' cksum data", 125);
   EXPECT_EQ(cut["arms"][1]["runs"], 3);
-  EXPECT_CONTAINS(cut["warnings"].dump(), "--prepare exited with 1");
+  EXPECT_CONTAINS(message_of(cut["warnings"], "cut-short"), "--prepare exited with 1");
 }
 
 TEST_F(Processes, AFileOnStdinIsGivenToEveryRunAndAPipeIsLeftAlone) {

@@ -99,6 +99,7 @@ TEST_F(Ptrace, FioThroughAioAndRings) {
   }
   ok(kRun + fio + "io_uring --sqthread_poll");
   EXPECT_EQ(gaps(), kGapPolledRing);
+  EXPECT_CONTAINS(message_of(report()["findings"], "polled-ring"), "SQPOLL");
   EXPECT_EQ(data()["touched_accuracy"], "lower");
   expect_refusal("readshim replay --path data", "SQPOLL");
 }
@@ -121,6 +122,7 @@ TEST_P(PtraceRing, IsFollowedOrSaysNot) {
     EXPECT_EQ(file_in(report(), "other")["read_calls"], 0);
   } else if (way == "unnamed") {
     EXPECT_EQ(gaps(), kGapAssumedResults);
+    EXPECT_CONTAINS(message_of(report()["findings"], "assumed-results"), "all that was asked for");
     EXPECT_EQ(data()["read_bytes"], own_count);
   } else {
     expect_whole(own_count);

@@ -87,6 +87,21 @@ TEST_F(Replay, LeavesOutAndNamesWhatIsMissingChangedOrNoFile) {
   EXPECT_TRUE(finding_ids(result["warnings"]).contains("left-out"));
 }
 
+TEST_F(Replay, WarnsOfMappingsAndOfReadsThatTheTraceLacks) {
+  make_data("mapped", 4 << 20);
+  ok("readshim run -q sh -c 'cksum hot; use_file mapped map scan'");
+  EXPECT_CONTAINS(message_of(replayed("--io zero-copy")["warnings"], "mappings-left-out"), "up to 4 MiB");
+  ok("readshim run -q sh -c 'dd if=hot of=/dev/null bs=4k count=100; static_program'");
+  EXPECT_CONTAINS(message_of(replayed("--io zero-copy")["warnings"], "unseen-reads"), "see its report");
+}
+
+TEST_F(Replay, WarnsThatItWaitsForReadsThatTheProgramQueued) {
+  REQUIRE_FEATURE("ptrace");
+  REQUIRE_FEATURE("depth by AIO");
+  ok("readshim run -q --via ptrace aio_reads");
+  EXPECT_CONTAINS(message_of(replayed("--io zero-copy")["warnings"], "queued-reads"), "submitted 600 reads");
+}
+
 TEST_F(Replay, RefusesWhenMuchIsLeftOut) {
   ok("echo >>hot");
   expect_refusal("readshim replay", "--changed-files");

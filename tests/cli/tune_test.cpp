@@ -73,6 +73,21 @@ for name, step in ("few.map", 1234567), ("hot.db", 4096):
   EXPECT_CONTAINS(tuned("--runs 1 --cache cold -- python3 maps.py")["search"].dump(), "@few.map");
 }
 
+TEST_F(Tune, ACandidateThatNeedsTheUsersWordComesWithTheCommand) {
+  const Json warnings = tuned("--runs 1 -- dd if=hot.db of=/dev/null bs=128")["warnings"];
+  EXPECT_CONTAINS(message_of(warnings, "needs-stable"), "was not tried on hot.db");
+  EXPECT_CONTAINS(warnings.dump(), R"("command":"readshim tune --stable )");
+}
+
+// A direct scan from cold has five candidates, and a budget that is spent at once leaves room for four.
+TEST_F(Tune, SaysWhenTheBudgetLeftACandidateOut) {
+  REQUIRE_FEATURE("direct I/O");
+  const Json result =
+      tuned("--stable --budget 1ms --cache cold -- dd if=hot.db of=/dev/null bs=4k iflag=direct");
+  EXPECT_CONTAINS(message_of(result["warnings"], "search-cut"), "raise --budget");
+  EXPECT_CONTAINS(result["search"].dump(), R"("outcome":"no-time")");
+}
+
 TEST_F(Tune, CtrlCGivesTheBestSoFarUnconfirmed) {
   const Result stopped = run("set -m; readshim tune --runs 1000 --format json" + kScored + R"( 2>err &
       for i in $(seq 1200); do grep -q confirming err && break; sleep 0.1; done; kill -INT $!; wait $!)");

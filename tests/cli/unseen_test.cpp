@@ -63,10 +63,10 @@ TEST_F(Unseen, AClearedEnvironmentIsFollowedOrReported) {
   make_data("data", 1000);
   EXPECT_EQ(file_in(traced("env -i /usr/bin/cksum data"), "data")["read_bytes"], 1000);
   ok("LD_PRELOAD=$SHIM READSHIM_TRACE=t env -i /usr/bin/cksum data");
-  EXPECT_CONTAINS(report("t")["findings"].dump(),
+  EXPECT_CONTAINS(message_of(report("t")["findings"], "untraced-program"),
                   "cksum was not traced: it was started without the library's");
   ok("LD_PRELOAD=$SHIM READSHIM_TRACE=u sh -c 'mv u v; READSHIM_TRACE=/proc/none cksum data'");
-  EXPECT_CONTAINS(report("v")["findings"].dump(), "the trace folder did not exist");
+  EXPECT_CONTAINS(message_of(report("v")["findings"], "untraced-program"), "the trace folder did not exist");
 }
 
 TEST_F(Unseen, AFakeClockHidesNoProgram) {
@@ -82,6 +82,32 @@ TEST_F(Unseen, CopiesInTheKernelAreReadsThatWereNotRewritten) {
   EXPECT_EQ(fallback_calls(file, "kernel-copy"), 6U);
   for (const char* call : {"sendfile", "splice", "copy_file_range", "readv", "preadv", "lseek", "open"})
     EXPECT_GE(file["calls"][call], 2) << call;
+}
+
+TEST_F(Unseen, ReadsThatWereNotLoggedOrHaveNoTime) {
+  make_data("data", 1 << 20);
+  EXPECT_CONTAINS(message_of(traced("--log off cksum data")["findings"], "log-off"), "because of --log off");
+  EXPECT_FALSE(findings("--log counts cksum data").contains("not-cut-to-window"));
+  EXPECT_CONTAINS(message_of(report("--to 10m")["findings"], "not-cut-to-window"), "Leave --log at calls");
+}
+
+TEST_F(Unseen, CallSitesWithoutLibunwind) {
+  ok("mkdir broken && touch broken/libunwind.so.8");
+  make_data("data", 1000);
+  const Json result = traced(R"(--stacks env LD_LIBRARY_PATH="$PWD/broken" cksum data)");
+  EXPECT_CONTAINS(message_of(result["findings"], "no-libunwind"), "Install libunwind8");
+  EXPECT_EQ(file_in(result, "data")["read_bytes"], 1000);
+}
+
+TEST_F(Unseen, AThreadWithDescriptorsOfItsOwnEndsTheTrace) {
+  write_file("unshares.py", R"(import ctypes, threading
+CLONE_FILES = 0x400
+done = threading.Event()
+threading.Thread(target=done.wait).start()
+ctypes.CDLL(None).unshare(CLONE_FILES)
+done.set()
+)");
+  EXPECT_CONTAINS(message_of(traced("python3 unshares.py")["findings"], "raw-clone"), "was not traced");
 }
 
 }  // namespace

@@ -124,6 +124,13 @@ std::set<std::string> finding_ids(const Json& findings) {
   return ids;
 }
 
+std::string message_of(const Json& findings, const std::string& id) {
+  for (const Json& finding : findings) {
+    if (finding.at("id") == id) return finding.at("message");
+  }
+  throw std::runtime_error("no " + id + " among " + findings.dump());
+}
+
 uint64_t fallback_calls(const Json& file, const std::string& reason) {
   for (const Json& fallback : file.at("fallbacks")) {
     if (fallback.at("reason") == reason) return fallback.at("calls");

@@ -51,6 +51,8 @@ class Sandbox : public testing::Test {
 // The entry of "files" whose path ends in "/name". Throws if there is none.
 Json file_in(const Json& report, const std::string& name);
 std::set<std::string> finding_ids(const Json& findings);
+// The message of the first finding or warning with this id. Throws if there is none.
+std::string message_of(const Json& findings, const std::string& id);
 uint64_t fallback_calls(const Json& file, const std::string& reason);
 
 #define EXPECT_CONTAINS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
