@@ -16,6 +16,7 @@ struct Arm {
 struct Truth {
   bool stable = true;  // its own changes apart, which the shim sees
   bool libc_only = true;
+  bool reads_as_much_each_run = true;
 };
 const std::vector<Arm> kArms{{"native", "", "--touch exact"},
                              {"mmap", "", ""},
@@ -64,8 +65,8 @@ class Hazards : public Sandbox {
       if (arm.strategy == "native") {
         read_by_calls = usage.at("read_chars").get<uint64_t>();
         native_read_bytes = read_bytes;
-      } else if (arm.strategy == "mmap" && served > 0.9 && read_bytes == native_read_bytes &&
-                 (read_bytes > 100'000 || has_option(arm, "libc-only"))) {
+      } else if (arm.strategy == "mmap" && served > 0.9 && truth.reads_as_much_each_run &&
+                 read_bytes == native_read_bytes && (read_bytes > 100'000 || has_option(arm, "libc-only"))) {
         EXPECT_LT(usage.at("read_chars").get<uint64_t>(), read_by_calls);
       } else if (arm.strategy == "direct" && served > 0 && ok("stat -fc %T .") != "btrfs\n") {
         // btrfs answers a direct read from the cache while the data is still being written.
@@ -130,7 +131,8 @@ TEST_P(Program, ObservesTheSame) {
                                                  "shared_with_writer",     "truncated_between_reads",
                                                  "truncated_during_reads"};
   expect_no_change(std::string("\"$BUILD\"/tests/programs/") + GetParam(),
-                   {.stable = !with_other_writers.contains(GetParam())});
+                   {.stable = !with_other_writers.contains(GetParam()),
+                    .reads_as_much_each_run = GetParam() != std::string("dup2_under_reader")});
 }
 
 INSTANTIATE_TEST_SUITE_P(
