@@ -103,7 +103,7 @@ INSTALLED := 755:$(BUILD)/readshim:bin/readshim 644:$(BUILD)/libreadshim.so:lib/
   644:$(BUILD)/readshim.1:share/man/man1/readshim.1 \
   644:scripts/package/readshim.bash:share/bash-completion/completions/readshim \
   644:scripts/package/_readshim:share/zsh/site-functions/_readshim \
-  $(foreach page,$(wildcard docs/*.md docs/*/*.md),644:$(page):$(page:docs/%=share/doc/readshim/%))
+  $(foreach page,README.md $(wildcard docs/*.* docs/*/*.*),644:$(page):share/doc/readshim/$(page))
 field = $(word $(1),$(subst :, ,$(2)))
 export INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
@@ -116,7 +116,7 @@ install: all $(BUILD)/readshim.1
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),"$$INSTALL_ROOT/$(call field,3,$(file))")
-	rmdir "$$INSTALL_ROOT/share/doc/readshim"/*/ "$$INSTALL_ROOT/share/doc/readshim" 2>/dev/null || true
+	find "$$INSTALL_ROOT/share/doc/readshim" -depth -type d -empty -delete 2>/dev/null || true
 
 DEB_FOLDER ?= $(BUILD)/deb
 deb:

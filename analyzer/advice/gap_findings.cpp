@@ -9,9 +9,7 @@
 namespace readshim {
 namespace {
 
-using units::count;
-using units::percent;
-using units::ratio;
+using namespace units;
 using Id = FindingId;
 
 std::string listed(const std::vector<std::string>& items) {

@@ -4,11 +4,7 @@
 namespace readshim {
 namespace {
 
-using units::bytes;
-using units::count;
-using units::kKiB;
-using units::kMiB;
-using units::ratio;
+using namespace units;
 using Id = FindingId;
 using enum Idea;
 

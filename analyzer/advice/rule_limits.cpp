@@ -6,7 +6,7 @@
 #include <span>
 
 #include "analyzer/base/machine.h"
-#include "analyzer/base/overlay.h"
+#include "analyzer/base/storage.h"
 #include "analyzer/base/text.h"
 
 namespace readshim {

@@ -1,11 +1,14 @@
 #include "analyzer/base/file.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <climits>
+#include <filesystem>
 
 #include "analyzer/base/error.h"
 
@@ -57,6 +60,36 @@ File make_pipe(File& read_end) {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}; raise ulimit -n", describe_errno());
   read_end = File(ends[0]);
   return File(ends[1]);
+}
+
+File nameless_file(std::initializer_list<const char*> folders, int flags) {
+  for (const char* folder : folders) {
+    if (File file(folder, O_TMPFILE | O_RDWR | flags); file) return file;
+  }
+  return {};
+}
+
+std::string current_folder() {
+  std::error_code ignored;
+  return std::filesystem::current_path(ignored);
+}
+
+// The answer comes by a pipe, since there is no exit status to wait for while SIGCHLD is ignored.
+std::optional<std::string> ask_a_child(const std::function<std::string()>& work) {
+  File answer;
+  File to_parent = make_pipe(answer);
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start a process: {}; check ulimit -u and free memory", describe_errno());
+  if (child == 0) {
+    // An exception must not unwind this copy of readshim.
+    [&]() noexcept { to_parent.write_all(work() + "\n"); }();
+    _exit(0);
+  }
+  to_parent = File();
+  std::array<char, PIPE_BUF> text{};
+  const ssize_t length = read(answer.fd(), text.data(), text.size());
+  waitpid(child, nullptr, 0);
+  return length > 0 ? std::optional(std::string(text.data(), length - 1)) : std::nullopt;
 }
 
 std::optional<std::string> read_text(const std::string& path, size_t limit) {

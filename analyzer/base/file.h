@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -42,6 +43,14 @@ class File {
 
 // Returns the end to write to. Throws Error.
 File make_pipe(File& read_end);
+
+// In the first of these folders that allows it, so that it can never be left behind. Empty if none does.
+File nameless_file(std::initializer_list<const char*> folders, int flags = 0);
+// Empty if it cannot be found.
+std::string current_folder();
+// Runs `work` in a child process, which it may change or get killed. Returns its short answer, if it gave
+// one.
+std::optional<std::string> ask_a_child(const std::function<std::string()>& work);
 
 // The first `limit` bytes, or nothing.
 std::optional<std::string> read_text(const std::string& path, size_t limit = 1 << 20);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <climits>
-#include <ctime>
 #include <filesystem>
 
 #include "analyzer/base/file.h"
@@ -21,7 +20,7 @@ namespace fs = std::filesystem;
 uint64_t now(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
-  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+  return in_ns(time);
 }
 
 utsname system_names() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,7 @@ namespace readshim {
 std::string host_name();
 std::string kernel_release();
 uint64_t page_size();
+inline uint64_t in_ns(timespec time) { return time.tv_sec * 1'000'000'000ULL + time.tv_nsec; }
 uint64_t realtime_ns();
 uint64_t monotonic_ns();
 // As far as this process may.

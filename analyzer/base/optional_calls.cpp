@@ -2,10 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#include <vector>
 
 #include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
@@ -16,24 +13,14 @@ namespace {
 
 bool is_filtered() { return prctl(PR_GET_SECCOMP) > 0; }
 
-// The calls fail on their arguments, which a filter sees before the kernel does. The child reports through a
-// pipe, since its status is lost if SIGCHLD is ignored.
+// The calls fail on their arguments, which a filter sees before the kernel does.
 bool survives(const std::vector<long>& numbers) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const File from_child(ends[0]);
-  File to_parent(ends[1]);
-  const pid_t child = fork();
-  if (child == 0) {
+  const auto try_each = [&] {
     prctl(PR_SET_DUMPABLE, 0);
     for (const long number : numbers) syscall(number, -1, 0, 0, 0, 0, 0);
-    _exit(to_parent.write_all("!") ? 0 : 1);
-  }
-  to_parent = File();
-  char answer = 0;
-  const bool survived = read(from_child.fd(), &answer, 1) == 1;
-  if (child > 0) waitpid(child, nullptr, 0);
-  return survived;
+    return "";
+  };
+  return ask_a_child(try_each).has_value();
 }
 
 }  // namespace

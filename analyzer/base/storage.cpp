@@ -8,7 +8,11 @@
 #include <filesystem>
 #include <set>
 
+#include "analyzer/base/machine.h"
+#include "analyzer/base/optional_calls.h"
 #include "analyzer/base/text.h"
+#include "shim/abi/kernel.h"
+#include "shim/abi/overlay.h"
 
 namespace readshim {
 namespace {
@@ -57,6 +61,17 @@ const abi::FileSystem& file_system_of(const File& file) {
   struct statfs system {};
   fstatfs(file.fd(), &system);
   return abi::file_system_for(system.f_type, system.f_files);
+}
+
+bool stays_in_its_layer(const File& file) {
+  struct statx status {};
+  if (statx(file.fd(), "", AT_EMPTY_PATH, STATX_BTIME | STATX_MNT_ID, &status) != 0) return false;
+  const auto overlay = [&] {
+    return abi::describe_overlay(status.stx_mnt_id, read_text("/proc/self/mountinfo").value_or(""),
+                                 read_text(abi::kMetacopyDefault).value_or(""));
+  };
+  return abi::cannot_be_copied_up(file.fd(), status.stx_mnt_id, abi::birth_of(status),
+                                  may_call(abi::OptionalCall::file_handle), kSystemCall, overlay);
 }
 
 std::optional<Storage> storage_of(const std::string& path) {

@@ -27,4 +27,7 @@ std::optional<Storage> storage_of(const std::string& path);
 
 const abi::FileSystem& file_system_of(const File& file);
 
+// Whether this file of an overlay can never be copied up. The shim asks the same before it maps one.
+bool stays_in_its_layer(const File& file);
+
 }  // namespace readshim

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "analyzer/base/error.h"
-#include "analyzer/base/text.h"
 #include "shim/abi/words.h"
 
 namespace readshim {

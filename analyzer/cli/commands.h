@@ -1,8 +1,13 @@
 #pragma once
 
 #include <array>
+#include <string>
+#include <vector>
 
+#include "analyzer/base/output.h"
 #include "analyzer/cli/command_line.h"
+#include "analyzer/report/data/json_values.h"
+#include "analyzer/report/document/document.h"
 
 namespace readshim {
 
@@ -27,5 +32,31 @@ inline const Option kOutputOption{"output,o", "FILE", "write to a file instead o
 inline const Option kForceOption{"force", nullptr, "replace FILE even if readshim did not write it"};
 inline const Option kFormatOption{"format", "FORMAT", "text (default), json, csv, markdown or html",
                                   kFormatNames};
+
+// For the formats that are made from a Document.
+inline std::string render(const Document& document, Format format, const Output& output) {
+  if (format == Format::html) return render_html(document);
+  return format == Format::markdown ? render_markdown(document)
+                                    : render_text(document, output.wants_colour());
+}
+
+// Writes a Result or a Diff, and commits the output.
+template <class Answer>
+void show(const Answer& answer, Format format, Output& output) {
+  output.write(format == Format::json  ? dump(json_of(answer), 2) + "\n"
+               : format == Format::csv ? csv_of(answer)
+                                       : render(document_of(answer, format == Format::html), format, output));
+  output.commit();
+}
+
+// Completion for shells, whose scripts in scripts/package only pass on what this says.
+// `words` follow "readshim", and the last is the one being typed. Returns a line for each way to complete it:
+// the word, and perhaps a tab and its meaning. The one line ":command" asks the shell for the name of a
+// program.
+std::string complete(const std::vector<Command>& commands, const Arguments& words);
+
+std::string policy_help();
+// What the policy could become, if it is completed to the end of its last word.
+std::vector<std::string> complete_policy(const std::string& start);
 
 }  // namespace readshim

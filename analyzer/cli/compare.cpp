@@ -4,13 +4,11 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/race_options.h"
-#include "analyzer/cli/result_format.h"
-#include "analyzer/cli/service_options.h"
+#include "analyzer/cli/shared_options.h"
 #include "analyzer/compare/experiment.h"
 #include "analyzer/compare/live_workload.h"
 #include "analyzer/report/comparison/result.h"
-#include "analyzer/run/memory/systemd_scope.h"
+#include "analyzer/run/memory/cgroup_place.h"
 #include "analyzer/run/process/preload.h"
 
 namespace readshim {

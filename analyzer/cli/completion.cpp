@@ -1,9 +1,6 @@
-#include "analyzer/cli/completion.h"
-
-#include <algorithm>
 #include <utility>
 
-#include "analyzer/cli/policy_words.h"
+#include "analyzer/cli/commands.h"
 
 namespace readshim {
 namespace {

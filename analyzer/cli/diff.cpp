@@ -4,8 +4,7 @@
 #include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/open_trace.h"
-#include "analyzer/cli/result_format.h"
-#include "analyzer/cli/selection_options.h"
+#include "analyzer/cli/shared_options.h"
 #include "analyzer/report/diff/diff.h"
 #include "shim/abi/words.h"
 

@@ -7,11 +7,10 @@
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/result_format.h"
 #include "analyzer/ptrace/tracer.h"
 #include "analyzer/run/memory/cgroup_place.h"
 #include "analyzer/run/memory/page_cache.h"
-#include "analyzer/run/probes/path_probes.h"
+#include "analyzer/run/probes/probes.h"
 #include "analyzer/run/process/preload.h"
 
 namespace readshim {
@@ -29,8 +28,8 @@ std::string describe_exact_counting() {
   if (watcher.works || !may_call(abi::OptionalCall::mincore))
     return answer(watcher, "--touch exact counts every page", "--touch exact gives an upper bound");
   return fmt::format(
-      "yes, by evicting ({}; it needs Linux 6.7): --touch exact evicts each mapped file, and gives an "
-      "upper bound where it cannot",
+      "yes, by evicting ({}; it needs Linux 6.7): --touch exact evicts each mapped file, and gives an upper "
+      "bound where it cannot",
       watcher.detail);
 }
 
@@ -91,27 +90,27 @@ Facts path_facts(const std::string& path) {
   const char* if_direct = std::filesystem::is_block_file(path, ignored)
                               ? "a program can use it, but only reads of ordinary files are rewritten"
                               : "the direct strategy can be used";
-  facts.entries.emplace_back(
-      "mmap", answer(probe_views(path, *storage), "the mmap strategy can be used", "reads would fall back"));
-  facts.entries.emplace_back("direct I/O", answer(probe_direct_io(path, *storage), if_direct,
-                                                  "the direct strategy would not apply"));
+  facts.add("mmap",
+            answer(probe_views(path, *storage), "the mmap strategy can be used", "reads would fall back"));
+  facts.add("direct I/O",
+            answer(probe_direct_io(path, *storage), if_direct, "the direct strategy would not apply"));
   if (storage->read_ahead_bytes) {
-    facts.entries.emplace_back("read-ahead", bytes(*storage->read_ahead_bytes) +
-                                                 ": a cold fault fetches this much, unless advice=random");
+    facts.add("read-ahead",
+              bytes(*storage->read_ahead_bytes) + ": a cold fault fetches this much, unless advice=random");
   }
   const File file = File::regular(path);
   if (!file) return facts;
   const auto resident = resident_bytes(file);
   const auto per_fault = bytes_per_fault(file);
-  facts.entries.emplace_back(
-      "resident",
-      resident ? fmt::format("{} of {} ({})", bytes(*resident), bytes(file.size()),
-                             units::percent(units::ratio(*resident, file.size())))
-               : "unknown: the kernel hides it for a file that you cannot write, and on some file systems");
-  facts.entries.emplace_back(
-      "folio size", per_fault  ? describe_folios(*per_fault) + ": the larger, the cheaper a mapping's faults"
-                    : resident ? "unknown until the file is cached"
-                               : "unknown");
+  facts.add("resident",
+            resident
+                ? fmt::format("{} of {} ({})", bytes(*resident), bytes(file.size()),
+                              units::percent(units::ratio(*resident, file.size())))
+                : "unknown: the kernel hides it for a file that you cannot write, and on some file systems");
+  facts.add("folio size", per_fault
+                              ? describe_folios(*per_fault) + ": the larger, the cheaper a mapping's faults"
+                          : resident ? "unknown until the file is cached"
+                                     : "unknown");
   return facts;
 }
 
@@ -135,8 +134,7 @@ Command doctor_command() {
            false,
            {},
            "PATH is a file, a folder or a block device, by default the current one.\n\nExamples:\n  readshim "
-           "doctor\n  "
-           "readshim doctor big.db /mnt/data\n"},
+           "doctor\n  readshim doctor big.db /mnt/data\n"},
           doctor};
 }
 

@@ -1,9 +1,8 @@
 #include <algorithm>
 
-#include "analyzer/base/error.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/open_trace.h"
-#include "analyzer/cli/selection_options.h"
+#include "analyzer/cli/shared_options.h"
 #include "analyzer/report/export/exports.h"
 
 namespace readshim {

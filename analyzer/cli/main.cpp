@@ -2,13 +2,11 @@
 #include <cstdio>
 
 #include "analyzer/base/error.h"
-#include "analyzer/base/output.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/completion.h"
 #include "analyzer/replay/player.h"
 #include "analyzer/replay/script.h"
-#include "analyzer/run/memory/systemd_scope.h"
+#include "analyzer/run/memory/cgroup_place.h"
 
 namespace readshim {
 namespace {

@@ -1,8 +1,7 @@
-#include "analyzer/cli/policy_words.h"
-
 #include <fmt/format.h>
 
 #include "analyzer/base/text.h"
+#include "analyzer/cli/commands.h"
 #include "analyzer/trace/assurances.h"
 
 namespace readshim {

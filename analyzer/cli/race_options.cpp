@@ -1,5 +1,3 @@
-#include "analyzer/cli/race_options.h"
-
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -7,7 +5,7 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/service_options.h"
+#include "analyzer/cli/shared_options.h"
 #include "analyzer/compare/statistics.h"
 
 namespace readshim {

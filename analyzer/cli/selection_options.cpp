@@ -1,7 +1,6 @@
-#include "analyzer/cli/selection_options.h"
-
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
+#include "analyzer/cli/shared_options.h"
 #include "analyzer/run/process/preload.h"
 #include "shim/abi/words.h"
 

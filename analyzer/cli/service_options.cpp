@@ -1,8 +1,6 @@
-#include "analyzer/cli/service_options.h"
-
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
-#include "analyzer/base/units.h"
+#include "analyzer/cli/shared_options.h"
 #include "shim/abi/words.h"
 
 namespace readshim {

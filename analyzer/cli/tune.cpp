@@ -1,9 +1,7 @@
 #include "analyzer/cli/commands.h"
-#include "analyzer/cli/race_options.h"
-#include "analyzer/cli/result_format.h"
-#include "analyzer/cli/service_options.h"
+#include "analyzer/cli/shared_options.h"
 #include "analyzer/report/comparison/result.h"
-#include "analyzer/run/memory/systemd_scope.h"
+#include "analyzer/run/memory/cgroup_place.h"
 
 namespace readshim {
 namespace {

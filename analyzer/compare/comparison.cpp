@@ -5,7 +5,6 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/units.h"
-#include "analyzer/compare/load_shape.h"
 #include "analyzer/compare/referee.h"
 
 namespace readshim {

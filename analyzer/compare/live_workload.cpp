@@ -32,8 +32,7 @@ void require_switchable(const Plan& plan) {
   if (plan.conditions.cache == CacheState::cold) {
     fail(
         "--live cannot keep a cache cold, since what one slice reads is cached for the next; leave out "
-        "--live, "
-        "and the server is restarted for each run");
+        "--live, and the server is restarted for each run");
   }
   if (plan.conditions.memory_bytes)
     fail(
@@ -47,8 +46,7 @@ void require_switchable(const Plan& plan) {
       if (const char* effect = lasting_effect(rule)) {
         fail(
             "--live cannot take '{}': {}, so its effect would outlast its slice and count for the other "
-            "arms; "
-            "leave out --live, and the server is restarted for each run",
+            "arms; leave out --live, and the server is restarted for each run",
             printable(arm.io), effect);
       }
       if (abi::rewrites(rule.strategy)) offsets.insert(rule.kernel_offset);

@@ -1,11 +1,9 @@
-#include "analyzer/compare/load_shape.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
+#include "analyzer/compare/comparison.h"
 
 namespace readshim {
 namespace {

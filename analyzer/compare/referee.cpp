@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 
 namespace readshim {

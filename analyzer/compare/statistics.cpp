@@ -1,7 +1,6 @@
 #include "analyzer/compare/statistics.h"
 
 #include <algorithm>
-#include <array>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>

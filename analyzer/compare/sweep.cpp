@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "analyzer/base/units.h"
 #include "analyzer/compare/experiment.h"
 #include "analyzer/compare/referee.h"
 

@@ -27,14 +27,10 @@ struct Status {
   uint64_t changed_ns = 0;  // 0 unless it is a regular file
 };
 
-uint64_t change_time_of(const struct stat& status) {
-  return status.st_ctim.tv_sec * kSecondNs + status.st_ctim.tv_nsec;
-}
-
 Status status_of(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return {status.st_ino, static_cast<uint64_t>(status.st_size), change_time_of(status)};
+  return {status.st_ino, static_cast<uint64_t>(status.st_size), in_ns(status.st_ctim)};
 }
 
 std::optional<uint64_t> digest_of(const std::string& path) {
@@ -58,7 +54,7 @@ void find_renamed(fs::path folder, const std::set<uint64_t>& inodes, uint64_t st
   for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
        !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
     struct stat status {};
-    if (lstat(entry->path().c_str(), &status) != 0 || change_time_of(status) + kTickNs < start_ns) {
+    if (lstat(entry->path().c_str(), &status) != 0 || in_ns(status.st_ctim) + kTickNs < start_ns) {
       entry.disable_recursion_pending();
     } else if (S_ISREG(status.st_mode) && inodes.contains(status.st_ino)) {
       paths.insert(entry->path());

@@ -63,27 +63,12 @@ std::string try_tracing() {
 
 }  // namespace
 
-// The answer comes by a pipe, since there is no exit status to wait for while SIGCHLD is ignored.
 Probe probe_ptrace() {
   std::error_code ignored;
   if (std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid()))
     return {false, "/proc is missing, or is of another pid namespace"};
-  File answer;
-  File to_parent = make_pipe(answer);
-  const pid_t child = fork();
-  if (child < 0) return refused("fork");
-  if (child == 0) {
-    // An exception must not unwind this copy of readshim.
-    [&]() noexcept { to_parent.write_all(try_tracing() + "\n"); }();
-    _exit(0);
-  }
-  to_parent = File();
-  std::string text(512, '\0');
-  text.resize(static_cast<size_t>(std::max(0L, read(answer.fd(), text.data(), text.size()))));
-  waitpid(child, nullptr, 0);
-  if (text.empty()) return {false, "a seccomp filter kills whoever tries"};
-  text.pop_back();
-  return {text.empty(), text};
+  const std::string problem = ask_a_child(try_tracing).value_or("a seccomp filter kills whoever tries");
+  return {problem.empty(), problem};
 }
 
 }  // namespace readshim

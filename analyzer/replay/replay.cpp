@@ -6,13 +6,11 @@
 #include <filesystem>
 
 #include "analyzer/analysis/tally/summarize.h"
-#include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/command_workload.h"
 #include "analyzer/compare/experiment.h"
 #include "analyzer/replay/player.h"
 #include "analyzer/replay/script.h"
-#include "analyzer/replay/script_writer.h"
 
 namespace readshim {
 namespace {
@@ -51,10 +49,9 @@ class ReplayWorkload : public CommandWorkload {
 // so is not kept in memory if there is a choice.
 File make_script() {
   const char* chosen = getenv("TMPDIR");
-  for (const char* folder : {chosen != nullptr ? chosen : "/var/tmp", "/var/tmp", "/tmp"}) {
-    if (File file(folder, O_TMPFILE | O_RDWR); file) return file;
-  }
-  fail("cannot make a temporary file: {}; set TMPDIR to a writable folder", describe_errno());
+  File file = nameless_file({chosen != nullptr ? chosen : "/var/tmp", "/var/tmp", "/tmp"});
+  if (!file) fail("cannot make a temporary file: {}; set TMPDIR to a writable folder", describe_errno());
+  return file;
 }
 
 bool reached_device(const Summary& summary) {

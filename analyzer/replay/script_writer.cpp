@@ -1,5 +1,3 @@
-#include "analyzer/replay/script_writer.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/replay/script.h"
+#include "analyzer/replay/survey.h"
 
 namespace readshim {
 namespace {

@@ -62,7 +62,7 @@ class Inspector {
     const bool has_state = state != final_states_.end();
     // A copy on another machine has times of its own.
     if (file.host != host_) return has_state ? size != state->second->size : size < file.size;
-    const uint64_t modified_ns = status.st_mtim.tv_sec * 1'000'000'000ULL + status.st_mtim.tv_nsec;
+    const uint64_t modified_ns = in_ns(status.st_mtim);
     if (has_state && state->second->modified_ns)
       return size != state->second->size || modified_ns != state->second->modified_ns;
     return modified_ns > end_ns_;

@@ -38,4 +38,9 @@ bool can_be_repeated(const abi::Call& call);
 // Throws Error if there is nothing to replay, or too much is left out.
 Survey survey_trace(const Summary& summary, const FileFilter& filter, bool takes_changed_files);
 
+// Writes the reads that the survey took, with the opens, closes and hints around them. Returns the number of
+// workers, which is the most threads that were reading in the same stretch of time. Throws Error.
+size_t write_script(const Summary& summary, const FileFilter& filter, const Survey& survey,
+                    const File& script);
+
 }  // namespace readshim

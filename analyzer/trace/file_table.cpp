@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <climits>
 #include <filesystem>
-#include <set>
 #include <utility>
 
 namespace readshim {

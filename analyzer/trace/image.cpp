@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
+#include "shim/abi/record_writer.h"
 
 namespace readshim {
 namespace {
@@ -76,10 +76,10 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
     }
     case abi::FactKind::vouched:
       return bytes.take(image.vouched.emplace_back());
-    case abi::FactKind::load: {
-      abi::LoadFact fact{};
+    case abi::FactKind::copy: {
+      abi::CopyFact fact{};
       if (!bytes.take(fact) || fact.bytes >= kMaxOffset) return false;
-      image.loads.push_back(fact);
+      image.copies.push_back(fact);
       return true;
     }
     case abi::FactKind::ahead:
@@ -164,7 +164,7 @@ void read_chunks(const File& file, Image& image) {
       image.call_chunks.push_back({body, static_cast<uint32_t>(std::min<uint64_t>(chunk.used, size - body))});
     } else if (chunk.kind == abi::ChunkKind::facts) {
       fact_bytes += chunk.size;
-      if (fact_bytes > kMaxFactBytes)
+      if (fact_bytes > abi::kMaxFactBytes)
         fail("it has more than 1 GiB of names, mappings and stacks, which is the limit");
       bytes.resize(chunk.size - sizeof chunk);
       bytes.resize(file.read_at(bytes.data(), bytes.size(), body));

@@ -11,8 +11,6 @@
 
 namespace readshim {
 
-// Facts are held in memory, so this bounds what one file can make us allocate.
-inline constexpr uint64_t kMaxFactBytes = uint64_t{1} << 30;
 inline constexpr uint64_t kMaxOffset = uint64_t{1} << 62;
 
 struct Image {
@@ -42,7 +40,7 @@ struct Image {
   std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> pages;
   std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> cached_pages;
   std::vector<abi::VouchedFact> vouched;
-  std::vector<abi::LoadFact> loads;
+  std::vector<abi::CopyFact> copies;
   std::vector<abi::AheadFact> read_ahead;
   std::vector<With<abi::ModuleFact, std::string>> modules;
   std::vector<With<abi::StackFact, std::vector<abi::Frame>>> stacks;

@@ -54,6 +54,33 @@ void convert_text(RunNotes& notes, std::string (*convert)(std::string_view)) {
 
 }  // namespace
 
+void add_usage(Usage& sum, const Usage& more) {
+  sum.user_seconds += more.user_seconds;
+  sum.system_seconds += more.system_seconds;
+  sum.minor_faults += more.minor_faults;
+  sum.major_faults += more.major_faults;
+  sum.device_bytes += more.device_bytes;
+  sum.peak_memory_bytes = std::max(sum.peak_memory_bytes, more.peak_memory_bytes);
+  sum.read_chars = sum.read_chars || more.read_chars
+                       ? std::optional(sum.read_chars.value_or(0) + more.read_chars.value_or(0))
+                       : std::nullopt;
+}
+
+Usage usage_between(const Usage& before, Usage after) {
+  const auto subtract = [](auto& figure, auto earlier) { figure -= std::min(figure, earlier); };
+  subtract(after.user_seconds, before.user_seconds);
+  subtract(after.system_seconds, before.system_seconds);
+  subtract(after.minor_faults, before.minor_faults);
+  subtract(after.major_faults, before.major_faults);
+  subtract(after.device_bytes, before.device_bytes);
+  if (after.read_chars) subtract(*after.read_chars, before.read_chars.value_or(0));
+  if (after.cap && before.cap) {
+    subtract(after.cap->refault_bytes, before.cap->refault_bytes);
+    subtract(after.cap->reclaimed_bytes, before.cap->reclaimed_bytes);
+  }
+  return after;
+}
+
 std::string file_name_of(const RunNotes& notes) {
   return fmt::format("run-{}-{}{}", notes.pid, notes.start_realtime_ns, kNotesSuffix);
 }

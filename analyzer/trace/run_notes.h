@@ -38,6 +38,11 @@ struct Usage {
   double cpu_seconds() const { return user_seconds + system_seconds; }
 };
 
+// Adds up the counts, and keeps the larger peak of memory. Leaves the wall time and the exit status.
+void add_usage(Usage& sum, const Usage& more);
+// What the counts grew by. The peak of memory, the wall time and the exit status are those of `after`.
+Usage usage_between(const Usage& before, Usage after);
+
 // Pages of one mapping that were present when the launcher looked.
 struct SampledPages {
   std::string image;  // the trace file's name

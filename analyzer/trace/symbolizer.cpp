@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <span>
 
 #include "analyzer/base/file.h"
 

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -52,15 +51,11 @@ std::vector<std::string> list_images(const std::string& folder, Trace& trace) {
     } else {
       trace.problems.push_back(
           fmt::format("processes outlived the command and went on writing to {}, which no longer holds this "
-                      "trace, so their "
-                      "later reads may be missing",
+                      "trace, so their later reads may be missing",
                       printable(run.written_in)));
     }
   }
-  std::vector<std::string> paths;
-  paths.reserve(by_name.size());
-  for (auto& [name, path] : by_name) paths.push_back(std::move(path));
-  return paths;
+  return map_to(by_name, [](const auto& entry) { return entry.second; });
 }
 
 void index_files(Trace& trace) {
@@ -86,6 +81,16 @@ std::vector<std::string> list_files(const std::string& folder, std::string_view 
          error.message());
   std::ranges::sort(paths);
   return paths;
+}
+
+void for_each_image(const std::string& folder, const std::function<void(const Image&)>& visit) {
+  for (const std::string& path : list_files(folder, abi::kTraceSuffix)) {
+    try {
+      visit(load_image(path));
+    } catch (const Error&) {
+      continue;
+    }
+  }
 }
 
 std::string continuation_of(const RunNotes& run, const std::string& folder) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,6 +62,8 @@ Trace load_trace(const std::string& path);
 // there is none, or it is gone.
 std::string continuation_of(const RunNotes& run, const std::string& folder);
 
+// Visits each trace file of the folder that can be read. A report names the others.
+void for_each_image(const std::string& folder, const std::function<void(const Image&)>& visit);
 // The paths of the folder's entries that end in `suffix`, sorted.
 std::vector<std::string> list_files(const std::string& folder, std::string_view suffix);
 

@@ -1,11 +1,11 @@
 // From the advisor's prospects to targets: rules that fit their files, and a glob for each.
 #include <bit>
-#include <filesystem>
 #include <set>
 
 #include "analyzer/advice/advisor.h"
 #include "analyzer/advice/effect.h"
 #include "analyzer/analysis/counting/name_patterns.h"
+#include "analyzer/base/file.h"
 #include "analyzer/tune/target.h"
 
 namespace readshim {
@@ -51,8 +51,7 @@ void add_candidates(const Summary& summary, const Prospect& prospect, Assurances
 }
 
 std::string from_here(const std::string& glob) {
-  std::error_code ignored;
-  const std::string here = literal_glob(std::filesystem::current_path(ignored).string()) + "/";
+  const std::string here = literal_glob(current_folder()) + "/";
   if (!glob.starts_with(here)) return glob;
   const std::string rest = glob.substr(here.size());
   return rest.find('/') == std::string::npos || rest[0] == ' ' ? "./" + rest : rest;

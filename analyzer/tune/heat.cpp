@@ -1,11 +1,8 @@
 #include "analyzer/tune/heat.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 
-#include "analyzer/base/text.h"
 #include "analyzer/compare/race.h"
 #include "analyzer/tune/target.h"
 

@@ -1,8 +1,8 @@
 #include "analyzer/tune/tuning.h"
 
 #include <algorithm>
-#include <filesystem>
 
+#include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 
@@ -52,9 +52,8 @@ Tuning run_tuning(const Plan& plan) {
     tuning.timed_profile = bench.timed_profile;
     const double budget = tuning.budget_seconds = budget_for(plan, bench.referee.seconds_for_a_run());
     const double start = bench.referee.seconds_spent();
-    std::error_code ignored;
     Search& searching = tuning.search.emplace(plan, find_targets(*bench.profile, *bench.timed_profile, plan),
-                                              std::filesystem::current_path(ignored));
+                                              current_folder());
     const Findings refusals = refusals_of(plan, searching);
     for (const Finding& refusal : refusals)
       bench.say(with_next_step(refusal.message, &refusal == &refusals.back() ? refusal.command : ""));

@@ -1,4 +1,5 @@
-// The trace file of one process image, little-endian. The format only grows: see docs/trace-format.md.
+// The trace file of one process image, little-endian. The format only grows: see
+// docs/reference/trace-format.md.
 //
 //   | Header | Chunk: facts ... | Chunk: calls of one thread ... | Chunk ... |
 //
@@ -121,7 +122,7 @@ enum class FactKind : uint16_t {
   vouched,
   cached,
   obstacle,
-  load,
+  copy,
   ahead,
   forbidden
 };
@@ -172,7 +173,7 @@ struct OriginFact {  // then `length` bytes: the base name that it was opened by
 static_assert(sizeof(OriginFact) == 24);
 
 // A file as it was when it was opened under a rule that says `stable`, and whose reads were then served.
-// Or as it was when `preread` loaded it.
+// Or as it was when `preread` copied it.
 struct VouchedFact {
   static constexpr FactKind kKind = FactKind::vouched;
   FactHead head;
@@ -223,7 +224,7 @@ struct MappingFact {
   static constexpr uint32_t kExact = 4;    // fault-around was off
   // The range was evicted and read-ahead was off, so fault-around had only touched pages to map.
   static constexpr uint32_t kEvicted = 8;
-  static constexpr uint32_t kLoaded = 16;  // `preread` made every page present, used or not
+  static constexpr uint32_t kCopied = 16;  // `preread` made every page present, used or not
   FactHead head;
   uint32_t id;
   uint32_t file;
@@ -234,21 +235,21 @@ struct MappingFact {
 };
 static_assert(sizeof(MappingFact) == 40);
 
-enum class Load : uint8_t { buffered, direct, declined, restored };
+enum class CopyOutcome : uint8_t { buffered, direct, declined, restored };
 
-// What `preread` did with a mapping: loaded it in one of two ways, left it alone, or put it back.
-struct LoadFact {
-  static constexpr FactKind kKind = FactKind::load;
+// What `preread` did with a mapping: copied it in one of two ways, left it alone, or put it back.
+struct CopyFact {
+  static constexpr FactKind kKind = FactKind::copy;
   FactHead head;
   uint32_t file;
   uint64_t bytes;
-  uint64_t held;   // after a load: the memory that all the process's copies take
-  uint64_t ticks;  // that a load took
-  Load outcome;
+  uint64_t held;   // after a copy: the memory that all the process's copies take
+  uint64_t ticks;  // that a copy took
+  CopyOutcome outcome;
   Reason reason;
   std::array<uint8_t, 6> reserved;
 };
-static_assert(sizeof(LoadFact) == 40);
+static_assert(sizeof(CopyFact) == 40);
 
 struct Extent {
   uint64_t begin;

@@ -206,9 +206,9 @@ Reason copy_mapping(const Access& access, const MapRequest& request, Range range
   memory.hand_on();
   reserve.hand_on();
   const bool direct = access.binding.rule.via_direct || file.direct;
-  const abi::Load way = direct ? abi::Load::direct : abi::Load::buffered;
+  const abi::CopyOutcome way = direct ? abi::CopyOutcome::direct : abi::CopyOutcome::buffered;
   writer.append_fact(
-      abi::LoadFact{{}, file.id, wanted, bytes_in_copies(), ticks() - start, way, Reason::none, {}});
+      abi::CopyFact{{}, file.id, wanted, bytes_in_copies(), ticks() - start, way, Reason::none, {}});
   return Reason::none;
 }
 
@@ -216,7 +216,7 @@ void log_refusal(const Access& access, const MapRequest& request, Reason reason)
   const uint64_t size = access.file.size;
   const uint64_t in_file = size - std::min(size, static_cast<uint64_t>(request.offset));
   const uint64_t bytes = std::min<uint64_t>(request.length, in_file);
-  writer.append_fact(abi::LoadFact{{}, access.file.id, bytes, 0, 0, abi::Load::declined, reason, {}});
+  writer.append_fact(abi::CopyFact{{}, access.file.id, bytes, 0, 0, abi::CopyOutcome::declined, reason, {}});
 }
 
 }  // namespace readshim::shim

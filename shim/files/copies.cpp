@@ -167,8 +167,8 @@ bool restore(const Lock& lock, Copy& copy, Reason reason) {
       if (mapping.exact) stop_fault_around(abi::clipped(mapping, range).range);
     });
     if (copy.source.file != nullptr)
-      writer.append_fact(
-          abi::LoadFact{{}, copy.source.file->id, copy.length(), 0, 0, abi::Load::restored, reason, {}});
+      writer.append_fact(abi::CopyFact{
+          {}, copy.source.file->id, copy.length(), 0, 0, abi::CopyOutcome::restored, reason, {}});
   }
   // The process's own change is shown in time, so it is worth an error only if it breaks the user's word.
   if (reason == Reason::file_written && copy.vouched != nullptr)

@@ -55,7 +55,7 @@ void write_fact(Mapping& mapping) {
   if (mapping.file == nullptr) return;
   const uint32_t flags = (mapping.exact ? abi::MappingFact::kExact : 0) |
                          (mapping.evicted ? abi::MappingFact::kEvicted : 0) |
-                         (mapping.hides_use ? abi::MappingFact::kLoaded : 0);
+                         (mapping.hides_use ? abi::MappingFact::kCopied : 0);
   mapping.fact = writer.append_fact(abi::live_fact_of(mapping, flags));
 }
 

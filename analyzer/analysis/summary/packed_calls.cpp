@@ -9,7 +9,7 @@
 namespace readshim {
 namespace {
 
-uint64_t in_ns(uint64_t ticks, double ns_per_tick) {
+uint64_t ticks_in_ns(uint64_t ticks, double ns_per_tick) {
   return static_cast<uint64_t>(std::min(static_cast<double>(ticks) * ns_per_tick, 1e18));
 }
 
@@ -18,7 +18,7 @@ uint64_t in_ns(uint64_t ticks, double ns_per_tick) {
 void PackedCalls::add(abi::Call call, double ns_per_tick, bool is_earlier) {
   const bool is_read = abi::is_read(call.kind.op);
   call.start = call.file = call.thread = call.stack = 0;
-  call.duration = is_read ? in_ns(call.duration, ns_per_tick) : 0;
+  call.duration = is_read ? ticks_in_ns(call.duration, ns_per_tick) : 0;
   if (is_read && !is_earlier) read_bytes_ += call.bytes();
   std::array<uint8_t, abi::kMaxCallSize> record;
   const uint8_t* end = abi::CallCodec().encode(call, record.data());
@@ -27,8 +27,8 @@ void PackedCalls::add(abi::Call call, double ns_per_tick, bool is_earlier) {
 }
 
 void PackedCalls::add(abi::TallyFact tally, double ns_per_tick) {
-  tally.ticks = in_ns(tally.ticks, ns_per_tick);
-  tally.longest_ticks = in_ns(tally.longest_ticks, ns_per_tick);
+  tally.ticks = ticks_in_ns(tally.ticks, ns_per_tick);
+  tally.longest_ticks = ticks_in_ns(tally.longest_ticks, ns_per_tick);
   if (abi::is_read(tally.call.op)) read_bytes_ += tally.bytes;
   bytes_.reserve(bytes_.size() + 1 + sizeof tally);
   bytes_ += static_cast<char>(Tag::tally);

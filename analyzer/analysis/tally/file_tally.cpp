@@ -95,18 +95,18 @@ void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
   if (tally.highest_end < kMaxOffset) highest_read_ = std::max(highest_read_, tally.highest_end);
 }
 
-void FileTally::add(const abi::LoadFact& load, double ns_per_tick) {
+void FileTally::add(const abi::CopyFact& copy, double ns_per_tick) {
   file_.strategy = abi::StrategyId::preread;
-  if (load.outcome == abi::Load::buffered || load.outcome == abi::Load::direct) {
+  if (copy.outcome == abi::CopyOutcome::buffered || copy.outcome == abi::CopyOutcome::direct) {
     ++file_.copies;
-    file_.loaded_bytes += load.bytes;
-    if (load.outcome == abi::Load::direct) file_.loaded_direct_bytes += load.bytes;
-    file_.copy_ns += static_cast<double>(load.ticks) * ns_per_tick;
+    file_.loaded_bytes += copy.bytes;
+    if (copy.outcome == abi::CopyOutcome::direct) file_.loaded_direct_bytes += copy.bytes;
+    file_.copy_ns += static_cast<double>(copy.ticks) * ns_per_tick;
     return;
   }
-  (load.outcome == abi::Load::restored ? file_.restored_bytes : file_.declined_bytes) += load.bytes;
-  ++file_.fallbacks[load.reason];
-  file_.fallback_bytes[load.reason] += load.bytes;
+  (copy.outcome == abi::CopyOutcome::restored ? file_.restored_bytes : file_.declined_bytes) += copy.bytes;
+  ++file_.fallbacks[copy.reason];
+  file_.fallback_bytes[copy.reason] += copy.bytes;
 }
 
 void FileTally::add_mmap(uint64_t detail) {

@@ -48,7 +48,7 @@ class FileTally {
   // for them.
   void add_fault(uint64_t offset, uint32_t thread, double ns);
 
-  void add(const abi::LoadFact& load, double ns_per_tick);
+  void add(const abi::CopyFact& copy, double ns_per_tick);
   void add(const abi::VouchedFact& vouched) { vouched_.push_back(vouched); }
   void add(const abi::AheadFact& ahead) {
     file_.read_ahead.add({ahead.bytes, ahead.started_bytes, ahead.most_in_flight});

@@ -1,6 +1,5 @@
 #include "analyzer/analysis/tally/process_tree.h"
 
-#include <algorithm>
 #include <functional>
 #include <set>
 
@@ -9,9 +8,8 @@ namespace {
 
 constexpr uint64_t kUnknown = abi::Usage::kUnknown;
 constexpr std::array<std::string_view, 2> kViaPtrace{"--via", "ptrace"};
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 std::string name_of_program(const Image& image) {
-  return image.command.empty() ? "" : base_name(image.command[0]);
+  return image.command.empty() ? "" : std::string(abi::base_name(image.command[0]));
 }
 
 }  // namespace
@@ -144,9 +142,10 @@ std::vector<UntracedProgram> ProcessTree::untraced_programs() const {
         program.kind == ProgramKind::ordinary || program.kind == ProgramKind::privileged;
     // A static program may run a traced one under its pid. But if that has its name, the file has changed
     // since.
-    const bool left_trace = image != nullptr ? can_load_library || name_of_program(*image) == base_name(path)
-                                             : can_load_library && obstacle == abi::Obstacle::none &&
-                                                   parentless.contains(base_name(path));
+    const bool left_trace = image != nullptr
+                                ? can_load_library || name_of_program(*image) == abi::base_name(path)
+                                : can_load_library && obstacle == abi::Obstacle::none &&
+                                      parentless.contains(std::string(abi::base_name(path)));
     if (left_trace && program.kind != ProgramKind::go) return;
     UntracedProgram& entry = untraced[program.path];
     // A Go program that left a trace has reads of its own in it, and is no helper.
@@ -175,10 +174,7 @@ std::vector<UntracedProgram> ProcessTree::untraced_programs() const {
               obstacles[exec.monotonic_ns], [&] { return most_read_by(subtrees, i, exec.pid, all_unseen); });
     }
   }
-  std::vector<UntracedProgram> programs;
-  programs.reserve(untraced.size());
-  for (auto& [path, program] : untraced) programs.push_back(std::move(program));
-  return programs;
+  return map_to(untraced, [](const auto& entry) { return entry.second; });
 }
 
 uint64_t ProcessTree::unfinished() const {

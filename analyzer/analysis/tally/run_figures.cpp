@@ -1,10 +1,10 @@
 #include "analyzer/analysis/tally/run_figures.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "analyzer/analysis/tally/file_tally.h"
+#include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 
@@ -61,9 +61,7 @@ void add_runs(const Trace& trace, Summary& summary) {
   Usage sum;
   double end_seconds = 0;
   for (const RunNotes& run : trace.runs) {
-    sum.device_bytes += run.usage.device_bytes;
-    sum.minor_faults += run.usage.minor_faults;
-    sum.major_faults += run.usage.major_faults;
+    add_usage(sum, run.usage);
     if (run.swap_bytes) summary.used.swap_bytes = summary.used.swap_bytes.value_or(0) + *run.swap_bytes;
     if (run.peak_mappings > 0) raise(summary.used.peak_mappings, run.peak_mappings);
     summary.coverage.gaps |= run.gaps;
@@ -90,8 +88,7 @@ void add_runs(const Trace& trace, Summary& summary) {
   summary.run.command_is_whole = true;
   summary.run.policy_text = first.policy;
   summary.run.had_nameless_input = first.had_nameless_input;
-  std::error_code ignored;
-  if (first.folder != std::filesystem::current_path(ignored)) summary.run.folder = first.folder;
+  if (first.folder != current_folder()) summary.run.folder = first.folder;
   summary.run.input = first.input;
   summary.run.exit_status = first.usage.exit_status;
   summary.used.memory_bytes = first.memory_bytes;
@@ -117,10 +114,7 @@ void cut_to_load(const Trace& trace, Window window, Summary& summary) {
   Usage sum;
   uint64_t unseen = 0;
   for (const RunNotes& run : trace.runs) {
-    const Usage& used = run.load ? run.load->usage : run.usage;
-    sum.device_bytes += used.device_bytes;
-    sum.minor_faults += used.minor_faults;
-    sum.major_faults += used.major_faults;
+    add_usage(sum, run.load ? run.load->usage : run.usage);
     unseen += (run.load ? run.load->unseen_bytes : std::nullopt)
                   .value_or(summary.coverage.unseen_bytes.value_or(0));
   }

@@ -169,9 +169,9 @@ class Summarizer {
     for (const abi::VouchedFact& vouched : image.vouched) {
       if (FileTally* file = tally(Trace::file_index(image, vouched.file))) file->add(vouched);
     }
-    for (const abi::LoadFact& load : image.loads) {
-      if (FileTally* file = tally(Trace::file_index(image, load.file))) file->add(load, ns_per_tick);
-      summary_.used.copy_memory_bytes = std::max(summary_.used.copy_memory_bytes, load.held);
+    for (const abi::CopyFact& copy : image.copies) {
+      if (FileTally* file = tally(Trace::file_index(image, copy.file))) file->add(copy, ns_per_tick);
+      summary_.used.copy_memory_bytes = std::max(summary_.used.copy_memory_bytes, copy.held);
     }
     for (const abi::AheadFact& ahead : image.read_ahead) {
       if (FileTally* file = tally(Trace::file_index(image, ahead.file))) file->add(ahead);
@@ -213,10 +213,7 @@ class Summarizer {
   void finish_files() {
     const Figures not_files = ledger_.finish();
     add_mapping_use(trace_, sites_, summary_);
-    std::vector<const FileSummary*> all;
-    all.reserve(summary_.files.size());
-    for (const FileSummary& file : summary_.files) all.push_back(&file);
-    summary_.totals = add_up(all);
+    summary_.totals = add_up(map_to(summary_.files, [](const FileSummary& file) { return &file; }));
     summary_.totals.add(not_files);
     summary_.totals.is_timed = !summary_.run.is_by_ptrace;
     add_up_groups(summary_);

@@ -8,9 +8,7 @@ namespace readshim {
 
 bool for_each_selected_call(const Trace& trace, const FileFilter& filter, std::optional<Window> window,
                             const std::string& verb, const std::function<void(const TimedCall&)>& visit) {
-  std::vector<bool> taken;
-  taken.reserve(trace.files.size());
-  for (const TracedFile& file : trace.files) taken.push_back(filter.takes(file));
+  const auto taken = map_to(trace.files, [&](const TracedFile& file) { return filter.takes(file); });
   const Window within = window.value_or(Window{-INFINITY, INFINITY});
   CallProgress progress(trace, verb);
   CallsInOrder calls(trace, std::ref(progress));

@@ -5,10 +5,7 @@
 namespace readshim {
 namespace {
 
-using units::bytes;
-using units::nanoseconds;
-using units::seconds;
-using units::whole;
+using namespace units;
 using enum ArmFigure::Needs;
 
 // An expression in `of`, the Source.

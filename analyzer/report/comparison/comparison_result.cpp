@@ -1,7 +1,6 @@
 // The result of one comparison.
 #include <fmt/chrono.h>
 
-#include "analyzer/report/comparison/arm_figures.h"
 #include "analyzer/report/comparison/explanation.h"
 #include "analyzer/report/comparison/result.h"
 

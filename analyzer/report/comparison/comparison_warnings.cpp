@@ -1,6 +1,5 @@
 // The warnings of a comparison.
 #include "analyzer/advice/findings.h"
-#include "analyzer/compare/load_shape.h"
 #include "analyzer/report/comparison/explanation.h"
 
 namespace readshim {

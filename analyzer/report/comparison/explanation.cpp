@@ -6,7 +6,6 @@
 
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
-#include "analyzer/compare/load_shape.h"
 
 namespace readshim {
 namespace {

@@ -21,48 +21,47 @@ std::string cache_text(const Result& result) {
 
 Facts setting_of(const Result& result) {
   Facts facts;
-  const auto add = [&](const std::string& name, const std::string& text) {
-    if (!text.empty()) facts.entries.emplace_back(name, text);
-  };
-  add("made", printable(fmt::format(
-                  "{}{}under Linux {}, by readshim {}", result.date.empty() ? "" : result.date + " ",
-                  result.host.empty() ? "" : "on " + result.host + " ", result.kernel, result.version)));
-  add("cache", cache_text(result));
+  facts.add("made",
+            printable(fmt::format(
+                "{}{}under Linux {}, by readshim {}", result.date.empty() ? "" : result.date + " ",
+                result.host.empty() ? "" : "on " + result.host + " ", result.kernel, result.version)));
+  facts.add("cache", cache_text(result));
   if (const auto cap = result.conditions.memory_bytes; cap && result.swept != &kMemoryCondition)
-    add("memory cap", bytes(*cap) + ", with the page cache and no swap");
+    facts.add("memory cap", bytes(*cap) + ", with the page cache and no swap");
   if (const std::optional<Replayed>& replayed = result.replayed) {
-    add("replayed",
-        fmt::format("{} in {} of {}, by {}, from {}", bytes(replayed->read_bytes),
-                    units::count(replayed->read_calls, "read"), units::count(replayed->files, "file"),
-                    units::count(replayed->threads, "thread"), printable(replayed->trace)));
+    facts.add("replayed",
+              fmt::format("{} in {} of {}, by {}, from {}", bytes(replayed->read_bytes),
+                          units::count(replayed->read_calls, "read"), units::count(replayed->files, "file"),
+                          units::count(replayed->threads, "thread"), printable(replayed->trace)));
   }
   const Result::Server server = result.server.value_or(Result::Server{});
-  add("user", printable(result.user));
-  add("load", printable(server.load));
+  facts.add("user", printable(result.user));
+  facts.add("load", printable(server.load));
   if (result.input)
-    add("input", result.input->empty() ? "the file on standard input" : printable(*result.input));
+    facts.add("input", result.input->empty() ? "the file on standard input" : printable(*result.input));
   const std::vector<ArmResult>& arms = result.arms;
   const std::vector<MetricResult>& metrics = arms[0].metrics;
   if (result.ranked_by == Score::read_throughput)
-    add("ranked by",
+    facts.add(
+        "ranked by",
         fmt::format("the bytes that the server reads in a second, in slices of {}; the baseline is native",
                     Quantity(server.slice_seconds).in_brief(units::seconds)));
   if (result.ranked_by == Score::metric)
-    add("ranked by",
-        fmt::format("{} ({} is better)", metrics.empty() ? "a metric" : printable(metrics[0].pattern),
-                    result.higher_is_better ? "higher" : "lower"));
+    facts.add("ranked by",
+              fmt::format("{} ({} is better)", metrics.empty() ? "a metric" : printable(metrics[0].pattern),
+                          result.higher_is_better ? "higher" : "lower"));
   for (size_t i = 1; i < metrics.size(); ++i)
-    add(fmt::format("metric {}", i + 1), printable(metrics[i].pattern));
+    facts.add(fmt::format("metric {}", i + 1), printable(metrics[i].pattern));
   for (size_t i = 0; i < arms.size(); ++i) {
     if (const std::string name = printable(arms[i].io); name != label_at(arms, i))
-      add(label_at(arms, i), name);
+      facts.add(label_at(arms, i), name);
   }
   for (size_t i = 0; i < arms.size() && result.swept == nullptr; ++i) {
     std::vector<std::string> matches;
     for (const MetricResult& metric : arms[i].metrics) {
       if (!metric.last_match.empty()) matches.push_back("'" + printable(metric.last_match) + "'");
     }
-    if (!matches.empty()) add("last match", label_at(arms, i) + ": " + join(matches, ", "));
+    if (!matches.empty()) facts.add("last match", label_at(arms, i) + ": " + join(matches, ", "));
   }
   return facts;
 }

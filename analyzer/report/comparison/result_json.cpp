@@ -1,5 +1,4 @@
 // The JSON of a Result, in both directions, and its CSV.
-#include "analyzer/report/comparison/arm_figures.h"
 #include "analyzer/report/comparison/result.h"
 #include "analyzer/report/data/codec.h"
 #include "analyzer/report/data/csv.h"
@@ -26,8 +25,7 @@ void describe_speedup(Codec io, std::optional<Speedup>& speedup) {
   Speedup parts = speedup.value_or(Speedup{});
   std::optional<double> estimate = speedup ? std::optional(parts.estimate) : std::nullopt;
   io("estimate", estimate);
-  io("low", parts.low);
-  io("high", parts.high);
+  MEMBERS(parts, low, high);
   if (estimate) speedup = {*estimate, parts.low, parts.high};
 }
 
@@ -50,8 +48,7 @@ void describe_figures(Codec io, std::vector<Quantity>& figures, bool of_one_run)
 // Codec finds these by their argument, so they cannot be in the unnamed namespace.
 
 static void describe(Codec io, SampleResult& sample) {
-  io("round", sample.round);
-  io("order", sample.order);
+  MEMBERS(sample, round, order);
   io("wall_seconds", sample.usage.wall_seconds);
   io("exit_status", sample.usage.exit_status);
   describe_figures(io, sample.figures, true);
@@ -73,8 +70,7 @@ static void describe(Codec io, SampleResult& sample) {
 static void describe(Codec io, MetricResult& metric) {
   io("pattern", metric.pattern);
   describe_spread(io, metric.spread);
-  io("unit", metric.unit);
-  io("last_match", metric.last_match);
+  MEMBERS(metric, unit, last_match);
 }
 
 static void describe(Codec io, ArmResult& arm) {
@@ -84,10 +80,7 @@ static void describe(Codec io, ArmResult& arm) {
   describe_speedup(io["speedup"], arm.speedup);
   describe_figures(io, arm.figures, false);
   describe_spread(io["metric"], arm.metric);
-  io("metrics", arm.metrics);
-  io("same_output", arm.same_output);
-  io("stopped_early", arm.stopped_early);
-  io("sweep_value", arm.sweep_value);
+  MEMBERS(arm, metrics, same_output, stopped_early, sweep_value);
   io.words("reason", arm.reason);
   io.words("why_tried", arm.why_tried);
   io("samples", arm.samples);
@@ -109,88 +102,42 @@ static void describe(Codec io, Conclusion& conclusion) {
 }
 
 static void describe(Codec io, WinnerChange& change) {
-  io("below_bytes", change.below_bytes);
-  io("above_bytes", change.above_bytes);
-  io("below_value", change.below_value);
-  io("above_value", change.above_value);
-  io("below", change.below);
-  io("above", change.above);
+  MEMBERS(change, below_bytes, above_bytes, below_value, above_value, below, above);
   io("clear", change.is_clear);
 }
 
 static void describe(Codec io, GroupResult& group) {
   if (group.profile) io.json() = json_of(*group.profile, group);
-  io("files", group.files);
-  io("read_calls", group.read_calls);
-  io("read_bytes", group.read_bytes);
-  io("mapped_bytes", group.mapped_bytes);
+  MEMBERS(group, files, read_calls, read_bytes, mapped_bytes);
   io("read_seconds", group.seconds_in_reads.value);
   io("throughput_bytes_per_second", group.throughput.value);
-  io("use", group.use);
-  io("glob", group.glob);
-  io("rule", group.rule);
+  MEMBERS(group, use, glob, rule);
   describe_speedup(io["adds"], group.adds);
   io.words("port", group.port);
 }
 
 static void describe(Codec io, TrialResult& trial) {
-  io("stage", trial.stage);
-  io("io", trial.io);
-  io("group", trial.group);
-  io("runs", trial.runs);
-  io("speedup", trial.speedup);
-  io("outcome", trial.outcome);
+  MEMBERS(trial, stage, io, group, runs, speedup, outcome);
   io.words("reason", trial.reason);
 }
 
-static void describe(Codec io, Survey::LeftOut& one) {
-  io("path", one.path);
-  io("reason", one.reason);
-  io("read_calls", one.read_calls);
-  io("read_bytes", one.read_bytes);
-}
+static void describe(Codec io, Survey::LeftOut& one) { MEMBERS(one, path, reason, read_calls, read_bytes); }
 
 static void describe(Codec io, Replayed& replayed) {
-  io("trace", replayed.trace);
-  io("traced_seconds", replayed.traced_seconds);
-  io("files", replayed.files);
-  io("threads", replayed.threads);
-  io("read_calls", replayed.read_calls);
-  io("read_bytes", replayed.read_bytes);
-  io("left_out_share", replayed.left_out_share);
-  io("left_out", replayed.left_out);
+  MEMBERS(replayed, trace, traced_seconds, files, threads, read_calls, read_bytes, left_out_share, left_out);
 }
 
 static void describe(Codec io, Result::Server& server) {
-  io("load", server.load);
-  io("ready", server.ready);
-  io("warm_load", server.warm_load);
-  io("stop", server.stop);
-  io("slice_seconds", server.slice_seconds);
+  MEMBERS(server, load, ready, warm_load, stop, slice_seconds);
 }
 
 static void describe(Codec io, Result& result) {
   io.header(result.version);
   io.choice<Result::Kind>("kind", result.kind, Result::kKindNames);
-  io("version", result.version);
-  io("date", result.date);
-  io("host", result.host);
-  io("kernel", result.kernel);
-  io("command", result.command);
-  io("user", result.user);
-  io("input", result.input);
-  io("server", result.server);
-  io("assurances", result.assurances);
-  io("seed", result.seed);
-  io("cache_files", result.cache_files);
-  io("cache_bytes", result.cache_bytes);
-  io("file_system", result.file_system);
-  io("read_ahead_bytes", result.read_ahead_bytes);
-  io("bytes_per_fault", result.bytes_per_fault);
+  MEMBERS(result, version, date, host, kernel, command, user, input, server, assurances, seed, cache_files,
+          cache_bytes, file_system, read_ahead_bytes, bytes_per_fault);
   io.choice<Score>("ranked_by", result.ranked_by, kScoreNames);
-  io("higher_is_better", result.higher_is_better);
-  io("metric_unit", result.metric_unit);
-  io("sweep", result.sweep);
+  MEMBERS(result, higher_is_better, metric_unit, sweep);
   describe(io, static_cast<Conclusion&>(result));
   io("rounds_needed", result.rounds_needed);
   io("compared/stdout", result.compared.standard_output);
@@ -216,9 +163,7 @@ static void describe(Codec io, Result& result) {
   if (result.kind == Result::Kind::replay) io("replayed", result.replayed);
   if (result.kind != Result::Kind::tune) return;
   io("confirmed", result.is_confirmed);
-  io("best_so_far", result.best_so_far);
-  io("groups", result.groups);
-  io("search", result.search);
+  MEMBERS(result, best_so_far, groups, search);
 }
 
 Json json_of(const Result& result) { return Codec::write(result); }

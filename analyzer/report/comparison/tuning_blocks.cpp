@@ -47,11 +47,10 @@ std::vector<Block> search_blocks(const Result& result) {
 std::vector<Block> port_blocks(const Result& result) {
   Facts facts;
   for (const GroupResult* group : groups_to_show(result)) {
-    facts.entries.emplace_back(
-        printable(group->glob),
-        group->port + (group->adds ? fmt::format(" Its rule, {}, adds {}.", printable(group->rule),
-                                                 in_words(*group->adds))
-                                   : ""));
+    facts.add(printable(group->glob),
+              group->port + (group->adds ? fmt::format(" Its rule, {}, adds {}.", printable(group->rule),
+                                                       in_words(*group->adds))
+                                         : ""));
   }
   if (facts.entries.empty() || result.best_so_far.empty()) return {};
   return {Heading{"What a port should do"}, facts};

@@ -105,6 +105,11 @@ class Codec {
   bool is_reading_;
 };
 
+// Within describe(io, object): members whose keys are their names.
+#define MEMBERS(object, ...) \
+  [io, &owner = (object)] { NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(MEMBER_OF_OWNER, __VA_ARGS__)) }()
+#define MEMBER_OF_OWNER(name) io(#name, owner.name);
+
 void describe(Codec io, Remark& remark);
 
 }  // namespace readshim

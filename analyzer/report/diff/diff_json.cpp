@@ -29,9 +29,7 @@ void describe_rows(Codec io, std::vector<ChangedFiles>& rows, const std::string&
 }  // namespace
 
 static void describe(Codec io, Diff::Run& run) {
-  io("trace", run.trace);
-  io("command", run.command);
-  io("policy", run.policy);
+  MEMBERS(run, trace, command, policy);
   io("complete", run.is_complete);
 }
 

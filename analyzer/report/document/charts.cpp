@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "analyzer/base/text.h"
@@ -144,26 +145,10 @@ struct FlamePainter {
 }  // namespace
 
 std::string escape_html(std::string_view text) {
+  static const std::map<char, std::string> kEntities{
+      {'<', "&lt;"}, {'>', "&gt;"}, {'&', "&amp;"}, {'"', "&#34;"}, {'\'', "&#39;"}};
   std::string html;
-  for (const char c : text) {
-    switch (c) {
-      case '<':
-        html += "&lt;";
-        break;
-      case '>':
-        html += "&gt;";
-        break;
-      case '&':
-        html += "&amp;";
-        break;
-      case '"':
-      case '\'':
-        html += fmt::format("&#{};", static_cast<int>(c));
-        break;
-      default:
-        html += c;
-    }
-  }
+  for (const char c : text) html += kEntities.contains(c) ? kEntities.at(c) : std::string(1, c);
   return html;
 }
 

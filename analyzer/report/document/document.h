@@ -24,6 +24,10 @@ struct Code {
 };
 struct Facts {
   std::vector<std::pair<std::string, std::string>> entries;
+
+  void add(const std::string& name, const std::string& text) {
+    if (!text.empty()) entries.emplace_back(name, text);
+  }
 };
 // A finding in words. One from a saved result may have an id that the catalog lacks.
 struct Remark {
@@ -49,6 +53,7 @@ struct Table {
   struct Column {
     std::string title;
     bool is_number = true;
+    bool is_shown = true;  // for the maker of the table, who takes the others out
   };
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;

@@ -1,9 +1,7 @@
 // A document as one HTML page that needs nothing else.
 #include <fmt/format.h>
 
-#include "analyzer/base/text.h"
 #include "analyzer/report/document/charts.h"
-#include "analyzer/report/document/document.h"
 #include "analyzer/report/document/html_assets.h"
 
 namespace readshim {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "analyzer/base/text.h"
 #include "analyzer/report/document/document.h"
 
 namespace readshim {

@@ -5,10 +5,7 @@
 namespace readshim {
 namespace {
 
-using units::bytes;
-using units::nanoseconds;
-using units::seconds;
-using units::whole;
+using namespace units;
 
 // An expression in `run`, the summary, and `files`, the figures.
 #define OF(...)                                                                    \

@@ -12,8 +12,7 @@
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/report/document/scale.h"
-#include "analyzer/report/summary/summary_facts.h"
-#include "analyzer/report/summary/summary_tables.h"
+#include "analyzer/report/summary/summary_blocks.h"
 
 namespace readshim {
 namespace {

@@ -1,5 +1,3 @@
-#include "analyzer/report/summary/summary_facts.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,16 +6,13 @@
 #include "analyzer/analysis/tally/cache_need.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
+#include "analyzer/report/summary/summary_blocks.h"
 #include "analyzer/trace/names.h"
 
 namespace readshim {
 namespace {
 
-using units::bytes;
-using units::count;
-using units::nanoseconds;
-using units::percent;
-using units::ratio;
+using namespace units;
 
 std::string touched_in_words(const Figures& figures) {
   std::string text = "not measured";
@@ -98,17 +93,15 @@ void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
   }
   if (summary.used.swap_bytes.value_or(0) > 0) device += "; swap " + bytes(*summary.used.swap_bytes);
   const char* uncut = summary.scope.is_cut_by_hand ? ", in the whole run" : "";
-  facts.entries.emplace_back("device",
-                             summary.scope.is_cut_by_hand ? "unknown for a window, as are faults" : device);
-  if (summary.used.cap) facts.entries.emplace_back("memory cap", cap_in_words(*summary.used.cap) + uncut);
+  facts.add("device", summary.scope.is_cut_by_hand ? "unknown for a window, as are faults" : device);
+  if (summary.used.cap) facts.add("memory cap", cap_in_words(*summary.used.cap) + uncut);
   if (in_full || !summary.coverage.traced)
-    facts.entries.emplace_back("unseen", size_in_words(summary.coverage.unseen_bytes) + uncut);
+    facts.add("unseen", size_in_words(summary.coverage.unseen_bytes) + uncut);
   if (in_full && summary.coverage.traced) {
-    facts.entries.emplace_back(
-        "peaks",
-        peak_in_words(summary.used.peak_mappings, summary.used.max_map_count, "mappings") + ", " +
-            peak_in_words(summary.used.peak_descriptors, summary.used.descriptor_limit, "descriptors") +
-            uncut);
+    facts.add("peaks",
+              peak_in_words(summary.used.peak_mappings, summary.used.max_map_count, "mappings") + ", " +
+                  peak_in_words(summary.used.peak_descriptors, summary.used.descriptor_limit, "descriptors") +
+                  uncut);
   }
 }
 
@@ -148,14 +141,13 @@ void add_phases(const Summary& summary, Facts& facts) {
   if (summary.wall_seconds < 0.1 || busy_seconds > 0.85 * summary.wall_seconds) return;
   for (size_t i = 0; i < std::min(phases.size(), kMostShown); ++i) {
     const Phase& phase = phases[i];
-    facts.entries.emplace_back(
-        "busy phase",
-        fmt::format("{}, with {} read{}: --from {} --to {}", phase.throughput().in_words(units::rate),
-                    bytes(phase.read_bytes),
-                    phase.throughput().accuracy == Accuracy::exact
-                        ? ""
-                        : fmt::format(" and about {} touched in mappings", bytes(phase.touched_bytes)),
-                    moment(phase.from_ns, phase), moment(phase.to_ns, phase)));
+    facts.add("busy phase",
+              fmt::format("{}, with {} read{}: --from {} --to {}", phase.throughput().in_words(units::rate),
+                          bytes(phase.read_bytes),
+                          phase.throughput().accuracy == Accuracy::exact
+                              ? ""
+                              : fmt::format(" and about {} touched in mappings", bytes(phase.touched_bytes)),
+                          moment(phase.from_ns, phase), moment(phase.to_ns, phase)));
   }
   if (phases.size() > kMostShown)
     facts.entries.back().second += fmt::format("; and {} more, in the JSON", phases.size() - kMostShown);
@@ -173,9 +165,9 @@ Facts total_facts(const Summary& summary, bool in_full) {
   if (summary.processes.size() > 1) run.push_back(count(summary.processes.size(), "process"));
   if (summary.run.hosts.size() > 1) run.push_back(count(summary.run.hosts.size(), "host"));
   run.push_back("policy " + (summary.run.policy_text.empty() ? "native" : excerpt(summary.run.policy_text)));
-  facts.entries.emplace_back("run", join(run, ", "));
+  facts.add("run", join(run, ", "));
   if (!summary.coverage.traced) {
-    facts.entries.emplace_back("reads", "not traced");
+    facts.add("reads", "not traced");
     add_kernel_facts(summary, in_full, facts);
     return facts;
   }
@@ -186,69 +178,63 @@ Facts total_facts(const Summary& summary, bool in_full) {
     reads += fmt::format("; {} rewritten",
                          share ? percent(*share) + " of the work" : bytes(totals.rewritten_bytes));
   }
-  facts.entries.emplace_back(summary.scope.filtered ? "read (filtered)" : "read", reads);
-  if (totals.read_calls > 0) facts.entries.emplace_back("latency", latency_in_words(totals));
+  facts.add(summary.scope.filtered ? "read (filtered)" : "read", reads);
+  if (totals.read_calls > 0) facts.add("latency", latency_in_words(totals));
   if (totals.copies > 0) {
-    facts.entries.emplace_back("loaded",
-                               fmt::format("{}; {} of memory at the peak{}", loaded_in_words(totals),
-                                           bytes(summary.used.copy_memory_bytes),
-                                           summary.processes.size() > 1 ? ", in one process" : ""));
+    facts.add("loaded", fmt::format("{}; {} of memory at the peak{}", loaded_in_words(totals),
+                                    bytes(summary.used.copy_memory_bytes),
+                                    summary.processes.size() > 1 ? ", in one process" : ""));
   }
-  facts.entries.emplace_back(
-      "touched", touched_in_words(totals) + (summary.scope.is_cut_by_hand && totals.mapped_bytes > 0
-                                                 ? "; mappings cannot be cut to a window"
-                                                 : ""));
+  facts.add("touched", touched_in_words(totals) + (summary.scope.is_cut_by_hand && totals.mapped_bytes > 0
+                                                       ? "; mappings cannot be cut to a window"
+                                                       : ""));
   uint64_t shared_bytes = 0;
   for (const FileSummary& file : summary.shared_memory) shared_bytes += file.mapped_bytes;
   if (in_full && shared_bytes > 0)
-    facts.entries.emplace_back("shared memory", bytes(shared_bytes) + " mapped, which is in no total");
+    facts.add("shared memory", bytes(shared_bytes) + " mapped, which is in no total");
   if (totals.mapping_touched_bytes.value >= (in_full ? 1 : units::kMiB))
-    facts.entries.emplace_back("first touches", touch_times_in_words(summary));
+    facts.add("first touches", touch_times_in_words(summary));
   if (in_full || (summary.cache_curve && summary.cache_curve->need_bytes >= units::kMiB))
-    facts.entries.emplace_back("cache needed", cache_need_in_words(summary));
-  facts.entries.emplace_back("throughput", summary.throughput().in_words(units::rate));
+    facts.add("cache needed", cache_need_in_words(summary));
+  facts.add("throughput", summary.throughput().in_words(units::rate));
   add_phases(summary, facts);
-  if (!totals.read_ahead.is_empty())
-    facts.entries.emplace_back("read ahead", read_ahead_in_words(totals.read_ahead));
-  if (!totals.fallbacks.empty()) facts.entries.emplace_back("fallbacks", fallbacks_in_words(totals));
+  if (!totals.read_ahead.is_empty()) facts.add("read ahead", read_ahead_in_words(totals.read_ahead));
+  if (!totals.fallbacks.empty()) facts.add("fallbacks", fallbacks_in_words(totals));
   add_kernel_facts(summary, in_full, facts);
   return facts;
 }
 
 Facts file_facts(const FileSummary& file) {
   Facts facts;
-  const auto add = [&](const char* name, const std::string& text) { facts.entries.emplace_back(name, text); };
-  add("size", bytes(file.size) + (file.opened_direct ? ", opened with O_DIRECT" : ""));
+  facts.add("size", bytes(file.size) + (file.opened_direct ? ", opened with O_DIRECT" : ""));
   if (const Pattern& pattern = file.pattern; pattern.reads() > 0) {
-    add("pattern", fmt::format("{}; {} start on a 4 KiB boundary", shares_in_words(pattern),
-                               percent(ratio(pattern.page_aligned, pattern.reads()))));
-    add("requests",
-        fmt::format("median {}, largest {}; {} read more than once", bytes(file.request_bytes.quantile(0.5)),
-                    bytes(file.request_bytes.largest()), size_in_words(file.reread_bytes)));
+    facts.add("pattern", fmt::format("{}; {} start on a 4 KiB boundary", shares_in_words(pattern),
+                                     percent(ratio(pattern.page_aligned, pattern.reads()))));
+    facts.add("requests", fmt::format("median {}, largest {}; {} read more than once",
+                                      bytes(file.request_bytes.quantile(0.5)),
+                                      bytes(file.request_bytes.largest()), size_in_words(file.reread_bytes)));
   }
-  if (file.read_calls > 0) add("latency", latency_in_words(file));
-  if (file.copies > 0) add("loaded", loaded_in_words(file));
-  if (!file.read_ahead.is_empty()) add("read ahead", read_ahead_in_words(file.read_ahead));
-  add("touched", touched_in_words(file));
-  if (file.mapping_pattern.reads() > 0) add("first touches", shares_in_words(file.mapping_pattern));
+  if (file.read_calls > 0) facts.add("latency", latency_in_words(file));
+  if (file.copies > 0) facts.add("loaded", loaded_in_words(file));
+  if (!file.read_ahead.is_empty()) facts.add("read ahead", read_ahead_in_words(file.read_ahead));
+  facts.add("touched", touched_in_words(file));
+  if (file.mapping_pattern.reads() > 0) facts.add("first touches", shares_in_words(file.mapping_pattern));
   const auto cached = [&](std::optional<uint64_t> resident) {
     return resident ? percent(std::min(1.0, ratio(*resident, file.size))) : "unknown";
   };
   const auto device = file.estimated_device_bytes();
-  add("cached", fmt::format("{} at first use, {} at the end{}", cached(file.resident_at_first_use),
-                            cached(file.resident_at_end),
-                            device ? fmt::format("; about {} from the device", bytes(*device)) : ""));
-  std::vector<std::string> hints;
-  hints.reserve(file.hints.size());
-  for (const auto& [name, hint] : file.hints) {
-    hints.push_back(
-        fmt::format("{} x{}{}", name, count(hint.calls), hint.overridden > 0 ? " (overridden)" : ""));
-  }
-  if (!hints.empty()) add("hints", join(hints, ", "));
+  facts.add("cached", fmt::format("{} at first use, {} at the end{}", cached(file.resident_at_first_use),
+                                  cached(file.resident_at_end),
+                                  device ? fmt::format("; about {} from the device", bytes(*device)) : ""));
+  const auto hint_in_words = [](const auto& hint) {
+    return fmt::format("{} x{}{}", hint.first, count(hint.second.calls),
+                       hint.second.overridden > 0 ? " (overridden)" : "");
+  };
+  facts.add("hints", join(map_to(file.hints, hint_in_words), ", "));
   for (const auto& [reason, calls] : file.fallbacks)
-    add("fallback",
-        fmt::format("{}: {}", count(calls, abi::replaces_mappings(file.strategy) ? "mapping" : "read"),
-                    words_for(reason).meaning));
+    facts.add("fallback",
+              fmt::format("{}: {}", count(calls, abi::replaces_mappings(file.strategy) ? "mapping" : "read"),
+                          words_for(reason).meaning));
   return facts;
 }
 

@@ -1,5 +1,3 @@
-#include "analyzer/report/summary/summary_tables.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,31 +8,29 @@
 #include "analyzer/analysis/tally/file_ledger.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
+#include "analyzer/report/summary/summary_blocks.h"
 #include "analyzer/trace/names.h"
 
 namespace readshim {
 namespace {
 
-using units::bytes;
-using units::count;
-using units::nanoseconds;
-using units::percent;
-using units::ratio;
+using namespace units;
 
 Cell latency(const Figures& figures, double q) {
   return figures.latency_ns.count() > 0 ? cell(figures.latency_ns.quantile(q), nanoseconds) : Cell{"-"};
 }
 
-Table file_columns() {
+Table file_columns(const Summary& summary) {
+  const Figures& all = summary.totals;
   return {{{"reads"},
            {"read"},
-           {"rewritten"},
-           {"mapped"},
-           {"loaded"},
+           {"rewritten", true, all.rewritten_bytes > 0},
+           {"mapped", true, all.mapped_bytes > 0},
+           {"loaded", true, all.loaded_bytes > 0},
            {"touched"},
-           {"in reads"},
-           {"p50"},
-           {"p99"},
+           {"in reads", true, all.is_timed},
+           {"p50", true, all.is_timed},
+           {"p99", true, all.is_timed},
            {"pattern", false},
            {"file", false}},
           {}};
@@ -56,19 +52,13 @@ std::vector<Cell> file_row(const Figures& figures, const std::string& name) {
           {name}};
 }
 
-void drop_column(Table& table, std::string_view title) {
-  const auto index = std::ranges::find(table.columns, title, &Table::Column::title) - table.columns.begin();
-  table.columns.erase(table.columns.begin() + index);
-  for (auto& row : table.rows) row.erase(row.begin() + index);
-}
-
-void drop_empty_columns(const Summary& summary, Table& table) {
-  if (summary.totals.rewritten_bytes == 0) drop_column(table, "rewritten");
-  if (summary.totals.loaded_bytes == 0) drop_column(table, "loaded");
-  if (summary.totals.mapped_bytes == 0) drop_column(table, "mapped");
-  for (const char* title : {"in reads", "p50", "p99"}) {
-    if (!summary.totals.is_timed) drop_column(table, title);
+Table without_hidden_columns(Table table) {
+  for (size_t i = table.columns.size(); i-- > 0;) {
+    if (table.columns[i].is_shown) continue;
+    table.columns.erase(table.columns.begin() + static_cast<ptrdiff_t>(i));
+    for (auto& row : table.rows) row.erase(row.begin() + static_cast<ptrdiff_t>(i));
   }
+  return table;
 }
 
 // A system file that is most of the work, as when hashing a library, is what the user came for.
@@ -115,7 +105,7 @@ std::string describe_frame(const SourceFrame& frame) {
 }
 
 Table folded_file_table(const Summary& summary, size_t rows) {
-  Table table = file_columns();
+  Table table = file_columns(summary);
   const auto is_shown = [&](const FileSummary& file) {
     return summary.is_own(file) || dominates(summary, file);
   };
@@ -144,24 +134,22 @@ Table folded_file_table(const Summary& summary, size_t rows) {
     table.rows.push_back(file_row(add_up(rest.files), "(" + count(rest.count, "more file") + ")"));
   if (system.count > 0)
     table.rows.push_back(file_row(add_up(system.files), "(" + count(system.count, "system file") + ")"));
-  drop_empty_columns(summary, table);
-  return table;
+  return without_hidden_columns(table);
 }
 
 Table sortable_file_table(const Summary& summary, size_t rows) {
-  Table table = file_columns();
+  Table table = file_columns(summary);
   table.is_sortable = true;
   for_each_file(summary, [&](const FileSummary& file) {
     table.rows.push_back(file_row(file, file_name(summary, file)));
     return table.rows.size() < rows;
   });
   note_the_rest(table, summary.file_count(), "more file");
-  drop_empty_columns(summary, table);
-  return table;
+  return without_hidden_columns(table);
 }
 
 Table group_table(const Summary& summary, size_t rows) {
-  Table table = file_columns();
+  Table table = file_columns(summary);
   table.columns.back().title = "group";
   table.columns.insert(table.columns.begin(), {"files"});
   const auto add_row = [&](const Cell& files, const Figures& figures, const std::string& name) {
@@ -196,8 +184,7 @@ Table group_table(const Summary& summary, size_t rows) {
             "(" + count(static_cast<uint64_t>(std::ranges::count(remainders, &rest)), "more group") + ")");
   }
   if (system.count > 0) add_row(cell(system.count, units::whole), add_up(system.files), "(system files)");
-  drop_empty_columns(summary, table);
-  return table;
+  return without_hidden_columns(table);
 }
 
 Table process_table(const Summary& summary, size_t rows) {
@@ -222,7 +209,13 @@ Table process_table(const Summary& summary, size_t rows) {
 
 Table site_table(const Summary& summary, size_t rows) {
   constexpr size_t kCallersShown = 3;
-  Table table{{{"reads"}, {"read"}, {"in reads"}, {"asked to map"}, {"faults"}, {"call site", false}}, {}};
+  Table table{{{"reads"},
+               {"read"},
+               {"in reads"},
+               {"asked to map", true, summary.totals.mapped_bytes > 0},
+               {"faults", true, std::ranges::any_of(summary.call_sites, &CallSite::faults)},
+               {"call site", false}},
+              {}};
   for (const CallSite& site :
        std::span(summary.call_sites).first(std::min(rows, summary.call_sites.size()))) {
     std::vector<std::string> names;
@@ -237,9 +230,7 @@ Table site_table(const Summary& summary, size_t rows) {
                           {join(names, " < ")}});
   }
   note_the_rest(table, summary.call_sites.size(), "more call site");
-  if (std::ranges::none_of(summary.call_sites, &CallSite::faults)) drop_column(table, "faults");
-  if (summary.totals.mapped_bytes == 0) drop_column(table, "asked to map");
-  return table;
+  return without_hidden_columns(table);
 }
 
 }  // namespace readshim

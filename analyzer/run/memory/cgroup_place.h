@@ -6,7 +6,9 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace readshim {
 
@@ -25,5 +27,12 @@ struct CgroupPlace {
 
 CgroupPlace find_cgroup_place();
 [[noreturn]] void refuse_memory_cap(const std::string& why);
+
+// Getting a control group from systemd, which gives one only to a command that it starts.
+// Call before anything runs. Throws Error if there can be no group; where only systemd can make one, starts
+// readshim again under it, and does not return.
+void require_memory_groups();
+// In the readshim that was started again, the arguments of the first.
+std::optional<std::vector<std::string>> take_passed_arguments();
 
 }  // namespace readshim

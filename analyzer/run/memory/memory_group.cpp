@@ -1,7 +1,6 @@
 #include "analyzer/run/memory/memory_group.h"
 
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -94,16 +93,10 @@ MemoryGroup::MemoryGroup(const GroupHome& home, uint64_t cap_bytes)
 MemoryGroup::~MemoryGroup() { remove_group(path_, home_.own_group()); }
 
 void MemoryGroup::run_inside(const std::function<void()>& work) {
-  const pid_t child = fork();
-  if (child < 0) fail("cannot start a process: {}; check ulimit -u and free memory", describe_errno());
-  if (child == 0) {
-    // An exception must not unwind this copy of readshim.
-    [&]() noexcept {
-      if (entrance_.write_all("0")) work();
-    }();
-    _exit(0);
-  }
-  waitpid(child, nullptr, 0);
+  ask_a_child([&] {
+    if (entrance_.write_all("0")) work();
+    return "";
+  });
   before_ = {};
   before_ = usage();
 }

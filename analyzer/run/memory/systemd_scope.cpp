@@ -1,5 +1,3 @@
-#include "analyzer/run/memory/systemd_scope.h"
-
 #include <sys/mman.h>
 #include <unistd.h>
 

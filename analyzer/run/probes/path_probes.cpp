@@ -1,5 +1,3 @@
-#include "analyzer/run/probes/path_probes.h"
-
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,10 +5,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "analyzer/base/error.h"
 #include "analyzer/base/machine.h"
-#include "analyzer/base/optional_calls.h"
-#include "analyzer/base/overlay.h"
+#include "analyzer/run/probes/probes.h"
 #include "analyzer/trace/assurances.h"
 #include "shim/abi/kernel.h"
 

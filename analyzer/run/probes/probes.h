@@ -4,6 +4,7 @@
 #include <string>
 
 #include "analyzer/base/optional_calls.h"
+#include "analyzer/base/storage.h"
 
 namespace readshim {
 
@@ -23,5 +24,11 @@ Probe probe_aio();
 Probe probe_cachestat();
 Probe probe_fault_events();
 Probe probe_libunwind();
+
+// What the strategies could do with one file, or with new files in one folder.
+// These give the shim's own answers, with their reasons as the detail. For a folder they try a nameless file
+// in it.
+Probe probe_views(const std::string& path, const Storage& storage);
+Probe probe_direct_io(const std::string& path, const Storage& storage);
 
 }  // namespace readshim

@@ -10,7 +10,6 @@
 #include <tuple>
 #include <utility>
 
-#include "analyzer/base/error.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -20,11 +19,9 @@
 namespace readshim {
 namespace {
 
-File nameless_file() {
-  for (const char* folder : {"/var/tmp", "/tmp", "/dev/shm"}) {
-    if (File file(folder, O_TMPFILE | O_RDWR | O_APPEND); file) return file;
-  }
-  File file(memfd_create("readshim", MFD_CLOEXEC));
+File spool_file() {
+  File file = nameless_file({"/var/tmp", "/tmp", "/dev/shm"}, O_APPEND);
+  if (!file) file = File(memfd_create("readshim", MFD_CLOEXEC));
   if (!file) fail("cannot make a temporary file: {}; raise ulimit -n", describe_errno());
   return file;
 }
@@ -86,7 +83,7 @@ std::array<File, 3> Child::open_streams() {
     streams[1] = copy_of(STDOUT_FILENO);
     streams[2] = copy_of(STDERR_FILENO);
   } else if (launch_.output == Launch::Output::spooled || launch_.may_leave_processes) {
-    error_file_ = nameless_file();
+    error_file_ = spool_file();
     streams[1] = launch_.may_leave_processes ? File("/dev/null", O_WRONLY) : copy_of(error_file_.fd());
     streams[2] = copy_of(error_file_.fd());
   } else {
@@ -219,10 +216,8 @@ std::vector<std::string> Child::running() const {
 }
 
 std::vector<uint32_t> Child::running_pids() const {
-  std::vector<uint32_t> pids;
-  for (const Descendant& process : descendants_of(keeper_))
-    pids.push_back(static_cast<uint32_t>(process.pid));
-  return pids;
+  return map_to(descendants_of(keeper_),
+                [](const Descendant& process) { return static_cast<uint32_t>(process.pid); });
 }
 
 Usage Child::usage() const {

@@ -22,9 +22,4 @@ struct Descendant {
 // Empty if /proc is missing, or shows another pid namespace, whose numbers would mean other processes.
 std::vector<Descendant> descendants_of(pid_t ancestor);
 
-// Adds up the counts, and keeps the larger peak of memory. Leaves the wall time and the exit status.
-void add_usage(Usage& sum, const Usage& more);
-// What the counts grew by. The peak of memory, the wall time and the exit status are those of `after`.
-Usage usage_between(const Usage& before, Usage after);
-
 }  // namespace readshim

@@ -19,11 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPreload = "LD_PRELOAD=";
 
-std::string current_folder() {
-  std::error_code error;
-  return fs::current_path(error);
-}
-
 // A folder that all can read and only we can write. What is put there stays, since a daemon's children and a
 // printed LD_PRELOAD line need it.
 bool make_public_folder(const fs::path& folder) {

@@ -2,10 +2,8 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <charconv>
 
 #include "analyzer/base/error.h"
@@ -19,17 +17,7 @@ bool User::become() const {
 }
 
 bool User::may_access(const std::string& path, int mode) const {
-  // The answer comes by a pipe, since there is no exit status to wait for while SIGCHLD is ignored.
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const File answer(ends[0]);
-  const pid_t child = fork();
-  if (child == 0) _exit(become() && access(path.c_str(), mode) == 0 && File(ends[1]).write_all("y") ? 0 : 1);
-  close(ends[1]);
-  char yes = 0;
-  const bool may = read(answer.fd(), &yes, 1) == 1;
-  if (child > 0) waitpid(child, nullptr, 0);
-  return may;
+  return ask_a_child([&] { return become() && access(path.c_str(), mode) == 0 ? "yes" : "no"; }) == "yes";
 }
 
 void User::adapt(std::vector<std::string>& environment) const {

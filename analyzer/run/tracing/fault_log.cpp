@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analyzer/base/error.h"
 #include "analyzer/base/machine.h"
 #include "analyzer/trace/module_file.h"
 #include "analyzer/trace/trace.h"
@@ -97,13 +96,7 @@ FaultLog::Frames FaultLog::frames_of(const Space& space, const FaultEvent& event
 std::vector<uint32_t> FaultLog::find_files(const std::string& folder, TouchNotes& notes) const {
   std::vector<uint32_t> files(places_.size(), kNoFile);
   if (places_.empty()) return files;
-  for (const std::string& path : list_files(folder, abi::kTraceSuffix)) {
-    Image image;
-    try {
-      image = load_image(path);
-    } catch (const Error&) {
-      continue;  // the report names it
-    }
+  for_each_image(folder, [&](const Image& image) {
     std::unordered_map<uint32_t, const Image::With<abi::FileFact, std::string>*> by_id;
     for (const auto& file : image.files) by_id[file.id] = &file;
     for (const Image::Mapping& mapping : image.mappings) {
@@ -116,9 +109,9 @@ std::vector<uint32_t> FaultLog::find_files(const std::string& folder, TouchNotes
         place = places_.find({image.header.pid, to_offset, named->second});
       if (place == places_.end() || files[place->second] != kNoFile) continue;
       files[place->second] = static_cast<uint32_t>(notes.files.size());
-      notes.files.emplace_back(std::filesystem::path(path).filename(), mapping.file);
+      notes.files.emplace_back(std::filesystem::path(image.path).filename(), mapping.file);
     }
-  }
+  });
   return files;
 }
 

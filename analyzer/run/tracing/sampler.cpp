@@ -69,7 +69,7 @@ void Sampler::sample_pages(const Image& image, const std::string& name) {
   const File trace = File::regular(image.path);
   std::vector<abi::Extent> found;
   for (const Image::Mapping& mapping : image.mappings) {
-    if (!pagemap || (mapping.flags & (MappingFact::kLive | MappingFact::kLoaded)) != MappingFact::kLive)
+    if (!pagemap || (mapping.flags & (MappingFact::kLive | MappingFact::kCopied)) != MappingFact::kLive)
       continue;
     found.clear();
     const uint64_t shift = mapping.offset - mapping.address;

@@ -186,8 +186,7 @@ void copy_regular_file(const fs::path& from, const fs::path& to) {
 TemporaryFolder::TemporaryFolder(const std::optional<User>& user, const std::string& destination,
                                  bool prefers_disk)
     : destination_(destination), is_shared_(user.has_value()) {
-  std::error_code error;
-  const std::string here = fs::current_path(error).string() + "/";
+  const std::string here = current_folder() + "/";
   std::vector<fs::path> parents = temporary_parents();
   // Under a memory cap, pages of a trace that have no disk behind them could never be reclaimed.
   if (prefers_disk)

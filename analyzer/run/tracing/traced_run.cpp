@@ -21,26 +21,21 @@ std::vector<FinalState> final_states(const std::string& folder) {
   std::multimap<uint64_t, std::string, std::greater<>> largest;
   std::set<std::string> chosen;
   std::set<std::string> wanted;
-  for (const std::string& path : list_files(folder, abi::kTraceSuffix)) {
-    try {
-      const Image image = load_image(path);
-      std::set<uint32_t> left_open;
-      for (const abi::VouchedFact& vouched : image.vouched) {
-        if (vouched.unchecked > 0) left_open.insert(vouched.file);
-      }
-      for (const auto& file : image.files) {
-        if (left_open.contains(file.id) && file.resolved != 0) wanted.insert(file.tail);
-        const bool is_larger = largest.size() < kMostFiles || file.size > largest.rbegin()->first;
-        if (file.kind != abi::FileKind::regular || file.resolved == 0 || !is_larger ||
-            !chosen.insert(file.tail).second)
-          continue;
-        largest.emplace(file.size, file.tail);
-        if (largest.size() > kMostFiles) largest.erase(std::prev(largest.end()));
-      }
-    } catch (const Error&) {
-      continue;  // the report names it
+  for_each_image(folder, [&](const Image& image) {
+    std::set<uint32_t> left_open;
+    for (const abi::VouchedFact& vouched : image.vouched) {
+      if (vouched.unchecked > 0) left_open.insert(vouched.file);
     }
-  }
+    for (const auto& file : image.files) {
+      if (left_open.contains(file.id) && file.resolved != 0) wanted.insert(file.tail);
+      const bool is_larger = largest.size() < kMostFiles || file.size > largest.rbegin()->first;
+      if (file.kind != abi::FileKind::regular || file.resolved == 0 || !is_larger ||
+          !chosen.insert(file.tail).second)
+        continue;
+      largest.emplace(file.size, file.tail);
+      if (largest.size() > kMostFiles) largest.erase(std::prev(largest.end()));
+    }
+  });
   for (const auto& [size, path] : largest) wanted.insert(path);
   std::vector<FinalState> states;
   for (const std::string& path : wanted) {
@@ -50,7 +45,7 @@ std::vector<FinalState> final_states(const std::string& folder) {
     const bool is_on_disk = file_system_of(file).place == abi::FileSystem::Place::disk;
     states.push_back({path, file.size(), resident_bytes(file),
                       is_on_disk ? std::optional<uint64_t>(status.st_blocks * 512) : std::nullopt,
-                      status.st_mtim.tv_sec * 1'000'000'000ULL + status.st_mtim.tv_nsec});
+                      in_ns(status.st_mtim)});
   }
   return states;
 }
@@ -72,7 +67,7 @@ void Tracing::prepare(Launch& launch) {
   notes_.command = launch.command;
   notes_.program = std::filesystem::absolute(launch.program, ignored).lexically_normal();
   notes_.policy = options_.policy.spelling();
-  notes_.folder = std::filesystem::current_path(ignored);
+  notes_.folder = current_folder();
   notes_.logged = options_.log != abi::LogMode::off;
   notes_.max_map_count = max_map_count();
   notes_.memory_bytes =

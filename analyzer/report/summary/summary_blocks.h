@@ -1,4 +1,4 @@
-// The tables of a report.
+// The tables of a report, and its figures in words.
 #pragma once
 
 #include "analyzer/analysis/summary/summary.h"
@@ -18,5 +18,8 @@ Table site_table(const Summary& summary, size_t rows);
 std::string file_name(const Summary& summary, const FileSummary& file);
 // "function (file:line)".
 std::string describe_frame(const SourceFrame& frame);
+
+Facts total_facts(const Summary& summary, bool in_full);
+Facts file_facts(const FileSummary& file);
 
 }  // namespace readshim
