@@ -266,4 +266,20 @@ TEST_F(Compare, BadInputIsRefused) {
   expect_refusal("readshim compare --timeout 50ms sleep 100", "raise --timeout");
 }
 
+TEST_F(Compare, TheCacheStateCanBeSwept) {
+  make_data("data", 4 << 20);
+  const std::string sweep = "--sweep c=warm,cold --cache {c} --io mmap:no-races --runs 3 ";
+  ok("readshim compare --format json -o result.json " + sweep + "cksum data");
+  const Json result = Json::parse(read_file("result.json"));
+  EXPECT_TRUE(result["cache"].is_null());
+  EXPECT_EQ(result["cache_sweep"][0]["cache"], "cold");
+  EXPECT_EQ(result["cache_sweep"][1]["cache"], "warm");
+  EXPECT_EQ(result["arms"].size(), 4U);
+  EXPECT_EQ(result["arms"][1]["cache"], "cold");
+  EXPECT_CONTAINS(ok("readshim report result.json"), "\nAt --cache cold\n");
+  expect_refusal("readshim compare --sweep m=1G --memory {m} " + sweep + "true", "only one at a time");
+  REQUIRE_FEATURE("direct I/O");
+  EXPECT_GE(result["arms"][0]["device_bytes"], 4 << 20);
+}
+
 }  // namespace

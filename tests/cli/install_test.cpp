@@ -24,20 +24,31 @@ TEST_F(Install, WorksFromAMovedPrefixWithASpaceAndUninstalls) {
   EXPECT_EQ(ok("find 'a stage' -type f"), "");
 }
 
-TEST_F(Install, CompletionKnowsEveryOption) {
+TEST_F(Install, BashCompletesCommandsOptionsAndPolicies) {
   const auto complete = [&](const std::string& words) {
-    return ok(R"(source "$SOURCE"/scripts/package/readshim.bash; COMP_WORDS=(readshim )" + words +
-              R"(); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _readshim; printf '%s\n' "${COMPREPLY[@]}")");
+    return ok(
+        R"(source "$SOURCE"/scripts/package/readshim.bash; COMP_LINE='readshim )" + words +
+        R"('; COMP_POINT=${#COMP_LINE}; COMP_WORDS=("${COMP_LINE##* }"); COMP_CWORD=0; _readshim; echo "${COMPREPLY[@]}")");
   };
   EXPECT_EQ(complete("co"), "compare\n");
   EXPECT_EQ(complete("run --touch e"), "exact\n");
   EXPECT_EQ(complete("run --q"), "--quiet\n");
-  const std::string zsh =
-      ok(R"(zsh -n "$SOURCE"/scripts/package/_readshim && cat "$SOURCE"/scripts/package/_readshim)");
-  for (const std::string command : {"run", "compare", "tune", "replay", "report", "diff", "export"}) {
-    std::istringstream options(complete(command + " --"));
-    for (std::string option; options >> option;) EXPECT_CONTAINS(zsh, option);
-  }
+  EXPECT_EQ(complete("diff --by "), "group dir suffix\n");
+  EXPECT_EQ(complete("compare --io pre"), "preread\n");
+  EXPECT_EQ(complete("compare --io direct:chunk=1M,d"), "1M,depth=\n")
+      << "bash keeps what is up to the last = or :";
+  EXPECT_EQ(complete("tune --cache cold sha256s"), "sha256sum\n");
+  EXPECT_EQ(complete("run -o --touch -- grep --q"), "\n") << "that option is grep's";
+}
+
+TEST_F(Install, ZshIsGivenTheSameWithMeanings) {
+  const auto complete = [&](const std::string& words) {
+    return ok(
+        R"(zsh -fc '_describe() { print -rl -- $finished $unfinished }; words=(readshim )" + words +
+        R"(); CURRENT=$#words; PREFIX=$words[-1]; complete() { source $SOURCE/scripts/package/_readshim }; complete')");
+  };
+  EXPECT_EQ(complete("run --q"), "--quiet:print no summary\n");
+  EXPECT_EQ(complete("run --io mmap:advice=r"), "mmap\\:advice=random\n");
 }
 
 TEST_F(Install, ThePackageHasItsFilesAndDependencies) {

@@ -20,7 +20,7 @@ TEST(Activity, IdleTimeIsInNoPhase) {
   EXPECT_NEAR(phases[0].from_ns, 10e9, 0.03e9);
   EXPECT_NEAR(phases[1].to_ns, 56e9, 0.03e9);
   EXPECT_NEAR(static_cast<double>(phases[1].read_bytes), 6e6, 0.01e6);
-  for (const Phase& phase : phases) EXPECT_NEAR(phase.throughput(), 1e6, 0.03e6);
+  for (const Phase& phase : phases) EXPECT_NEAR(phase.throughput().value_or(0), 1e6, 0.03e6);
 }
 
 TEST(Activity, OneLongReadIsBusyForAllOfItsTime) {
@@ -28,7 +28,7 @@ TEST(Activity, OneLongReadIsBusyForAllOfItsTime) {
   activity.add_read(1e9, 2e9, 1'000'000'000);
   const std::vector<Phase> phases = activity.phases({0, 10e9});
   ASSERT_EQ(phases.size(), 1U);
-  EXPECT_NEAR(phases[0].throughput(), 5e8, 0.05e8);
+  EXPECT_NEAR(phases[0].throughput().value_or(0), 5e8, 0.05e8);
 }
 
 TEST(Activity, NoReadIsNoPhase) { EXPECT_TRUE(Activity().phases({0, 1e9}).empty()); }

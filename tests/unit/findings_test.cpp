@@ -104,6 +104,12 @@ TEST_F(Diagnosis, SuggestionsSayStableWhereTheFileNeedsIt) {
             "compare --cache cold --io mmap:advice=random,stable --io direct:stable");
 }
 
+TEST_F(Diagnosis, StdioThatCouldNotBePatched) {
+  EXPECT_EQ(advice("stdio-unseen"), "absent");
+  summary.coverage.gaps = abi::kGapStdio;
+  EXPECT_EQ(advice("stdio-unseen"), "no command");
+}
+
 TEST_F(Diagnosis, HotRandomReads) {
   set_reads(5000, 4096, &Pattern::random, 90'000);
   EXPECT_EQ(advice("hot-random-reads"), "absent");

@@ -1,10 +1,11 @@
 // Judging a live comparison's slices, which are made up here.
-#include "analyzer/compare/load_shape.h"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
+
+#include "analyzer/compare/comparison.h"
+#include "analyzer/report/comparison/explanation.h"
 
 namespace readshim {
 namespace {
@@ -34,6 +35,10 @@ Comparison live(size_t rounds, const std::function<Reads(size_t arm, size_t roun
   return comparison;
 }
 
+std::string_view warning_of(const Comparison& comparison) {
+  return find_warnings(comparison).at(0).entry().id;
+}
+
 TEST(LoadShape, AnArmThatStallsInSomeSlicesDoesNotWinByTheRest) {
   for (const double stalled : {0.0, 1e6}) {
     const Comparison result = live(70, [&](size_t arm, size_t round) {
@@ -60,6 +65,7 @@ TEST(LoadShape, AFixedRateIsNotTakenForNoDifference) {
   EXPECT_EQ(why_load_sets_the_pace(idle), "the server and the load together used only 5% of one core");
   Comparison busy = live(50, [](size_t arm, size_t) { return Reads{1e9, arm == 0 ? 0.8 : 0.4}; });
   EXPECT_EQ(why_load_sets_the_pace(busy), "mmap read at the same rate for 50% of the CPU time");
+  EXPECT_EQ(warning_of(idle), "paced-load");
   EXPECT_EQ(idle.arms[1].verdict, Verdict::inconclusive);
   EXPECT_EQ(busy.arms[1].verdict, Verdict::inconclusive);
   busy.plan.min_speedup = 0.9;
@@ -70,7 +76,7 @@ TEST(LoadShape, BurstsAreNoticedAndAnIdleEndIsDropped) {
   const Comparison bursts = live(50, [](size_t, size_t round) {
     return Reads{round % 4 == 0 ? 0 : 1e9, 0.9};
   });
-  EXPECT_NE(why_load_is_unsteady(bursts), "");
+  EXPECT_EQ(warning_of(bursts), "unsteady-load");
   EXPECT_EQ(bursts.arms[1].verdict, Verdict::no_difference);
   Comparison ending = live(50, [](size_t, size_t round) { return Reads{round < 40 ? 1e9 : 0, 0.9}; });
   ending.drop_last_rounds();

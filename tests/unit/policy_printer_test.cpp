@@ -32,6 +32,23 @@ std::string random_rule(std::mt19937& random) {
   return rule;
 }
 
+TEST(PolicyPrinter, EveryOptionOfEveryStrategyParsesIntoItsOwnField) {
+  for (const abi::StrategyTraits& strategy : abi::kStrategies) {
+    for (const std::string_view name : strategy.options()) {
+      ASSERT_EQ(std::ranges::count(abi::kOptions, name, &abi::RuleOption::name), 1) << name;
+      const abi::RuleOption& option = abi::option_named(name);
+      const std::string value = option.syntax == abi::RuleOption::flag ? ""
+                                : !option.words.empty() ? "=" + std::string(option.words.back())
+                                : option.syntax == abi::RuleOption::count ? "=7"
+                                                                          : "=8K";
+      // A depth needs a chunk.
+      const std::string text =
+          fmt::format("{}:{}{}{}", strategy.name, name == "depth" ? "chunk=1M," : "", name, value);
+      EXPECT_EQ(Policy::parse(text).text(), text);
+    }
+  }
+}
+
 TEST(PolicyPrinter, RoundTrips) {
   std::mt19937 random(1);
   int valid = 0;

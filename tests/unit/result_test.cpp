@@ -1,4 +1,4 @@
-// Where the winner changes, from runs that are made up here.
+// Results of runs that are made up here: where a sweep's winner changes, and what is told of it.
 #include <gtest/gtest.h>
 
 #include "analyzer/report/comparison/result.h"
@@ -7,7 +7,7 @@ namespace readshim {
 namespace {
 
 // The speed-ups of two arms at 64 MiB, 128 MiB and so on.
-Json swept(const std::vector<std::array<double, 2>>& speedups) {
+Sweep sweep_of(const std::vector<std::array<double, 2>>& speedups) {
   Sweep sweep{&kMemoryCondition};
   for (const auto& gains : speedups) {
     Comparison& comparison = sweep.comparisons.emplace_back();
@@ -23,7 +23,15 @@ Json swept(const std::vector<std::array<double, 2>>& speedups) {
     }
     comparison.settle();
   }
-  return json_of(result_of(sweep));
+  return sweep;
+}
+
+Json swept(const std::vector<std::array<double, 2>>& speedups) {
+  return json_of(result_of(sweep_of(speedups)));
+}
+
+std::vector<std::string> warnings_of(const Result& result) {
+  return map_to(result.warnings, [](const Remark& remark) { return remark.id + " " + remark.message; });
 }
 
 TEST(Sweep, SaysBetweenWhichSizesTheWinnerChanges) {
@@ -44,6 +52,62 @@ TEST(Sweep, ALeadWithinTheNoiseIsNoChange) {
   const Json steady = swept({{1.5, 0.5}, {1.6, 0.5}});
   EXPECT_EQ(steady["winner"], "mmap");
   EXPECT_EQ(steady["winner_changes"], Json::array());
+}
+
+TEST(Sweep, TellsWhereEachWarningWasMet) {
+  Sweep sweep = sweep_of({{1.5, 0.5}, {1.6, 0.5}});
+  sweep.too_hard = {{{.memory_bytes = 32 << 20}, "it was killed"}};
+  sweep.cut_short = {{.memory_bytes = 16 << 20}, "--prepare exited with 1"};
+  for (Comparison& comparison : sweep.comparisons) comparison.arms[1].profile.emplace().effect.applied = true;
+  sweep.comparisons[0].arms[1].profile->findings.add(FindingId::fallbacks, "Some fell back.");
+  for (Comparison& comparison : sweep.comparisons)
+    comparison.arms[1].profile->findings.add(FindingId::glob_matched_nothing, "No file.");
+  EXPECT_EQ(warnings_of(result_of(sweep)),
+            (std::vector<std::string>{
+                "out-of-memory At 32 MiB, it was killed.",
+                "cut-short At 16 MiB, --prepare exited with 1. No smaller size was tried.",
+                "fallbacks At 64 MiB: mmap: Some fell back.", "glob-matched-nothing mmap: No file."}));
+}
+
+// So that a new finding is not dropped from comparisons for want of a line about it somewhere else.
+TEST(Result, PassesOnEveryWarningOfAProfileByItsScope) {
+  for (size_t id = 0; id < kCatalog.size(); ++id) {
+    if (kCatalog[id].severity != Severity::warning) continue;
+    Comparison comparison = sweep_of({{1.5, 0.5}}).comparisons[0];
+    for (Arm& arm : std::span(comparison.arms).first(2)) {
+      Profile& profile = arm.profile.emplace();
+      profile.effect.applied = true;
+      profile.work_bytes.doubt(Accuracy::upper);
+      profile.findings.add(static_cast<FindingId>(id), "Seen.");
+    }
+    const std::vector<Remark> told = result_of(comparison).warnings;
+    const FindingScope scope = kCatalog[id].scope;
+    ASSERT_EQ(told.size(), scope == FindingScope::program || scope == FindingScope::policy ? 1U : 0U)
+        << kCatalog[id].id;
+    for (const Remark& remark : told)
+      EXPECT_TRUE(
+          remark.message.starts_with(scope == FindingScope::policy ? "mmap: Seen." : "In the profile: Seen."))
+          << remark.message;
+  }
+}
+
+TEST(Result, ASavedOneShowsAsAFreshOneDoes) {
+  Sweep sweep = sweep_of({{0.3, 0.5}, {1.6, 0.5}});
+  for (Comparison& comparison : sweep.comparisons) {
+    comparison.plan.command = {"a\xff\x1b", "", "\\x41"};
+    comparison.plan.metrics = {"t=(.*)"};
+    comparison.plan.min_speedup = 1.1;
+    comparison.workload.score = Score::metric;
+    for (Arm& arm : comparison.arms) {
+      for (Sample& sample : arm.samples) sample.metrics = {{sample.score, 0, "ms", "t=1 ms"}};
+    }
+  }
+  for (const Result& fresh : {result_of(sweep), result_of(sweep.comparisons[1])}) {
+    const Result saved = read_result(Json::parse(json_of(fresh).dump()));
+    EXPECT_EQ(render_text(document_of(saved, false), false), render_text(document_of(fresh, false), false));
+    EXPECT_EQ(render_html(document_of(saved, true)), render_html(document_of(fresh, true)));
+    EXPECT_EQ(csv_of(saved), csv_of(fresh));
+  }
 }
 
 }  // namespace
