@@ -123,9 +123,18 @@ bool write_present_pages(Writer& writer, const Mapping& mapping, Range range, in
   const uint64_t huge = huge_page_size(page);
   const Range part = clipped(mapping, range).range;
   const Range around = clipped(mapping, {round_down(part.begin, huge), round_up(part.end, huge)}).range;
-  return write_pages(writer, mapping, part, Pages::present, [&](auto found) {
-    return for_each_present_run(pagemap, around.begin, around.end, page, call, found, part.begin == part.end);
+  const bool is_split = part.begin == part.end;
+  if (is_split && writer.splits_left == 0) return false;
+  uint64_t present = 0;
+  const bool is_whole = write_pages(writer, mapping, part, Pages::present, [&](auto found) {
+    const auto add = [&](uint64_t begin, uint64_t end) {
+      present += end - begin;
+      found(begin, end);
+    };
+    return for_each_present_run(pagemap, around.begin, around.end, page, call, add, is_split);
   });
+  if (is_split && present > 0) --writer.splits_left;
+  return is_whole;
 }
 
 // From now on, presence in `range` says nothing about use.

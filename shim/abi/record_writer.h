@@ -147,6 +147,10 @@ class RecordWriter {
     return tally;
   }
 
+  // For mapped_pages.h. Before Linux 6.7 a huge page cannot be told from small ones, so a program that calls
+  // mprotect all the time would have the same pages written for ever.
+  uint32_t splits_left = 1 << 16;
+
  private:
   static constexpr uint64_t kLargestChunk = 1 << 20;
   static constexpr auto kRelaxed = std::memory_order_relaxed;

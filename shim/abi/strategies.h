@@ -22,7 +22,7 @@ struct StrategyTraits {
   Takes takes;
   Source source;
   const char* help;
-  std::array<std::string_view, 8> option_names;  // of kOptions, in rule.h
+  std::array<std::string_view, 12> option_names;  // of kOptions, in rule.h
   const char* lasting_effect = nullptr;  // that outlives the policy, and so rules out `compare --live`
 
   constexpr std::span<const std::string_view> options() const {

@@ -268,8 +268,8 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
 
 long handle_pkey_mprotect(void* address, size_t length, int protection, int key, RealCall real) {
   if (key > 0) has_protection_keys = true;
-  return handle_other_change(pages_at(address, length),
-                             [&] { return handle_mprotect(address, length, protection, real); });
+  return without_copies(pages_at(address, length), abi::Reason::mapping_changed,
+                        [&] { return handle_mprotect(address, length, protection, real); });
 }
 
 long handle_msync(void* address, size_t length, int flags, RealCall real) {
@@ -280,7 +280,8 @@ long handle_msync(void* address, size_t length, int flags, RealCall real) {
 }
 
 long handle_other_change(Range range, RealCall real) {
-  before_split(range);
+  // All addresses stand for a range that we do not know.
+  range.end == kAllAddresses.end ? count_pages_if_mapped(range) : before_split(range);
   return without_copies(range, abi::Reason::mapping_changed, real);
 }
 

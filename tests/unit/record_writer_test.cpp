@@ -82,6 +82,27 @@ TEST(MappedPages, RunsAreJoinedAndKeptIfTheyReachIntoTheRange) {
   EXPECT_EQ(sink.extents, (Spans{{2, 5}, {6, 8}}));
 }
 
+TEST(MappedPages, EndlessSplitsDoNotFillTheTraceOnAnOldKernel) {
+  // It has no PAGEMAP_SCAN, and says that every page is present.
+  const auto old_kernel = [](long /*number*/, int /*fd*/, auto buffer, auto length, auto /*offset*/) {
+    if constexpr (std::is_pointer_v<decltype(buffer)>) {
+      std::fill_n(buffer, length / 8, UINT64_MAX);
+      return static_cast<long>(length);
+    }
+    return -1L;
+  };
+  Sink sink;
+  sink.splits_left = 3;
+  const Mapping mapping{{kHuge, 2 * kHuge}, 0};
+  const auto count = [&](Range range) {
+    return write_present_pages(sink, mapping, range, 0, kPage, old_kernel);
+  };
+  for (int i = 0; i < 10; ++i) count({kHuge + kPage, kHuge + kPage});
+  EXPECT_EQ(sink.extents.size(), 3U);
+  EXPECT_TRUE(count(mapping.range));
+  EXPECT_EQ(sink.extents.size(), 4U);
+}
+
 TEST(MappedPages, AHintThatKeepsPagesIsCountedOnlyAtEndsInsideHugePages) {
   const auto counted = [](int hint) {
     Spans spans;
