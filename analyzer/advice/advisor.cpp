@@ -30,12 +30,13 @@ enum Trait : unsigned {
   kTouchedInOrder = 1 << 7,
   kTouchedAtRandom = 1 << 8,
   kWorthCopying = 1 << 9,
-  kCitedOnly = 1 << 10,  // never holds: the finding that cites the row has the evidence
+  kTinyReads = 1 << 10,  // of up to 16 KiB
+  kCitedOnly = 1 << 11,  // never holds: the finding that cites the row has the evidence
 };
 
 using enum Idea;
 // clang-format off
-constexpr auto kAdvice = std::to_array<Advice>({
+constexpr auto kSuggestions = std::to_array<Suggestion>({
     // idea, use, needs, unless, policy; reason
     {use_cache, kReads, kOwnDirect, 0, "buffered",
      "the program uses O_DIRECT, and the page cache may serve what it reads again"},
@@ -49,6 +50,8 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "a scan that drops its pages leaves the cache to other data"},
     {buffer_small_reads, kScan, kSmallReads, 0, "buffered:chunk=256K",
      "one large read can answer many small ones"},
+    {unnamed, kScan, kTinyReads, 0, "direct:chunk=1M",
+     "if O_DIRECT is wanted, small reads need to be joined into large ones"},
     {unnamed, kScan, kCold, 0, "mmap:advice=sequential",
      "a mapping saves the system calls, and the hint keeps read-ahead going"},
     {hint_scatter, kScatter, kCold, 0, "native:advice=random",
@@ -81,6 +84,10 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "much of the mapping comes to be used, and fetching it whole takes fewer requests"},
 });
 // clang-format on
+static_assert(std::ranges::count(kSuggestions, unnamed, &Suggestion::idea) + static_cast<int>(Idea::count) -
+                      1 ==
+                  kSuggestions.size(),
+              "each Idea needs one row");
 
 constexpr unsigned when(bool holds, Trait trait) { return holds ? trait : kAlways; }
 
@@ -95,16 +102,17 @@ unsigned traits_of_run(const Summary& profile, const Conditions& conditions) {
 unsigned traits_of_files(const Summary& profile, const Group& group, const FileSet& files) {
   return when(ratio(group.touched_bytes.value_or(group.size), group.size) >= 0.1, kWellUsed) |
          when(group.mean_read() <= 64 * kKiB, kSmallReads) |
-         when(group.mean_read() >= 64 * kKiB, kLargeReads) | when(group.own_direct_calls > 0, kOwnDirect) |
+         when(group.mean_read() >= 64 * kKiB, kLargeReads) |
+         when(group.mean_read() <= 16 * kKiB, kTinyReads) | when(group.own_direct_calls > 0, kOwnDirect) |
          when(std::ranges::any_of(files.files, &FileSummary::has_order_hint), kHinted) |
          when(group.mapping_pattern.is_sequential(), kTouchedInOrder) |
          when(group.mapping_pattern.is_random(), kTouchedAtRandom) |
          when(std::ranges::count(worth_copying(profile).files, files.files.at(0)) > 0, kWorthCopying);
 }
 
-void add_once(std::vector<const Advice*>& list, const Advice& advice) {
-  const auto is_same = [&](const Advice* other) { return std::string_view(other->policy) == advice.policy; };
-  if (std::ranges::none_of(list, is_same)) list.push_back(&advice);
+void add_once(std::vector<const Suggestion*>& list, const Suggestion& row) {
+  const auto is_same = [&](const Suggestion* other) { return std::string_view(other->policy) == row.policy; };
+  if (std::ranges::none_of(list, is_same)) list.push_back(&row);
 }
 
 // Faults cannot be timed from a trace, so a mapping is weighed by rough rates. From cold, one fault may fetch
@@ -119,7 +127,9 @@ double seconds_on(const Group& group, const Summary& timed, bool is_cold) {
 
 }  // namespace
 
-const Advice& advice_for(Idea idea) { return *std::ranges::find(kAdvice, idea, &Advice::idea); }
+const Suggestion& suggestion_for(Idea idea) {
+  return *std::ranges::find(kSuggestions, idea, &Suggestion::idea);
+}
 
 std::vector<Prospect> find_prospects(const Summary& profile, const Summary& timed,
                                      const Conditions& conditions) {
@@ -129,7 +139,7 @@ std::vector<Prospect> find_prospects(const Summary& profile, const Summary& time
   std::multimap<double, const Group*, std::greater<>> by_seconds;
   double all_seconds = 0;
   for (const Group& group : profile.groups) {
-    if (!group.is_system && group.name.starts_with('/'))
+    if (!group.is_system && group.is_glob())
       all_seconds += by_seconds.emplace(seconds_on(group, timed, (of_run & kCold) != 0), &group)->first;
   }
   std::vector<Prospect> prospects;
@@ -144,25 +154,20 @@ std::vector<Prospect> find_prospects(const Summary& profile, const Summary& time
                     : group.pattern.is_sequential()               ? kScan
                                                                   : kScatter;
     prospects.push_back({&group, files, seconds, (traits & kShort) != 0, {}});
-    for (const Advice& row : kAdvice) {
+    for (const Suggestion& row : kSuggestions) {
       if ((row.use & use) != 0 && (traits & (row.needs | row.unless)) == row.needs)
-        add_once(prospects.back().advice, row);
+        add_once(prospects.back().suggestions, row);
     }
   }
   return prospects;
 }
 
-std::vector<const Advice*> first_advice(const std::vector<Prospect>& prospects) {
+std::vector<const Suggestion*> first_suggestions(const std::vector<Prospect>& prospects) {
   constexpr size_t kMost = 6;
-  std::multimap<double, const Advice*, std::greater<>> by_promise;
-  for (const Prospect& prospect : prospects) {
-    double place = 0;
-    for (const Advice* advice : prospect.advice) by_promise.emplace(prospect.seconds / ++place, advice);
-  }
-  std::vector<const Advice*> first{&advice_for(map_reads), &advice_for(read_directly)};
-  for (const auto& [promise, advice] : by_promise) {
-    if (first.size() < kMost) add_once(first, *advice);
-  }
+  std::vector<const Suggestion*> first{&suggestion_for(map_reads), &suggestion_for(read_directly)};
+  by_promise(prospects, &Prospect::suggestions, [&](size_t, const Suggestion* row) {
+    if (first.size() < kMost) add_once(first, *row);
+  });
   return first;
 }
 

@@ -1,6 +1,6 @@
-// What is worth trying on which files. One table, in advisor.cpp, has every policy that readshim comes up
-// with by itself: findings cite its rows, `compare` and `replay` take the first few that apply, and `tune`
-// takes all.
+// What is worth trying on which files. One table, in advisor.cpp, has the policies that readshim suggests:
+// findings cite its rows, `compare` and `replay` take the first few that apply, and `tune` takes all. Other
+// code only adjusts a policy: to fit certain files, or to mend a fallback.
 #pragma once
 
 #include "analyzer/advice/conditions.h"
@@ -27,10 +27,11 @@ enum class Idea : uint8_t {
   hint_scattered_mapping,
   prefetch_mapping,
   copy_mapping,
-  copy_mapping_directly
+  copy_mapping_directly,
+  count
 };
 
-struct Advice {
+struct Suggestion {
   Idea idea;
   unsigned use;     // the bits of the uses that it is for
   unsigned needs;   // the traits that must all hold
@@ -38,7 +39,7 @@ struct Advice {
   const char* policy;
   const char* reason;
 };
-const Advice& advice_for(Idea idea);
+const Suggestion& suggestion_for(Idea idea);
 
 // A group of files that takes enough of a run's time for a policy to matter.
 struct Prospect {
@@ -46,14 +47,25 @@ struct Prospect {
   FileSet files;
   double seconds;  // that one run spends on them
   bool is_short_of_memory;
-  std::vector<const Advice*> advice;  // the likeliest first
+  std::vector<const Suggestion*> suggestions;  // the likeliest first
 };
 
 // The costliest first. `profile` counts mapped pages, and `timed` is of a run under these conditions.
 std::vector<Prospect> find_prospects(const Summary& profile, const Summary& timed,
                                      const Conditions& conditions);
+// Calls visit(index of the group, suggestion) for every suggestion of every group, the most promising first.
+// A group has `seconds`, and its `list` is in order of likelihood.
+template <class Groups, class List, class Visit>
+void by_promise(const Groups& groups, List list, Visit visit) {
+  std::multimap<double, std::pair<size_t, size_t>, std::greater<>> ranked;
+  for (size_t group = 0; group < groups.size(); ++group) {
+    for (size_t i = 0; i < (groups[group].*list).size(); ++i)
+      ranked.emplace(groups[group].seconds / (i + 1.0), std::pair(group, i));
+  }
+  for (const auto& [promise, place] : ranked) visit(place.first, (groups[place.first].*list)[place.second]);
+}
 // `mmap` and `direct`, which people come to compare whatever the program; then the likeliest few others.
-std::vector<const Advice*> first_advice(const std::vector<Prospect>& prospects);
+std::vector<const Suggestion*> first_suggestions(const std::vector<Prospect>& prospects);
 // The same rule with other options, for once its strategy has done well.
 std::vector<Policy> variations_of(const Policy& rule, bool is_short_of_memory);
 

@@ -13,7 +13,7 @@ inline constexpr std::array<std::string_view, 3> kSeverityNames{"error", "warnin
 inline std::string_view name_of(Severity severity) { return kSeverityNames[static_cast<size_t>(severity)]; }
 
 // What a finding is about. A comparison traces every arm once, and this decides which of the warnings in
-// those traces it passes on.
+// those traces it passes on. Of their errors, it tells only those that bar an arm.
 enum class FindingScope : uint8_t {
   program,     // holds under any policy, so it is told once, from the baseline's trace
   policy,      // told for each arm that has it

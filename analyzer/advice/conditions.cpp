@@ -30,18 +30,19 @@ std::string memory_word(const Conditions& conditions) {
 
 }  // namespace
 
-const Condition kCacheCondition{"cache",
-                                "cache",
-                                "STATE",
-                                "the page cache before each run: warm (default), cold or keep",
-                                kCacheStateNames,
-                                parse_cache,
-                                cache_word,
-                                [](const Conditions& of) {
-                                  return std::array{2.0, 0.0, 1.0}[static_cast<size_t>(of.cache)];
-                                },
-                                [](const Conditions& of) { return "--cache " + cache_word(of); },
-                                {"cache", "state", "colder state", "with less cached", "with more"}};
+const Condition kCacheCondition{
+    "cache",
+    "cache",
+    "STATE",
+    "the page cache before each run: warm (default), cold or keep",
+    kCacheStateNames,
+    parse_cache,
+    cache_word,
+    [](const Conditions& of) {
+      return of.cache == CacheState::warm ? 1 : of.cache == CacheState::cold ? 0 : 0.5;
+    },
+    [](const Conditions& of) { return "--cache " + cache_word(of); },
+    {"cache", "state", "colder state", "with less cached", "with more"}};
 
 const Condition kMemoryCondition{
     "memory",

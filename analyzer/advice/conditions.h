@@ -37,10 +37,14 @@ struct Condition {
   std::string (*word)(const Conditions& conditions);
 
   // For a sweep, which starts with the value that is easiest on the program.
-  double (*ease)(const Conditions& conditions);
-  std::string (*label)(const Conditions& conditions);
+  double (*ease)(const Conditions& conditions);        // higher is easier
+  std::string (*label)(const Conditions& conditions);  // "64 MiB"
   struct {
-    const char *title, *value, *harder_value, *when_harder, *when_easier;
+    const char* title;         // of a column: "cap"
+    const char* value;         // "size"
+    const char* harder_value;  // "smaller size"
+    const char* when_harder;   // "with less memory"
+    const char* when_easier;   // "with more"
   } words;
 };
 

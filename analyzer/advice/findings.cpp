@@ -62,7 +62,7 @@ void offer(Finding& finding, const Summary& summary, const FileSet& files, std::
   std::vector<std::string> options = Conditions{cache}.options();
   std::optional<Assurances> given;
   for (const Idea idea : ideas) {
-    const auto policy = fit_to(Policy::parse(advice_for(idea).policy), files, summary);
+    const auto policy = fit_to(Policy::parse(suggestion_for(idea).policy), files, summary);
     if (!policy) continue;
     add_option(options, "--io", policy->text());
     given = policy->assurances() | given.value_or(Assurances());

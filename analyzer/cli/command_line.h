@@ -13,6 +13,9 @@ namespace readshim {
 
 using Arguments = std::vector<std::string>;
 
+// As the name of an option's value, this gets a policy completed in the shell.
+inline constexpr std::string_view kPolicyValue = "POLICY";
+
 struct Option {
   const char* names;  // "output,o"
   const char* value;  // its name in the help; null for a switch

@@ -19,9 +19,8 @@ std::vector<std::string> candidates(const CommandSpec& spec, const Arguments& wo
     }
   }
   if (awaited != nullptr)
-    return awaited->value == std::string_view("POLICY")
-               ? complete_policy(words.back())
-               : Arguments(awaited->choices.begin(), awaited->choices.end());
+    return awaited->value == kPolicyValue ? complete_policy(words.back())
+                                          : Arguments(awaited->choices.begin(), awaited->choices.end());
   if (!words.back().starts_with('-')) return spec.runs_a_command ? Arguments{":command"} : Arguments{};
   Arguments options = map_to(
       spec.options, [](const Option& option) { return "--" + option.long_name() + "\t" + option.help; });

@@ -24,7 +24,7 @@ CommandWorkload::CommandWorkload(const Plan& plan, WorkingSet& files, Say say)
 
 RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   const Stopwatch cost;
-  prepare(plan_, gate_);
+  prepare(plan_, signals_);
   // The profile that finds the files and counts their pages has no cap, which would hide some.
   std::optional<MemoryGroup> group;
   if (home_ && plan_.conditions.memory_bytes &&
@@ -49,7 +49,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   // With --check the user has said what matters, and another command may well write other files.
   if (result.succeeded() && plan_.check.empty() && !arm.is_alternative())
     check_written_files(arm, start_ns, result);
-  check(plan_, gate_, result);
+  check(plan_, signals_, result);
   result.cost_seconds = cost.seconds();
   return result;
 }
@@ -71,7 +71,7 @@ void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {
   if (result.succeeded())
     result.failure = {"had a process killed by the memory cap of " + units::bytes(cap.cap_bytes)};
   result.ending = RunResult::Ending::out_of_memory;
-  result.advice = "; raise --memory";
+  result.remedy = "; raise --memory";
 }
 
 Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, const MemoryGroup* group,
@@ -114,10 +114,10 @@ Outcome CommandWorkload::execute(Launch launch, double timeout_seconds, Tracing*
     };
   }
   Outcome outcome =
-      tracing != nullptr ? run_traced(launch, *tracing, gate_) : run_child(launch, gate_, watch);
+      tracing != nullptr ? run_traced(launch, *tracing, signals_) : run_child(launch, signals_, watch);
   result.usage = outcome.usage;
   if (const Failure failure = outcome.failure()) result.fail(failure, outcome.timed_out);
-  result.advice = outcome.timed_out ? "; raise --timeout, or if it is a server, give it a --load"
+  result.remedy = outcome.timed_out ? "; raise --timeout, or if it is a server, give it a --load"
                                     : "; mend that, then compare";
   return outcome;
 }
@@ -151,7 +151,7 @@ Outcome ServerWorkload::execute(Launch server, double timeout_seconds, Tracing* 
   Launch load = load_of(plan_);
   load.timeout_seconds = timeout_seconds;
   try {
-    LoadedRun run = run_under_load(std::move(server), load, clients_, gate_, tracing);
+    LoadedRun run = run_under_load(std::move(server), load, clients_, signals_, tracing);
     if (run.interrupted_by != 0) throw Interrupted{run.interrupted_by};
     result.usage = run.stretch.usage;
     return std::move(run.load);

@@ -26,7 +26,7 @@ class CommandWorkload : public Workload {
   virtual void score(const Outcome& outcome, RunResult& result);
 
   const Plan& plan_;
-  SignalGate gate_{SignalGate::Mode::interrupt};
+  SignalGate signals_{SignalGate::Mode::interrupt};
 
  private:
   Outcome run_arm(const ArmPlan& arm, const RunRequest& request, const MemoryGroup* group, RunResult& result);

@@ -193,15 +193,18 @@ class Experiment {
 
 std::vector<ArmPlan> default_arms(const Plan& plan, const Bench* bench) {
   std::vector<Prospect> prospects;
-  if (bench != nullptr) prospects = find_prospects(*bench->profile, *bench->timed_profile, plan.conditions);
+  for (const Conditions& conditions : plan.sweep.empty() ? std::vector{plan.conditions} : plan.sweep) {
+    if (bench != nullptr)
+      append(prospects, find_prospects(*bench->profile, *bench->timed_profile, conditions));
+  }
   std::vector<ArmPlan> arms;
-  for (const Advice* advice : first_advice(prospects)) {
-    const Policy bare = Policy::parse(advice->policy);
+  for (const Suggestion* row : first_suggestions(prospects)) {
+    const Policy bare = Policy::parse(row->policy);
     // No arm of our choosing rests on `stable`, or keeps a copy, where the profile has seen a file change.
     const bool has_changed = bench != nullptr && find_changed_input(*bench->profile, bare) != nullptr;
     if (has_changed && (bare.rules()[0].chunk != 0 || bare.replaces_mappings())) continue;
     const Policy policy = bare.with(has_changed ? plan.assurances.less_stable() : plan.assurances);
-    arms.emplace_back(policy.spelling(), policy).why_tried = advice->reason;
+    arms.emplace_back(policy.spelling(), policy).why_tried = row->reason;
   }
   return arms;
 }

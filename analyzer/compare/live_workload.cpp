@@ -86,15 +86,15 @@ ShimOptions LiveWorkload::shim_options() const {
 }
 
 void LiveWorkload::start() {
-  prepare(plan_, gate_);
+  prepare(plan_, signals_);
   Launch server = server_of(plan_, {});
   tracing_.prepare(server);
-  server_ = std::make_unique<Server>(server, clients_, gate_);
+  server_ = std::make_unique<Server>(server, clients_, signals_);
   server_->get_ready(plan_.timeout_seconds.value_or(INFINITY));
   const uint64_t bytes_before = board_.counts().bytes;
   constexpr double kConnectSeconds = 0.3;
   const Failure failure = clients_.run("--load", load_of(plan_), [&](const Launch& launch) {
-    load_ = std::make_unique<Child>(launch, gate_);
+    load_ = std::make_unique<Child>(launch, signals_);
     clock_ = {};
     load_->wait(Until::command_ends, kConnectSeconds);
     server_->require_alive(kDuringLoad);
@@ -263,7 +263,7 @@ void LiveWorkload::finish(double seconds_left) {
   std::erase_if(side_effects_.harm,
                 [](const Finding& finding) { return finding.severity() != Severity::error; });
   RunResult checked;
-  check(plan_, gate_, checked);
+  check(plan_, signals_, checked);
   if (!checked.succeeded()) throw Error(checked.failure.between("the server "));
 }
 

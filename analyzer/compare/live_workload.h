@@ -52,7 +52,7 @@ class LiveWorkload : public Workload {
   const double slice_seconds_;
   WorkingSet& files_;
   Clients clients_;
-  SignalGate gate_{SignalGate::Mode::interrupt};
+  SignalGate signals_{SignalGate::Mode::interrupt};
   TemporaryFolder folder_;
   Switchboard board_;
   Tracing tracing_;

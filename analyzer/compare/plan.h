@@ -70,6 +70,7 @@ struct Plan : RaceRules {
   std::string sweep_name;
   Assurances assurances;  // for every arm; those above have them already
   Conditions conditions;
+  std::vector<Conditions> sweep;  // that it is one of, if any. The default arms must suit them all.
   Input input;
   std::string prepare;
   std::string check;

@@ -19,10 +19,10 @@ bool is_to_blame(const Record& arm, const Record& baseline, bool tries_ran_out) 
   return tries_ran_out || arm.failures >= kTellingFailures;
 }
 
-[[noreturn]] void fail_for_baseline(const RunResult& run, const std::string& advice) {
+[[noreturn]] void fail_for_baseline(const RunResult& run, const std::string& remedy) {
   const Failure failure = run.failure.between("the untouched program ");
-  if (run.ending == Ending::out_of_memory) throw BaselineKilled(failure.between("", advice), failure.what);
-  throw Error(failure.between("", advice));
+  if (run.ending == Ending::out_of_memory) throw BaselineKilled(failure.between("", remedy), failure.what);
+  throw Error(failure.between("", remedy));
 }
 
 // A profile's trace has findings. A timed run keeps none, but the profile has judged the files that the
@@ -80,7 +80,7 @@ RunResult Referee::run_and_record(Arm& arm, std::optional<abi::TouchMode> profil
 
 void Referee::run_reference(Arm& baseline) {
   const RunResult result = run_and_record(baseline);
-  if (!result.succeeded()) fail_for_baseline(result, result.advice);
+  if (!result.succeeded()) fail_for_baseline(result, result.remedy);
 }
 
 RunResult Referee::profile_untouched(Arm& arm, abi::TouchMode touch) {

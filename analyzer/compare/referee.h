@@ -7,8 +7,8 @@ namespace readshim {
 
 // The memory cap is too low for the untouched program.
 struct BaselineKilled : Error {
-  BaselineKilled(const Failure& with_advice, std::string what)
-      : Error(with_advice), what_happened(std::move(what)) {}
+  BaselineKilled(const Failure& with_remedy, std::string what)
+      : Error(with_remedy), what_happened(std::move(what)) {}
   std::string what_happened;
 };
 

@@ -20,12 +20,11 @@ bool beats(const Comparison& comparison, const Arm& leader, const std::string& r
 }  // namespace
 
 int Sweep::exit_status() const {
+  // A failure, which is 1, counts for more than a gate that was not met.
+  const auto gravity = [](int status) { return status == 1 ? kGateNotMet + 1 : status; };
   int gravest = cut_short ? kOwnFailure : too_hard.empty() ? 0 : 1;
-  for (const Comparison& comparison : comparisons) {
-    // A failure counts for more than a gate that was not met.
-    const int status = comparison.exit_status();
-    if (status > std::max(gravest, 2) || gravest == 0 || (status == 1 && gravest == 2)) gravest = status;
-  }
+  for (const Comparison& comparison : comparisons)
+    gravest = std::ranges::max(gravest, comparison.exit_status(), {}, gravity);
   return gravest;
 }
 
@@ -34,6 +33,7 @@ Sweep run_sweep(const Condition& condition, std::vector<Plan> plans) {
   Sweep sweep{&condition};
   for (Plan& plan : plans) {
     plan.races = plans.size();
+    plan.sweep = map_to(plans, &Plan::conditions);
     if (plan.budget_seconds) *plan.budget_seconds /= static_cast<double>(plans.size());
     // The arms that the first profile suggested serve for all.
     if (plan.arms.empty() && !sweep.comparisons.empty())
@@ -42,10 +42,10 @@ Sweep run_sweep(const Condition& condition, std::vector<Plan> plans) {
       sweep.comparisons.insert(sweep.comparisons.begin(), run_experiment(plan));
     } catch (const BaselineKilled& killed) {
       if (sweep.comparisons.empty()) throw;
-      sweep.too_hard.insert(sweep.too_hard.begin(), {plan.conditions, killed.what_happened});
+      sweep.too_hard.insert(sweep.too_hard.begin(), {plan.conditions, {killed.what_happened}});
     } catch (const Error& error) {
       if (sweep.comparisons.empty()) throw;
-      sweep.cut_short = {plan.conditions, error.cause.what};
+      sweep.cut_short = {plan.conditions, error.cause};
       break;
     }
     if (sweep.comparisons[0].was_cut_short()) break;

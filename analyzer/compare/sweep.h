@@ -10,7 +10,7 @@ namespace readshim {
 struct Sweep {
   struct Mishap {
     Conditions conditions;
-    std::string what;
+    Failure failure;
   };
 
   const Condition* condition;

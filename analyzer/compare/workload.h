@@ -40,7 +40,7 @@ struct RunResult : Measurement {
 
   Ending ending = Ending::succeeded;
   Failure failure;                           // completes "the program ..."
-  std::string advice;                        // for a failure of the very first run: "; raise --timeout"
+  std::string remedy;                        // for a failure of the very first run: "; raise --timeout"
   double cost_seconds = 0;                   // with all that came before and after the run
   uint64_t digest = 0;                       // of the output that must not change
   std::vector<std::string> differing_files;  // see WrittenFiles

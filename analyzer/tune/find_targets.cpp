@@ -33,9 +33,9 @@ std::optional<uint64_t> dividing_size(const FileSet& group) {
 
 void add_candidates(const Summary& summary, const Prospect& prospect, Assurances given, Target& target) {
   std::vector<Policy> policies =
-      map_to(prospect.advice, [](const Advice* row) { return Policy::parse(row->policy); });
+      map_to(prospect.suggestions, [](const Suggestion* row) { return Policy::parse(row->policy); });
   // A mapping loses on a file that is read only briefly, and no glob tells those of this group apart.
-  const Policy mapping = Policy::parse(advice_for(Idea::map_reads).policy);
+  const Policy mapping = Policy::parse(suggestion_for(Idea::map_reads).policy);
   if (const auto size = dividing_size(prospect.files); size && std::ranges::count(policies, mapping) > 0)
     policies.insert(policies.begin(), mapping.changed([&](abi::Rule& rule) { rule.min_size = *size; }));
   const bool has_changed = std::ranges::any_of(prospect.files.files, &FileSummary::modified_in_run);

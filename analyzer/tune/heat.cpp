@@ -29,7 +29,7 @@ void Heat::run(double deadline) {
   rules.runs = std::min(kLongest, rules_.runs.value_or(kLongest));
   rules.warmup = 0;
   rules.budget_seconds = deadline - bench_.referee.seconds_spent();
-  rules.seed += name_of(stage_).size();
+  rules.seed += 1 + static_cast<uint64_t>(stage_);
   Race(rules, bench_.referee, *this, [&](const std::string& status) {
     bench_.show(name_of(stage_) + ", " + status);
   }).run([&](size_t rounds) {
@@ -77,9 +77,9 @@ void Heat::drop_losers(size_t contest, size_t rounds) {
     // One run that stalls must not cost an arm its place.
     const auto is_lost = [](double ratio) { return ratio < 1; };
     const bool is_sure =
-        rounds == 1 ? found.mean < -1
+        rounds == 1 ? found.centre < -1
                     : rounds >= 4 || std::ranges::all_of(evidence(arm, rival, rules_).ratios, is_lost);
-    return is_sure && found.mean + 2 * found.error < 0;
+    return is_sure && found.centre + 2 * found.error < 0;
   };
   for (size_t place = 0; place < ranked.size(); ++place) {
     Arm& arm = arms[ranked[place]];
@@ -89,7 +89,7 @@ void Heat::drop_losers(size_t contest, size_t rounds) {
   }
   if (const std::vector<size_t> left = ranking(contest); left.size() == 1) {
     const Lead found = lead(arms[left[0]], baseline());
-    arms[left[0]].stopped_early = rounds > 1 && found.mean > 3 * found.error;
+    arms[left[0]].stopped_early = rounds > 1 && found.centre > 3 * found.error;
   }
 }
 
@@ -97,11 +97,11 @@ const Arm* Heat::leader(size_t contest) const {
   const std::vector<size_t> ranked = ranking(contest);
   if (ranked.empty()) return nullptr;
   const Arm& best = arms[ranked[0]];
-  if (const Lead found = lead(best, baseline()); found.mean <= found.error / 2) return nullptr;
+  if (const Lead found = lead(best, baseline()); found.centre <= found.error / 2) return nullptr;
   const Arm* shortest = &best;
   for (const size_t i : ranked) {
     const Lead found = lead(arms[i], best);
-    if (gain(arms[i]) > 0 && is_about_as_good(std::exp(found.mean), found.mean + 2 * found.error < 0) &&
+    if (gain(arms[i]) > 0 && is_about_as_good(std::exp(found.centre), found.centre + 2 * found.error < 0) &&
         is_shorter(arms[i].policy.value_or(Policy()), shortest->policy.value_or(Policy())))
       shortest = &arms[i];
   }

@@ -15,7 +15,8 @@ class Heat : public Standings {
  public:
   Heat(const RaceRules& rules, const Bench& bench, Stage stage);
 
-  // Arms are rivals if they are in the same contest. Every arm is held against the baseline too.
+  // Arms are rivals if they are in the same contest, which is the index of their target, or one more for
+  // whole policies. Every arm is held against the baseline too.
   void enter(const Arm& arm, size_t contest);
   // Runs one round at least, and more until each contest is decided or the referee's clock would pass
   // `deadline`.
@@ -25,11 +26,11 @@ class Heat : public Standings {
 
   // The logarithm of a speed-up, and its standard error.
   struct Lead {
-    double mean = 0;
+    double centre = 0;
     double error = INFINITY;
   };
   Lead lead(const Arm& arm, const Arm& rival) const;
-  double gain(const Arm& arm) const { return lead(arm, baseline()).mean; }
+  double gain(const Arm& arm) const { return lead(arm, baseline()).centre; }
   // The arm with the shortest policy that is about as good as the best. Null if none seems to beat the
   // baseline.
   const Arm* leader(size_t contest) const;

@@ -92,21 +92,15 @@ void Search::take_leaders(const Heat& heat) {
 void Search::race_strategies(const Bench& bench, double deadline) {
   // Each arm takes a profile and two rounds at least.
   const double room = (deadline - bench.referee.seconds_spent()) / (3 * bench.referee.seconds_for_a_run());
-  std::multimap<double, std::pair<size_t, const Policy*>, std::greater<>> by_promise;
-  for (size_t i = 0; i < targets_.size(); ++i) {
-    double place = 0;
-    for (const Policy& rule : targets_[i].candidates)
-      by_promise.emplace(targets_[i].seconds / ++place, std::pair(i, &rule));
-  }
   Heat heat(rules_, bench, Stage::strategies);
-  for (const auto& [promise, candidate] : by_promise) {
-    Contender& contender = contender_for(candidate.first, *candidate.second);
+  by_promise(targets_, &Target::candidates, [&](size_t target, const Policy& rule) {
+    Contender& contender = contender_for(target, rule);
     if (static_cast<double>(heat.arms.size()) <= std::max(room, 4.0)) {
-      enter(heat, bench, contender, candidate.first);
+      enter(heat, bench, contender, target);
     } else {
-      trials_.push_back({Stage::strategies, contender.arm.io, candidate.first});
+      trials_.push_back({Stage::strategies, contender.arm.io, target});
     }
-  }
+  });
   run_heat(heat, deadline, [&] { take_leaders(heat); });
 }
 

@@ -9,7 +9,7 @@ _readshim() {
   COMPREPLY=()
   while IFS=$'\t' read -r candidate _; do
     if [[ $candidate == :command ]]; then
-      mapfile -t COMPREPLY < <(compgen -c -- "$typed")
+      mapfile -t COMPREPLY < <(compgen -c -- "$typed" | sort -u)
     else
       COMPREPLY+=("${candidate#"$kept"}")
     fi

@@ -230,12 +230,13 @@ TEST_F(Ptrace, StatusSignalsAndEnvironmentAreTheCommands) {
   expect_refusal("chmod +x broken; " + kRun + "./broken", "cannot run", 127);
 }
 
+// No loop waits for the stop: bash breaks out of loops when a job stops, and may then skip all that follows.
 TEST_F(Ptrace, AJobStopsAndGoesOn) {
   write_file("job", "echo $$ >pid; until test -e go; do echo >>ticks; sleep 0.01; done; cksum data");
-  EXPECT_EQ(ok("set -m; " + kRun + "sh job >out & " + until("test -s ticks") + "kill -TSTP %1; " +
-               until("jobs -s | grep -q .") +
-               "touch go; sleep 0.5; echo stopped $(cat out); fg >/dev/null; cat out"),
-            "stopped\n" + ok("cksum data"));
+  EXPECT_EQ(
+      ok("set -m; " + kRun + "sh job >out & " + until("test -s ticks") +
+         "kill -TSTP %1; wait %1; touch go; sleep 0.5; echo stopped $(cat out); fg >/dev/null; cat out"),
+      "stopped\n" + ok("cksum data"));
   expect_whole(kSize);
 }
 

@@ -78,30 +78,31 @@ TEST_F(Grouping, FilesThatAreUsedAnotherWayAreAGroupOfTheirOwn) {
 
 class Advisor : public MadeUpRun {
  protected:
-  static Names policies_of(const std::vector<const Advice*>& rows) {
-    return map_to(rows, [](const Advice* row) { return std::string(row->policy); });
+  static Names policies_of(const std::vector<const Suggestion*>& rows) {
+    return map_to(rows, [](const Suggestion* row) { return std::string(row->policy); });
   }
   std::vector<Prospect> prospects(const Conditions& conditions = {}) {
     groups();
     return find_prospects(summary, summary, conditions);
   }
-  Names advice(const Conditions& conditions = {}) { return policies_of(prospects(conditions).at(0).advice); }
+  Names advice(const Conditions& conditions = {}) {
+    return policies_of(prospects(conditions).at(0).suggestions);
+  }
 
   const Conditions cold{CacheState::cold};
   const Conditions capped{CacheState::warm, 64 * kMiB};
 };
 
 TEST_F(Advisor, EachIdeaHasARowWithAValidPolicy) {
-  for (auto idea = Idea::use_cache; idea <= Idea::copy_mapping_directly;
-       idea = Idea(static_cast<int>(idea) + 1)) {
-    EXPECT_EQ(advice_for(idea).idea, idea);
-    EXPECT_EQ(Policy::parse(advice_for(idea).policy).text(), advice_for(idea).policy);
+  for (auto idea = Idea::use_cache; idea < Idea::count; idea = Idea(static_cast<int>(idea) + 1)) {
+    EXPECT_EQ(suggestion_for(idea).idea, idea);
+    EXPECT_EQ(Policy::parse(suggestion_for(idea).policy).text(), suggestion_for(idea).policy);
   }
 }
 
 TEST_F(Advisor, AScanInSmallSteps) {
   reads("/d/log", 100'000, 4 * kKiB, &Pattern::sequential);
-  EXPECT_EQ(advice(), (Names{"mmap", "buffered:chunk=256K"}));
+  EXPECT_EQ(advice(), (Names{"mmap", "buffered:chunk=256K", "direct:chunk=1M"}));
   EXPECT_EQ(advice(cold), (Names{"direct:chunk=1M", "native:advice=sequential", "buffered:chunk=256K",
                                  "mmap:advice=sequential"}));
   EXPECT_EQ(advice(capped).at(2), "buffered:nocache");
@@ -135,10 +136,27 @@ TEST_F(Advisor, GroupsAreWeighedByTimeAndCompareTakesTheFirstFew) {
   reads("/d/tiny.cfg", 100, 64, &Pattern::random);
   EXPECT_EQ(map_to(prospects(), [](const Prospect& one) { return one.group->name; }),
             (Names{"/d/hot.idx", "/d/large.log"}));
-  EXPECT_EQ(policies_of(first_advice({})), (Names{"mmap", "direct"}));
-  EXPECT_EQ(policies_of(first_advice(prospects(cold))),
+  EXPECT_EQ(policies_of(first_suggestions({})), (Names{"mmap", "direct"}));
+  EXPECT_EQ(policies_of(first_suggestions(prospects(cold))),
             (Names{"mmap", "direct", "native:advice=random", "mmap:advice=random", "direct:chunk=1M",
                    "native:advice=sequential"}));
+}
+
+TEST_F(Advisor, TheDefaultArmsOfASweepSuitItsHardestValueToo) {
+  reads("/d/table", 100'000, 4 * kKiB, &Pattern::random);
+  groups();
+  Plan plan;
+  Arm baseline;
+  const std::shared_ptr<const Summary> profile(&summary, [](auto*) {});
+  struct Idle : Workload {
+    RunResult run(const ArmPlan& /*arm*/, const RunRequest& /*request*/) override { return {}; }
+  } idle;
+  Referee referee(plan, idle);
+  const Bench bench{profile, profile, baseline, referee, {}, {}, {}};
+  EXPECT_EQ(map_to(default_arms(plan, &bench), &ArmPlan::io), (Names{"mmap", "direct"}));
+  plan.sweep = {{}, capped};
+  EXPECT_EQ(map_to(default_arms(plan, &bench), &ArmPlan::io),
+            (Names{"mmap", "direct", "native:advice=random", "mmap:advice=random"}));
 }
 
 TEST_F(Advisor, TuneSaysWhichAssuranceEachRuleLacks) {

@@ -56,17 +56,18 @@ TEST(Sweep, ALeadWithinTheNoiseIsNoChange) {
 
 TEST(Sweep, TellsWhereEachWarningWasMet) {
   Sweep sweep = sweep_of({{1.5, 0.5}, {1.6, 0.5}});
-  sweep.too_hard = {{{.memory_bytes = 32 << 20}, "it was killed"}};
-  sweep.cut_short = {{.memory_bytes = 16 << 20}, "--prepare exited with 1"};
+  sweep.too_hard = {{{.memory_bytes = 32 << 20}, {"it was killed"}}};
+  sweep.cut_short = {{.memory_bytes = 16 << 20}, {"--prepare exited with 1", {"no room"}}};
   for (Comparison& comparison : sweep.comparisons) comparison.arms[1].profile.emplace().effect.applied = true;
   sweep.comparisons[0].arms[1].profile->findings.add(FindingId::fallbacks, "Some fell back.");
   for (Comparison& comparison : sweep.comparisons)
     comparison.arms[1].profile->findings.add(FindingId::glob_matched_nothing, "No file.");
   EXPECT_EQ(warnings_of(result_of(sweep)),
-            (std::vector<std::string>{
-                "out-of-memory At 32 MiB, it was killed.",
-                "cut-short At 16 MiB, --prepare exited with 1. No smaller size was tried.",
-                "fallbacks At 64 MiB: mmap: Some fell back.", "glob-matched-nothing mmap: No file."}));
+            (std::vector<std::string>{"out-of-memory At 32 MiB, it was killed.",
+                                      "cut-short At 16 MiB, --prepare exited with 1. Its stderr ends: no "
+                                      "room. No smaller size was tried.",
+                                      "fallbacks At 64 MiB: mmap: Some fell back.",
+                                      "glob-matched-nothing mmap: No file."}));
 }
 
 // So that a new finding is not dropped from comparisons for want of a line about it somewhere else.
@@ -89,6 +90,13 @@ TEST(Result, PassesOnEveryWarningOfAProfileByItsScope) {
           remark.message.starts_with(scope == FindingScope::policy ? "mmap: Seen." : "In the profile: Seen."))
           << remark.message;
   }
+}
+
+TEST(Result, WhatAnEarlierReleaseLeftOutIsTakenFromTheRest) {
+  const Result result =
+      read_result(Json::parse(R"({"cache": "cold", "memory_sweep": null, "arms": [{"io": "baseline"}]})"));
+  EXPECT_EQ(result.arms.at(0).conditions.cache, CacheState::cold);
+  EXPECT_EQ(result.swept, nullptr);
 }
 
 TEST(Result, ASavedOneShowsAsAFreshOneDoes) {

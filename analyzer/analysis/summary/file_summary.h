@@ -74,6 +74,9 @@ struct Group : Figures {
   uint64_t files = 0;
   uint64_t size = 0;
   bool is_system = false;  // all its files are
+
+  // Under the default grouping, all are but the leftovers, whose names are in brackets.
+  bool is_glob() const { return name.starts_with('/'); }
 };
 
 // The sum over files, with touched bytes that are unknown when most of them were not measured.

@@ -40,7 +40,7 @@ std::string for_a_gigabyte(double each) { return seconds(each * 1e9); }
 // A star marks a figure from the profile.
 constexpr auto kFigures = std::to_array<ArmFigure>({
     {"saved_seconds", saving, "time saved", nullptr, OF_ARM(of.replay->saved_seconds(of.arm)), nullptr,
-     replay},
+     replay, nullptr, true},
     {"predicted_speedup", prediction, "whole program, estimated", nullptr,
      OF_ARM(of.replay->predicted_speedup(of.arm)), nullptr, replay},
     {"runs", whole, "runs", "slices", OF_ARM(of.arm.samples.size())},
@@ -75,5 +75,8 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
 }  // namespace
 
 std::span<const ArmFigure> arm_figures() { return kFigures; }
+constexpr size_t kDeviceBytesFigure =
+    std::ranges::find(kFigures, std::string_view("device_bytes"), &ArmFigure::key) - kFigures.begin();
+static_assert(kDeviceBytesFigure < kFigures.size());
 
 }  // namespace readshim

@@ -27,9 +27,12 @@ struct ArmFigure {
   Quantity (*of_run)(const Comparison& comparison, const Usage& usage) = nullptr;
   Needs needs = Needs::nothing;
   const char* accuracy_key = nullptr;
+  bool is_signed = false;
 };
 
 // In the order of the text.
 std::span<const ArmFigure> arm_figures();
+// A place in those, for the one that a sweep shows beside each speed-up.
+extern const size_t kDeviceBytesFigure;
 
 }  // namespace readshim

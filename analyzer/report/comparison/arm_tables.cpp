@@ -38,7 +38,7 @@ void add_metrics(const Result& result, std::vector<Line>& lines) {
 
 std::vector<Line> lines_of(const Result& result, bool has_cap) {
   using enum ArmFigure::Needs;
-  const bool has_slices = result.ranked_by == Score::read_throughput;
+  const bool has_slices = result.runs_are_slices();
   std::vector<Line> lines{{"verdict", verdict_text}, {"speed-up", speedup_text}};
   bool has_metrics = false;
   for (size_t i = 0; i < arm_figures().size(); ++i) {
@@ -83,18 +83,13 @@ Table arm_table(const Result& result, const std::vector<ArmResult>& arms) {
   return table;
 }
 
-Quantity device_bytes_of(const ArmResult& arm) {
-  return arm.figures[std::ranges::find(arm_figures(), std::string_view("device_bytes"), &ArmFigure::key) -
-                     arm_figures().begin()];
-}
-
 Table sweep_table(const Result& result) {
   Table table{{{result.swept->words.title}}, {}};
   for (const ArmResult& arm : result.arms) {
     if (table.rows.empty() || arm.is_baseline())
       table.rows.push_back({{result.swept->label(arm.conditions)}});
     if (table.rows.size() == 1) table.columns.push_back({excerpt(arm.io, 40)});
-    const std::string device = device_bytes_of(arm).in_brief(units::bytes);
+    const std::string device = arm.figures[kDeviceBytesFigure].in_brief(units::bytes);
     table.rows.back().push_back({arm.is_baseline() ? device
                                  : arm.speedup     ? speedup_text(arm) + ", " + device
                                                    : verdict_text(arm)});

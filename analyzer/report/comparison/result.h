@@ -133,6 +133,8 @@ struct Result : Conclusion {
   std::vector<TrialResult> search;
 
   std::optional<Replayed> replayed;
+
+  bool runs_are_slices() const { return server && server->slice_seconds; }
 };
 
 // comparison_result.cpp, and one such file for each of the others.

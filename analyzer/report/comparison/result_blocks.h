@@ -15,7 +15,6 @@ inline std::string label_at(const std::vector<ArmResult>& arms, size_t index) {
 // arm.
 Table arm_table(const Result& result, const std::vector<ArmResult>& arms);
 Table sweep_table(const Result& result);
-Quantity device_bytes_of(const ArmResult& arm);
 
 // result_charts.cpp
 std::vector<Block> run_charts(const Result& result);

@@ -69,7 +69,7 @@ std::vector<Block> memory_charts(const Result& result) {
   for (const ArmResult& arm : result.arms) {
     const std::string name = printable(arm.io);
     for (const auto& [chart, point] : {std::pair{&gains, speedup_row("", arm.speedup)},
-                                       {&fetched, {"", {}, device_bytes_of(arm).value}}}) {
+                                       {&fetched, {"", {}, arm.figures[kDeviceBytesFigure].value}}}) {
       if (std::ranges::count(chart->lines, name, &SizeChart::Line::label) == 0)
         chart->lines.push_back({name, {}});
       std::ranges::find(chart->lines, name, &SizeChart::Line::label)

@@ -41,7 +41,7 @@ Facts setting_of(const Result& result) {
     facts.add("input", result.input->empty() ? "the file on standard input" : printable(*result.input));
   const std::vector<ArmResult>& arms = result.arms;
   const std::vector<MetricResult>& metrics = arms[0].metrics;
-  if (result.ranked_by == Score::read_throughput)
+  if (result.runs_are_slices())
     facts.add(
         "ranked by",
         fmt::format("the bytes that the server reads in a second, in slices of {}; the baseline is native",
@@ -85,8 +85,7 @@ Blocks verdict_of(const Result& result) {
 }
 
 Paragraph footnote(const Result& result) {
-  if (result.ranked_by == Score::read_throughput)
-    return {"* From one logged slice of each arm, before the timed ones."};
+  if (result.runs_are_slices()) return {"* From one logged slice of each arm, before the timed ones."};
   return {
       fmt::format("* From one logged run of each arm, apart from the timed ones. Throughput is its bytes "
                   "over the median time.{}",
@@ -100,9 +99,7 @@ Blocks sweep_evidence(const Result& result, const Condition& condition, bool as_
   blocks.emplace_back(setting_of(result));
   for (const Conclusion& value : result.by_value) {
     std::vector<ArmResult> arms = result.arms;
-    std::erase_if(arms, [&](const ArmResult& arm) {
-      return condition.word(arm.conditions) != condition.word(value.conditions);
-    });
+    std::erase_if(arms, [&](const ArmResult& arm) { return arm.conditions != value.conditions; });
     if (arms.empty()) continue;
     append(blocks, {Heading{"At " + condition.label(value.conditions)}, arm_table(result, arms)});
     append(blocks, paragraphs_of(value, false));

@@ -38,8 +38,7 @@ void describe_figures(Codec io, std::vector<Quantity>& figures, bool of_one_run)
   for (size_t i = 0; i < figures.size(); ++i) {
     const ArmFigure& figure = arm_figures()[i];
     if (!of_one_run || figure.of_run != nullptr)
-      io.figure(figure.key, figures[i], figure.unit, figure.accuracy_key,
-                figure.needs == ArmFigure::Needs::replay);
+      io.figure(figure.key, figures[i], figure.unit, figure.accuracy_key, figure.is_signed);
   }
 }
 
@@ -151,13 +150,18 @@ static void describe(Codec io, Result& result) {
   io.figure("profile/work_bytes", result.work_bytes, units::bytes, "profile/work_accuracy");
   io.figure("profile/mapped_bytes", result.mapped_bytes, units::bytes);
   io.figure("profile/touched_bytes", result.touched_bytes, units::bytes, "profile/touched_accuracy");
-  io("arms", result.arms);
+  // Release 0.1 gave the cache state only for the whole result.
+  const auto describe_part = [&](Codec part_io, auto& part) {
+    if (io.is_reading()) part.conditions = result.conditions;
+    describe(part_io, part);
+  };
+  io["arms"].each(result.arms, describe_part);
   for (const Condition* condition : kConditions) {
     const std::string key = fmt::format("{}_sweep", condition->option);
-    if (result.swept != condition && !io.json().contains(key)) continue;
+    if (result.swept != condition && io.json().value(key, Json()).empty()) continue;
     result.swept = condition;
     io[condition->key].json() = nullptr;
-    io(key, result.by_value);
+    io[key].each(result.by_value, describe_part);
     io("winner_changes", result.winner_changes);
   }
   if (result.kind == Result::Kind::replay) io("replayed", result.replayed);
@@ -179,10 +183,11 @@ std::string csv_of(const Result& result) {
       "cpu_seconds_per_byte,memory_cap_bytes,refault_bytes,reclaimed_bytes,cap_peak_bytes";
   for (size_t i = 1; i < result.arms.at(0).metrics.size(); ++i)
     columns += fmt::format(",metrics/{0}/pattern,metrics/{0}/median,metrics/{0}/mean,metrics/{0}/p95", i);
-  if (result.kind == Result::Kind::replay) columns += ",saved_seconds,predicted_speedup";
-  columns += ",cache";
+  const bool is_replay = result.kind == Result::Kind::replay;
+  columns += is_replay ? ",saved_seconds,predicted_speedup,cache" : ",cache";
   for (const ArmFigure& figure : arm_figures()) {
-    if (figure.needs != ArmFigure::Needs::replay && std::ranges::count(split(columns, ','), figure.key) == 0)
+    if ((is_replay || figure.needs != ArmFigure::Needs::replay) &&
+        std::ranges::count(split(columns, ','), figure.key) == 0)
       columns += fmt::format(",{}", figure.key);
   }
   return csv_table(columns, result.arms, SIZE_MAX, Codec::write<ArmResult>);

@@ -44,7 +44,7 @@ std::string conclusion_of(const Sweep& sweep) {
   return join(sentences, " ");
 }
 
-// One that every comparison has is told once.
+// One that would read the same for every comparison is told once.
 void add_warnings(const Sweep& sweep, Findings& warnings) {
   const std::vector<Findings> lists = map_to(sweep.comparisons, find_warnings);
   for (size_t i = 0; i < lists.size(); ++i) {
@@ -74,15 +74,16 @@ Result result_of(const Sweep& sweep) {
   if (const auto least = sweep.comparisons[0].plan.min_speedup)
     all.gate = {*least, sweep.exit_status() == 0, {}};
   Findings warnings;
-  for (const auto& [conditions, what] : sweep.too_hard) {
+  for (const auto& [conditions, failure] : sweep.too_hard) {
     Conclusion& value = all.by_value.emplace_back();
     value.conditions = conditions;
     value.sentence =
-        warnings.add(FindingId::out_of_memory, "At {}, {}.", condition.label(conditions), what).message;
+        warnings.add(FindingId::out_of_memory, "At {}, {}.", condition.label(conditions), failure.what)
+            .message;
   }
   if (const auto& error = sweep.cut_short)
-    warnings.add(FindingId::cut_short, "At {}, {}. No {} was tried.", condition.label(error->conditions),
-                 error->what, condition.words.harder_value);
+    warnings.add(FindingId::cut_short, "At {}, {} No {} was tried.", condition.label(error->conditions),
+                 error->failure.on_one_line(), condition.words.harder_value);
   add_warnings(sweep, warnings);
   all.warnings = map_to(warnings, remark_of);
   for (const Comparison& comparison : sweep.comparisons) {

@@ -33,7 +33,8 @@ class Codec {
 
   bool is_reading() const { return is_reading_; }
   Json& json() const { return *json_; }
-  // A path is keys joined by '/'. The result is good until another member is added beside it.
+  // A path is keys joined by '/'. A member that is missing is made, as null, also when reading. The result is
+  // good until another is added beside it.
   Codec operator[](std::string_view path) const;
 
   // A string is the user's own bytes, and null if it is empty.

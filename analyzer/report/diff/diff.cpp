@@ -46,6 +46,7 @@ Diff::Run run_of(const Summary& summary) {
 }
 
 Quantity total_of(const Summary& summary, size_t index) {
+  // With no trace, the sums over files are unknown and not zero. The kernel's counts still hold.
   const bool is_of_files = index > 0 && index <= numbers_of_files().size();
   return is_of_files && !summary.coverage.traced ? Quantity()
                                                  : diff_numbers()[index].of(summary, summary.totals);

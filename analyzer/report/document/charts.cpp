@@ -204,7 +204,7 @@ std::string draw(const Strip& chart) {
     canvas.text(kLeft - 8, top + 14, "end", name);
     canvas.box(kLeft, top, kRight - kLeft, kBand - 4, "panel");
     canvas.shade(shares, shares.size(), x, {0, 1, top, top + kBand - 4},
-                 name == "mapped" ? "second" : "main");
+                 &name == &chart.bands[0].first ? "second" : "main");
     top += kBand;
   }
   canvas.x_axis(x, units::bytes, top - 4, top - 4, "offset in the file");

@@ -83,7 +83,8 @@ struct HeatMap {
 struct Strip {
   std::string title;
   double bytes;
-  std::vector<std::pair<std::string, std::vector<double>>> bands;  // the share of each slice of the file
+  std::vector<std::pair<std::string, std::vector<double>>>
+      bands;  // the share of each slice of the file; the first is the backdrop
 };
 struct DotChart {
   struct Row {

@@ -47,7 +47,7 @@ Failure Outcome::failure(const std::string& subject) const {
   return {subject + (subject.empty() ? "" : " ") + what, err.last_lines()};
 }
 
-Child::Child(Launch launch, const SignalGate& gate) : launch_(std::move(launch)), gate_(gate) {
+Child::Child(Launch launch, const SignalGate& gate) : launch_(std::move(launch)), signals_(gate) {
   std::array<File, 3> streams;
   if (!gate.forwards()) {
     if (const int signal = gate.take()) throw Interrupted{signal};
@@ -100,7 +100,7 @@ std::array<File, 3> Child::open_streams() {
 }
 
 Child::~Child() {
-  if (!gate_.forwards() && !(launch_.may_leave_processes && command_ended_)) stop();
+  if (!signals_.forwards() && !(launch_.may_leave_processes && command_ended_)) stop();
   kill(keeper_, SIGKILL);
   waitpid(keeper_, nullptr, 0);
 }
@@ -111,7 +111,7 @@ void Child::read_event() {
   if (read(events_.fd(), &event, sizeof event) != sizeof event) {
     // Somebody killed the keeper, so how the command ends cannot be known.
     if (!command_ended_) outcome_.usage.exit_status = 128 + SIGKILL;
-    if (!command_ended_ && pid() > 0) kill(gate_.forwards() ? pid() : -pid(), SIGKILL);
+    if (!command_ended_ && pid() > 0) kill(signals_.forwards() ? pid() : -pid(), SIGKILL);
     command_ended_ = all_ended_ = true;
     return;
   }
@@ -141,7 +141,7 @@ bool Child::pump(double seconds, bool with_gate) {
   std::array<pollfd, 4> polled{{{output_[0].fd(), POLLIN, 0},
                                 {output_[1].fd(), POLLIN, 0},
                                 {all_ended_ ? -1 : events_.fd(), POLLIN, 0},
-                                {with_gate ? gate_.fd() : -1, POLLIN, 0}}};
+                                {with_gate ? signals_.fd() : -1, POLLIN, 0}}};
   constexpr double kLongestPoll = 3600;
   const auto milliseconds = static_cast<int>(std::ceil(std::clamp(seconds, 0.0, kLongestPoll) * 1000));
   if (poll(polled.data(), polled.size(), milliseconds) <= 0) return false;
@@ -166,13 +166,13 @@ bool Child::wait(Until until, double seconds, const std::function<void()>& befor
   const Stopwatch waited;
   while (!has_come(until)) {
     pump(seconds - waited.seconds(), true);
-    int signal = gate_.take();
-    if (!gate_.forwards()) {
+    int signal = signals_.take();
+    if (!signals_.forwards()) {
       if (signal != 0) throw Interrupted{signal};
       lend_terminal_if_wanted();
     }
     if (signal != 0 && before_signal) before_signal();
-    for (; signal != 0 && !command_ended_ && pid() > 0; signal = gate_.take()) kill(pid(), signal);
+    for (; signal != 0 && !command_ended_ && pid() > 0; signal = signals_.take()) kill(pid(), signal);
     if (waited.seconds() >= seconds) break;
   }
   if (start_error_ != 0) fail_to_run(launch_.command[0], start_error_);

@@ -100,7 +100,7 @@ class Child {
   void lend_terminal_if_wanted();
 
   Launch launch_;
-  const SignalGate& gate_;
+  const SignalGate& signals_;
   pid_t keeper_ = 0;
   ReapedUsage reaped_;
   File events_;

@@ -29,15 +29,15 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 class Keeper {
  public:
   Keeper(const KeeperTask& task, const SignalGate& gate, const File& events, pid_t readshim)
-      : task_(task), gate_(gate), events_(events), readshim_(readshim) {}
+      : task_(task), signals_(gate), events_(events), readshim_(readshim) {}
 
   void run() {
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, nullptr);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_PDEATHSIG, SIGCHLD);      // so that readshim's end wakes us as a child's does
-    if (!gate_.forwards()) setpgid(0, 0);  // out of reach of a SIGKILL to readshim's group
+    prctl(PR_SET_PDEATHSIG, SIGCHLD);         // so that readshim's end wakes us as a child's does
+    if (!signals_.forwards()) setpgid(0, 0);  // out of reach of a SIGKILL to readshim's group
     own_memory_ = read_own("/proc/self/status", "RssAnon:").value_or(0) * 1024;
     command_ = fork();
     if (command_ == 0) become_command();
@@ -58,12 +58,12 @@ class Keeper {
   [[noreturn]] void become_command() const {
     const std::vector<char*> arguments = pointers_to(task_.command);
     const std::vector<char*> environment = pointers_to(task_.environment);
-    if (!gate_.forwards()) {
+    if (!signals_.forwards()) {
       setpgid(0, 0);
       for (int fd = 0; fd < 3; ++fd)
         task_.streams[fd] == fd ? fcntl(fd, F_SETFD, 0) : dup2(task_.streams[fd], fd);
     }
-    gate_.restore();
+    signals_.restore();
     const bool is_ready = (task_.group < 0 || write(task_.group, "0", 1) == 1) &&
                           (!task_.before_exec || task_.before_exec()) &&
                           (!task_.user || task_.user->become());
@@ -135,7 +135,7 @@ class Keeper {
   }
 
   const KeeperTask& task_;
-  const SignalGate& gate_;
+  const SignalGate& signals_;
   const File& events_;
   pid_t readshim_;
   pid_t command_ = 0;

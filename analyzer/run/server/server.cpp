@@ -51,8 +51,9 @@ Failure Server::run_client(const std::string& option, const std::string& command
   const auto watch = [&](pid_t) {
     if (!when.empty()) require_alive(when);
   };
-  return clients_.run(option, launch,
-                      [&](const Launch& client) { return run_child(client, gate_, watch).failure(option); });
+  return clients_.run(option, launch, [&](const Launch& client) {
+    return run_child(client, signals_, watch).failure(option);
+  });
 }
 
 void Server::get_ready(double timeout_seconds) {

@@ -16,7 +16,7 @@ struct ServerFailure {
 class Server {
  public:
   Server(const Launch& launch, Clients& clients, const SignalGate& gate)
-      : clients_(clients), gate_(gate), child_(launch, gate) {}
+      : clients_(clients), signals_(gate), child_(launch, gate) {}
   // Stops it in the proper way if that has not been tried. A second Ctrl-C cuts that short.
   ~Server();
   Server(const Server&) = delete;
@@ -47,7 +47,7 @@ class Server {
   Failure end();
 
   Clients& clients_;
-  const SignalGate& gate_;
+  const SignalGate& signals_;
   Child child_;
   bool is_ending_ = false;
 };
