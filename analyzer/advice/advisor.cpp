@@ -84,8 +84,8 @@ constexpr auto kSuggestions = std::to_array<Suggestion>({
      "much of the mapping comes to be used, and fetching it whole takes fewer requests"},
 });
 // clang-format on
-static_assert(std::ranges::count(kSuggestions, unnamed, &Suggestion::idea) + static_cast<int>(Idea::count) -
-                      1 ==
+static_assert(std::ranges::count(kSuggestions, unnamed, &Suggestion::idea) +
+                      static_cast<int>(Idea::end_of_list) - 1 ==
                   kSuggestions.size(),
               "each Idea needs one row");
 

@@ -28,7 +28,7 @@ enum class Idea : uint8_t {
   prefetch_mapping,
   copy_mapping,
   copy_mapping_directly,
-  count
+  end_of_list
 };
 
 struct Suggestion {
