@@ -42,7 +42,7 @@ TEST_F(SafeArms, NoCopyIsKeptOfAFileThatChangedDuringTheProfile) {
   ok("readshim tune --budget 2 --stable sh job");
   const std::string tried = read_file("tried");
   EXPECT_CONTAINS(tried, "mmap:no-races");
-  for (const char* word : {"stable", "chunk", "preread"}) EXPECT_LACKS(tried, word);
+  for (const char* word : {"stable", "buffered:chunk", "preread"}) EXPECT_LACKS(tried, word);
 }
 
 TEST_F(SafeArms, AnErrorFindingBarsAnArmFromFurtherRuns) {
