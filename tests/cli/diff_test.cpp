@@ -79,4 +79,17 @@ TEST_F(Diff, BadInputIsRefused) {
   expect_refusal("readshim diff --path '*.none' old new", "matches no file");
 }
 
+TEST_F(Diff, ARunThatFailedOrWasKilledFailsTheGate) {
+  run("readshim run -q -o failed sh -c 'md5sum main/db/CURRENT; exit 3'");
+  ok("readshim run -q -o lost sh -c 'md5sum main/db/CURRENT; sh -c \"kill -KILL \\$$\"; true'");
+  const std::string gate = "--max-growth read_bytes=1000% ";
+  EXPECT_EQ(diff(gate + "old failed", 2)["new"]["exit_status"], 3);
+  EXPECT_CONTAINS(run("readshim diff " + gate + "old failed").out, "not met: the new run exited with 3.");
+  EXPECT_CONTAINS(run("readshim diff " + gate + "failed old").out, "not met: the old run exited with 3.");
+  EXPECT_CONTAINS(ok("readshim diff old failed"), "(exited with 3)");
+  const Json lost = diff(gate + "old lost", 2);
+  EXPECT_EQ(lost["new"]["complete"], false);
+  EXPECT_EQ(lost["gate"]["limits"][0]["verdict"], "unknown");
+}
+
 }  // namespace

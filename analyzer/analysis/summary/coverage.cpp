@@ -1,6 +1,7 @@
 #include "analyzer/analysis/summary/coverage.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace readshim {
 namespace {
@@ -40,6 +41,12 @@ Seen Coverage::reads() const {
 bool Coverage::is_complete() const {
   return std::ranges::none_of(losses_of(*this),
                               [](Loss loss) { return loss.has_happened && loss.is_incomplete; });
+}
+
+bool Coverage::is_evidence() const {
+  Coverage rest = *this;
+  std::erase_if(rest.untraced, std::mem_fn(&UntracedProgram::is_small_helper));
+  return rest.is_complete() && saw(Seen::most);
 }
 
 Accuracy Coverage::of_reads() const {

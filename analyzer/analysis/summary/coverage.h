@@ -37,6 +37,8 @@ struct Coverage {
   bool saw(Seen least) const { return reads() >= least; }
   // Whether every process has a whole trace, with a record of each call that it saw.
   bool is_complete() const;
+  // The same, but for small helpers that could not be traced, and only if most reads were seen.
+  bool is_evidence() const;
   // Of a count of reads, or of their bytes or time.
   Accuracy of_reads() const;
 

@@ -30,19 +30,18 @@ std::vector<Remark> only_in(Findings one, const Findings& other) {
 }
 
 // A figure that is unknown, or that may be far too low, must not pass for one that has not grown.
-GrowthLimit::Verdict check(const GrowthLimit& limit, const Change& change, const Summary& old_run,
-                           const Summary& new_run) {
+GrowthLimit::Verdict check(const GrowthLimit& limit, const Diff& diff, bool is_cut_alike) {
   using enum GrowthLimit::Verdict;
   constexpr double kRounding = 1e-12;
-  const bool is_cut_alike = old_run.coverage.timeless_reads == 0 && new_run.coverage.timeless_reads == 0;
+  const Change& change = diff.totals.at(index_of_number(limit.figure));
   if (!change.before.value || !change.after.value || !is_cut_alike) return unknown;
   if (change.growth().value_or(INFINITY) > limit.share + kRounding) return exceeded;
-  return !new_run.coverage.saw(Seen::most) && change.after.may_be_low() ? unknown : met;
+  return diff.before.can_meet_a_gate() && diff.after.can_meet_a_gate() ? met : unknown;
 }
 
 Diff::Run run_of(const Summary& summary) {
-  return {summary.trace->folder, summary.run.command, summary.run.policy_text,
-          summary.coverage.is_complete() && summary.coverage.saw(Seen::most)};
+  return {summary.trace->folder, summary.run.command, summary.run.policy_text, summary.coverage.is_evidence(),
+          summary.run.exit_status};
 }
 
 Quantity total_of(const Summary& summary, size_t index) {
@@ -86,7 +85,8 @@ Diff diff_of(const Summary& old_run, const Summary& new_run, const std::vector<G
   if (!limits.empty()) {
     Diff::Gate& gate = diff.gate.emplace(Diff::Gate{true, limits});
     for (GrowthLimit& limit : gate.limits) {
-      limit.verdict = check(limit, diff.totals.at(index_of_number(limit.figure)), old_run, new_run);
+      limit.verdict =
+          check(limit, diff, old_run.coverage.timeless_reads + new_run.coverage.timeless_reads == 0);
       gate.is_met = gate.is_met && limit.verdict == GrowthLimit::Verdict::met;
     }
   }

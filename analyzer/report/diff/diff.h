@@ -40,6 +40,10 @@ struct Diff {
     std::vector<std::string> command;
     std::string policy;
     bool is_complete = false;
+    std::optional<int> exit_status;  // unknown without a launcher
+
+    // A run that stopped early reads less than a good one, and so would meet any limit on growth.
+    bool can_meet_a_gate() const { return is_complete && exit_status.value_or(0) == 0; }
   };
   struct Gate {
     bool is_met = false;

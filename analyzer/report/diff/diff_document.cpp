@@ -24,12 +24,23 @@ std::string change_text(const Diff& diff, const std::string& name) {
                      change.after.in_brief(unit), growth_text(change));
 }
 
+std::string trouble_of(const Diff::Run& run) {
+  const int status = run.exit_status.value_or(0);
+  return status != 0 ? fmt::format("exited with {}", status) : "is incomplete, as its report explains";
+}
+
 std::string conclusion_of(const Diff& diff) {
   if (!diff.gate)
     return change_text(diff, "read_bytes") + ", and " + change_text(diff, "touched_bytes") + ".";
   std::vector<std::string> parts;
+  for (const auto& [name, run] : {std::pair{"old", &diff.before}, {"new", &diff.after}}) {
+    if (!diff.gate->is_met && !run->can_meet_a_gate())
+      parts.push_back(fmt::format("the {} run {}", name, trouble_of(*run)));
+  }
+  const bool has_bad_run = !parts.empty();
   for (const GrowthLimit& limit : diff.gate->limits) {
     if (limit.verdict == GrowthLimit::Verdict::unknown) {
+      if (has_bad_run) continue;
       parts.push_back(printable(limit.figure) +
                       " cannot be checked, since it was not measured in full, or cannot be cut to the "
                       "window, in one of the runs");
@@ -45,7 +56,7 @@ std::string run_text(const Diff::Run& run) {
   return fmt::format(
       "{}: {}{}{}", printable(run.trace), shorten(shell_command(run.command), 200),
       run.policy.empty() || run.policy == Policy().text() ? "" : ", under " + printable(run.policy),
-      run.is_complete ? "" : " (incomplete; see its report)");
+      run.can_meet_a_gate() ? "" : " (" + trouble_of(run) + ")");
 }
 
 Table totals_table(const Diff& diff, bool as_page) {
