@@ -15,8 +15,9 @@ struct ServerFailure {
 // member may throw ServerFailure, and Interrupted after Ctrl-C.
 class Server {
  public:
+  // Throws Error if --ready succeeds already.
   Server(const Launch& launch, Clients& clients, const SignalGate& gate)
-      : clients_(clients), signals_(gate), child_(launch, gate) {}
+      : clients_(clients.with_none_ready(gate)), signals_(gate), child_(launch, gate) {}
   // Stops it in the proper way if that has not been tried. A second Ctrl-C cuts that short.
   ~Server();
   Server(const Server&) = delete;

@@ -1,5 +1,6 @@
 #include "analyzer/run/server/service.h"
 
+#include "analyzer/base/error.h"
 #include "analyzer/base/progress.h"
 
 namespace readshim {
@@ -29,6 +30,24 @@ Failure Clients::run(const std::string& option, Launch launch,
   needs_user_[option] = true;
   say_(fmt::format("{} failed as root, and runs as {}", option, name));
   return {};
+}
+
+Clients& Clients::with_none_ready(const SignalGate& gate) {
+  if (service_.ready.empty() || ready_waits_) return *this;
+  constexpr double kPatienceSeconds = 2;
+  Launch launch = shell_launch(service_.ready);
+  launch.timeout_seconds = kPatienceSeconds;
+  const Failure failure = run("--ready", launch, [&](const Launch& client) {
+    const Outcome outcome = run_child(client, gate);
+    ready_waits_ = outcome.timed_out;
+    return outcome.failure("--ready");
+  });
+  if (failure) return *this;
+  fail(
+      "--ready succeeds before the server has been started, so the load could go to another server or start "
+      "too soon. "
+      "Stop a server that is running already, remove a file that the last one left in --stop or --prepare, "
+      "or for a fixed wait use --warm-load 'sleep 2'");
 }
 
 }  // namespace readshim

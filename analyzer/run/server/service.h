@@ -20,6 +20,7 @@ struct Service {
   std::vector<std::string> options;  // that ask for all this on a command line
 
   bool is_server() const { return !load.empty(); }
+  bool waits_for_start() const { return !ready.empty() || !warm_load.empty(); }
 };
 
 // Prints a line about the work in hand.
@@ -34,12 +35,16 @@ class Clients {
 
   // `attempt` returns why it failed, or nothing; and so does this.
   Failure run(const std::string& option, Launch launch, const std::function<Failure(const Launch&)>& attempt);
+  // For before a server starts. Throws Error if --ready succeeds now, since the load would then not wait for
+  // the new server, and might go to another.
+  Clients& with_none_ready(const SignalGate& gate);
   const Service& service() const { return service_; }
 
  private:
   const Service& service_;
   Say say_;
   std::map<std::string, bool> needs_user_;  // by option, once it has worked
+  bool ready_waits_ = false;                // it does not fail while there is no server, but waits for one
 };
 
 }  // namespace readshim
