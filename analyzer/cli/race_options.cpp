@@ -7,6 +7,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/shared_options.h"
 #include "analyzer/compare/statistics.h"
+#include "analyzer/run/process/standard_input.h"
 
 namespace readshim {
 namespace {
@@ -19,6 +20,18 @@ std::optional<double> gate_of(const CommandLine& line) {
   if ((*end != '\0' && std::string_view(end) != "x") || !std::isfinite(least) || least <= 0)
     fail("--min-speedup takes a ratio such as 1.2 or 0.95, not '{}'", excerpt(given, 100));
   return least;
+}
+
+void require_lasting_inputs(const Plan& plan) {
+  std::vector<std::string> words = plan.command;
+  append(words, {plan.prepare, plan.check});
+  append(words, plan.service.options);
+  append(words, map_to(plan.arms, &ArmPlan::io));
+  if (const std::string name = find_one_time_input(words); !name.empty())
+    fail(
+        "only the first run could read {}, as with any pipe from <(...), and the command is run many times; "
+        "save that input to a file, and name the file",
+        name);
 }
 
 }  // namespace
@@ -75,6 +88,7 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   plan.input = choose_input(line.text("input"));
   plan.prepare = line.text("prepare");
   plan.check = line.text("check");
+  require_lasting_inputs(plan);
   plan.metrics = line.all("metric");
   std::erase(plan.metrics, "");
   plan.compares_output = plan.metrics.empty() || !plan.check.empty();

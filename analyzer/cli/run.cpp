@@ -72,7 +72,9 @@ void print_summary(const std::string& folder, const std::string& given,
 
 void note_input(const StandardInput& input, RunNotes& notes) {
   notes.input = input.name();
-  notes.had_nameless_input = input.is_file() ? notes.input.empty() : input.was_fed();
+  notes.had_nameless_input = (input.is_file() ? notes.input.empty() : input.was_fed()) ||
+                             !find_one_time_input(notes.command).empty() ||
+                             !find_one_time_input(notes.options).empty();
 }
 
 // The server and the load both write to our streams, and the load has our input. The outcome is the load's.

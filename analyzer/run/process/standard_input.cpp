@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <re2/re2.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,9 +12,9 @@
 namespace readshim {
 namespace {
 
-bool is_stream() {
+bool is_stream(int fd = STDIN_FILENO) {
   struct stat status {};
-  return fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+  return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 bool writer_has_finished() {
@@ -40,5 +41,21 @@ bool StandardInput::has_waiting_data() {
 }
 
 bool StandardInput::was_fed() const { return had_data_ || (!was_closed_ && writer_has_finished()); }
+
+std::string find_one_time_input(const std::vector<std::string>& words) {
+  const RE2 pattern("((/dev/fd/|/proc/self/fd/|<& *)([0-9]{1,9}))", RE2::Latin1);
+  for (const std::string& word : words) {
+    std::string name;
+    std::string prefix;
+    int fd = 0;
+    for (re2::StringPiece rest(word); RE2::FindAndConsume(&rest, pattern, &name, &prefix, &fd);) {
+      // Opening a file by its name in /dev/fd starts at its beginning again.
+      const bool is_inherited = fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0;
+      if (is_inherited && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_WRONLY && (prefix[0] == '<' || is_stream(fd)))
+        return name;
+    }
+  }
+  return "";
+}
 
 }  // namespace readshim

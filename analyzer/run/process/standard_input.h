@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace readshim {
 
@@ -29,5 +30,9 @@ class StandardInput {
   bool had_data_ = false;
   bool was_closed_ = false;
 };
+
+// How these words of a command name a descriptor that readshim inherited, and that one run would use up: the
+// pipe behind a shell's <(...), or anything that is read by <&3. Empty if they name none.
+std::string find_one_time_input(const std::vector<std::string>& words);
 
 }  // namespace readshim
