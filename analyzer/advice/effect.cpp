@@ -132,17 +132,23 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
 
 }  // namespace
 
-std::optional<double> rewritten_share(const Summary& summary, uint64_t mapping_bytes) {
+Quantity rewritten_share(const Summary& summary, MappingWork mappings) {
   const Figures& totals = summary.totals;
   if (!summary.coverage.traced ||
       (summary.coverage.has_asynchronous_reads() && totals.rewritten_bytes + totals.loaded_bytes > 0))
-    return std::nullopt;
-  return ratio(totals.rewritten_bytes + copied_work(summary, mapping_bytes),
-               totals.read_bytes + mapping_bytes + (summary.scope.filtered ? 0 : unseen_work(summary)));
+    return {};
+  // A copy is made at start-up, and serves whatever the load then uses of it.
+  const uint64_t mapping_bytes = totals.loaded_bytes > 0 ? mappings.in_all : mappings.in_scope;
+  const uint64_t work =
+      totals.read_bytes + mapping_bytes + (summary.scope.filtered ? 0 : unseen_work(summary));
+  Quantity share = ratio(totals.rewritten_bytes + copied_work(summary, mapping_bytes), work);
+  if (share.value > 0.0 && mappings.in_all - mappings.in_scope > work / 100)
+    share.doubt(totals.loaded_bytes > 0 ? Accuracy::estimate : Accuracy::upper);
+  return share;
 }
 
-Effect effect_of(const Summary& summary, uint64_t mapping_bytes) {
-  Effect effect{false, "", {}, rewritten_share(summary, mapping_bytes)};
+Effect effect_of(const Summary& summary, MappingWork mappings) {
+  Effect effect{false, "", {}, rewritten_share(summary, mappings)};
   if (!summary.coverage.traced) {
     effect.why_not = "the program could not be traced, so the library cannot change it either";
     effect.needs_ptrace = std::ranges::any_of(summary.coverage.untraced, &UntracedProgram::is_seen_by_ptrace);
@@ -156,13 +162,14 @@ Effect effect_of(const Summary& summary, uint64_t mapping_bytes) {
   const Figures& totals = summary.totals;
   // A change to locale data or a library is no answer about the program's files, unless that is all it reads.
   const bool reads_only_system_files = own.read_bytes + own.mapped_bytes + unseen_work(summary) == 0;
+  const uint64_t mapping_bytes = kept_bytes(own) > 0 ? mappings.in_all : mappings.in_scope;
   effect.applied = reads_only_system_files
                        ? totals.changed_bytes + kept_bytes(totals) >= 64 * units::kKiB ||
                              (totals.advice_applied > 0 && totals.read_bytes >= units::kMiB)
                        : advice_is_material(summary, own) ||
                              is_material(own.changed_bytes + kept_bytes(own), own.changed_calls,
                                          own.read_bytes + mapping_bytes + unseen_work(summary), own);
-  if (!effect.applied) explain_why_not(summary, own, mapping_bytes, effect);
+  if (!effect.applied) explain_why_not(summary, own, mappings.in_all, effect);
   if (summary.run.policy.reads_from(abi::Source::device) || totals.loaded_direct_bytes > 0) {
     if (const std::string why = why_direct_was_buffered(summary); !why.empty()) {
       effect.applied = false;

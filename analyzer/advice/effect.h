@@ -9,14 +9,14 @@ struct Effect {
   bool applied = false;
   std::string why_not;            // printable, with no full stop
   std::optional<Policy> instead;  // one that would apply, if that is known
-  std::optional<double> rewritten_share;
+  Quantity rewritten_share;
   bool needs_ptrace = false;  // the reads are made where a preloaded library cannot see them
 };
 
-// The work is the bytes that were read, seen or not, and `mapping_bytes`.
-Effect effect_of(const Summary& summary, uint64_t mapping_bytes);
-// Of that work. Nothing where reads were missed that the kernel does not count either.
-std::optional<double> rewritten_share(const Summary& summary, uint64_t mapping_bytes);
+// The work is the bytes that were read, seen or not, and those that were used through mappings.
+Effect effect_of(const Summary& summary, MappingWork mappings);
+// Of that work. Unknown where reads were missed that the kernel does not count either.
+Quantity rewritten_share(const Summary& summary, MappingWork mappings);
 
 struct Remedy {
   std::string text;              // printable, with no full stop; empty if there is none

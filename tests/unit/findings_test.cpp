@@ -66,7 +66,7 @@ class Diagnosis : public testing::Test {
     return command.substr(before.size(), command.size() - before.size() - after.size());
   }
 
-  Effect effect() { return effect_of(summed(), summed().mapping_work()); }
+  Effect effect() { return effect_of(summed(), summed().scoped_mapping_work()); }
 
   Summary summary;
   FileSummary file;
@@ -272,7 +272,7 @@ TEST_F(Diagnosis, APolicyAppliesOnlyIfItChangesAMaterialPartAsAsked) {
   file.changed_bytes = file.rewritten_bytes = file.read_bytes;
   EXPECT_TRUE(effect().applied);
   summary.coverage.unseen_bytes = 300 * kMiB;
-  EXPECT_EQ(effect().rewritten_share, 0.25);
+  EXPECT_EQ(effect().rewritten_share.value, 0.25);
   summary.coverage.unseen_bytes = 0;
   for (const Reason reason : {Reason::chunk_on_writable, Reason::remote_file}) {
     fall_back(reason);
@@ -281,7 +281,7 @@ TEST_F(Diagnosis, APolicyAppliesOnlyIfItChangesAMaterialPartAsAsked) {
   }
   file.fallback_bytes.clear();
   file.mapping_touched_bytes = 9900 * kMiB;
-  EXPECT_EQ(effect().rewritten_share, 0.01);
+  EXPECT_EQ(effect().rewritten_share.value, 0.01);
   EXPECT_FALSE(effect().applied);
   EXPECT_EQ(effect().instead, Policy::parse("native:advice=random"));
   file.changed_calls = file.read_calls = 100'000;

@@ -51,14 +51,16 @@ std::optional<uint64_t> CacheCurve::miss_bytes_at(uint64_t cache_bytes) const {
 void CurveMeter::read(uint32_t file, uint64_t offset, uint64_t bytes, bool is_counted) {
   if (file >= last_ends_.size()) last_ends_.resize(file + size_t{1});
   // Going on within a page is not reading it again.
-  const uint64_t first = (offset + (offset == last_ends_[file] ? kPage - 1 : 0)) / kPage;
+  const bool is_jump = offset != last_ends_[file];
+  const uint64_t first = (offset + (is_jump ? 0 : kPage - 1)) / kPage;
   last_ends_[file] = offset + bytes;
   const uint64_t file_key = mix(file + uint64_t{1});
-  for (uint64_t page = first; page * kPage < offset + bytes; ++page) enqueue(file_key, page, is_counted);
+  for (uint64_t page = first; page * kPage < offset + bytes; ++page)
+    enqueue(file_key, page, is_counted, is_jump);
 }
 
-void CurveMeter::enqueue(uint64_t file_key, uint64_t page, bool is_counted) {
-  Use use{mix(file_key + page), 1, is_counted};
+void CurveMeter::enqueue(uint64_t file_key, uint64_t page, bool is_counted, bool is_jump) {
+  Use use{mix(file_key + page), 1, is_counted, is_jump};
   levels_[0].stack.prefetch(use.key);
   while (use.levels < kLevels && goes_beyond(use.levels - 1, file_key, page))
     levels_[use.levels++].stack.prefetch(use.key);
@@ -71,10 +73,12 @@ void CurveMeter::apply(Use use) {
     Level& level = levels_[i];
     const uint64_t depth = level.stack.use(use.key);
     if (is_counted) {
-      ++level.uses;
+      ++level.all.uses;
+      level.jumping.uses += use.is_jump ? 1 : 0;
       is_counted = depth == LruStack::kDepth;
       if (is_counted) {
-        ++level.too_deep;
+        ++level.all.too_deep;
+        level.jumping.too_deep += use.is_jump ? 1 : 0;
       } else {
         // It was too deep for the level before, whatever this sample says.
         const uint64_t least = i > 0 ? LruStack::kDepth / 4 : 0;
@@ -83,24 +87,44 @@ void CurveMeter::apply(Use use) {
       }
     }
   }
+  const uint64_t jumps = levels_[0].jumping.uses;
+  if (jumps > history_.back().first + history_.back().first / 32)
+    history_.emplace_back(jumps, first_uses_by_jumps());
+}
+
+double CurveMeter::first_uses_by_jumps() const {
+  auto first_uses = static_cast<double>(levels_[0].jumping.uses);
+  for (const Level& level : levels_) {
+    if (level.jumping.uses == 0) break;
+    first_uses *= units::ratio(level.jumping.too_deep, level.jumping.uses);
+    if (!level.stack.has_overflowed()) break;
+  }
+  return first_uses;
+}
+
+double CurveMeter::late_first_uses() const {
+  const auto then = std::ranges::lower_bound(history_, levels_[0].jumping.uses / 4 * 3, {},
+                                             &std::pair<uint64_t, double>::first);
+  return then != history_.end() ? std::max(0.0, first_uses_by_jumps() - then->second) : 0;
 }
 
 CacheCurve CurveMeter::finish() {
   for (size_t i = 0; i < queue_.size(); ++i) apply(std::exchange(queue_[queued_++ % queue_.size()], {}));
   CacheCurve curve;
   std::array<double, kBuckets> hits{};
-  const auto all_uses = static_cast<double>(levels_[0].uses);
+  const auto all_uses = static_cast<double>(levels_[0].all.uses);
   double first_uses = all_uses;
   for (const Level& level : levels_) {
-    if (level.uses == 0) break;
-    const double weight = first_uses / static_cast<double>(level.uses);
+    if (level.all.uses == 0) break;
+    const double weight = first_uses / static_cast<double>(level.all.uses);
     for (size_t i = 0; i < level.hits.size(); ++i) hits[i] += weight * static_cast<double>(level.hits[i]);
-    first_uses = weight * static_cast<double>(level.too_deep);
+    first_uses = weight * static_cast<double>(level.all.too_deep);
     if (!level.stack.has_overflowed()) break;
     curve.is_sampled = true;
   }
   const double repeats = all_uses - first_uses;
   curve.repeated_bytes = in_bytes(repeats);
+  curve.late_new_bytes = in_bytes(late_first_uses());
   constexpr uint64_t kSmallestCache = 64 * units::kKiB;
   double missed = repeats;
   for (size_t i = 0; i < kBuckets; ++i) {

@@ -32,6 +32,9 @@ struct CacheCurve {
   uint64_t repeated_bytes = 0;  // of the pages that were read again
   uint64_t need_bytes = 0;      // the smallest size that serves kNeededShare of those
   uint64_t mapping_bytes = 0;   // part of every size, of every miss and of the need
+  // Pages that were used for the first time by the last quarter of the reads that jump about. A scan is left
+  // out, since it does not come back to its pages.
+  uint64_t late_new_bytes = 0;
   bool is_sampled = false;
 
   // Repeated use of a mapping is not seen, so all that was touched is taken to be needed.
@@ -52,27 +55,37 @@ class CurveMeter {
   static constexpr size_t kLevels = 12;
   static constexpr size_t kBuckets = size_t{16} * 40;
 
+  struct Counts {
+    uint64_t uses = 0;  // that were too deep for all the levels before
+    uint64_t too_deep = 0;
+  };
+
   struct Level {
     LruStack stack;
     std::vector<uint64_t> hits;  // by the bucket of their depth
-    uint64_t uses = 0;           // that were too deep for all the levels before
-    uint64_t too_deep = 0;
+    Counts all, jumping;
   };
 
   struct Use {
     uint64_t key = 0;
     uint8_t levels = 0;  // that sample its page
     bool is_counted = false;
+    bool is_jump = false;  // its read did not start where the file's last one ended
   };
 
-  void enqueue(uint64_t file_key, uint64_t page, bool is_counted);
+  void enqueue(uint64_t file_key, uint64_t page, bool is_counted, bool is_jump);
   void apply(Use use);
+  double first_uses_by_jumps() const;
+  double late_first_uses() const;
 
   std::array<Level, kLevels> levels_;
   // Uses wait here while the processor fetches their entries.
   std::array<Use, 16> queue_;
   size_t queued_ = 0;
   std::vector<uint64_t> last_ends_;  // by file
+  // The uses by jumps so far, and the first uses among them, each time that they had grown by a
+  // thirty-second.
+  std::vector<std::pair<uint64_t, double>> history_{{0, 0}};
 };
 
 }  // namespace readshim

@@ -36,13 +36,25 @@ uint64_t Summary::mapping_work() const {
   return bytes;
 }
 
+MappingWork Summary::scoped_mapping_work() const {
+  MappingWork work{mapping_work(), 0};
+  for (const FileSummary& file : files) work.in_scope += file.is_system ? 0 : mapping_work_in_scope(file);
+  return work;
+}
+
+uint64_t Summary::mapping_work_in_scope(const Figures& figures) const {
+  if (!scope.is_under_load() || touch_timing.source == TouchTiming::Source::none)
+    return figures.mapping_work();
+  return std::min(figures.mapping_work(), static_cast<uint64_t>(figures.timed_bytes));
+}
+
 std::optional<double> Summary::bytes_per_second(const Figures& figures) const {
   const std::optional<uint64_t>& touched = figures.mapping_touched_bytes.value;
   if (!touched || wall_seconds <= 0 || !is_timed()) return std::nullopt;
-  if (!scope.is_cut_by_hand || *touched == 0)
-    return units::ratio(figures.read_bytes + *touched, wall_seconds);
+  if (!scope.window || *touched == 0) return units::ratio(figures.read_bytes + *touched, wall_seconds);
   // Touched pages are counted for the whole run, and only their first touches have a time.
-  if (touch_timing.source == TouchTiming::Source::none) return std::nullopt;
+  if (touch_timing.source == TouchTiming::Source::none && *touched > figures.read_bytes / 100)
+    return std::nullopt;
   return (static_cast<double>(figures.read_bytes) + figures.timed_bytes) / wall_seconds;
 }
 
@@ -51,11 +63,13 @@ Quantity Summary::throughput() const {
   // Read bytes are exact, so only mappings bring an error, and one that is small in the sum is not worth a
   // word.
   const uint64_t touched = totals.mapping_touched_bytes.value_or(0);
-  const uint64_t small = (totals.read_bytes + touched) / 100;
+  const uint64_t in_scope = std::min(touched, mapping_work_in_scope(totals));
+  const uint64_t small = (totals.read_bytes + in_scope) / 100;
   uint64_t too_high = 0;
   for (const FileSummary& file : files)
     too_high += file.touched_bytes.may_be_high() ? file.mapping_touched_bytes.value_or(0) : 0;
-  if (too_high > small) rate.doubt(Accuracy::upper);
+  if (std::min(too_high, in_scope) > small) rate.doubt(Accuracy::upper);
+  if (touched - in_scope > small) rate.doubt(Accuracy::lower);
   if (!coverage.saw(Seen::all) || maybe_touched_bytes(files) > small) rate.doubt(Accuracy::lower);
   if (scope.is_cut_by_hand && touched > totals.read_bytes / 100) rate.doubt(Accuracy::estimate);
   return rate;

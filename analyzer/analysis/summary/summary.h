@@ -68,6 +68,13 @@ struct Folding {
   size_t entries = 0;              // that stand for them: the last of Summary::files, in no order
 };
 
+// The bytes that were used through mappings of the program's own files.
+struct MappingWork {
+  uint64_t in_all = 0;
+  // Without the pages that a server had touched before its load. Whether the load used those too is not seen.
+  uint64_t in_scope = 0;
+};
+
 struct Summary {
   std::unique_ptr<SetBudget> budget = std::make_unique<SetBudget>();
   std::shared_ptr<const Trace> trace;
@@ -89,6 +96,7 @@ struct Summary {
   TouchTiming touch_timing;
   std::optional<CacheCurve> cache_curve;
   Amount cache_need;
+  bool cache_need_is_growing = false;  // a longer run would need more
 
   std::span<const FileSummary> single_files() const {
     return std::span(files).first(files.size() - folded.entries);
@@ -100,6 +108,10 @@ struct Summary {
   bool uses_mappings() const { return totals.mapping_touched_bytes.value_or(0) > totals.read_bytes; }
   // Of the files that are not the system's.
   uint64_t mapping_work() const;
+  MappingWork scoped_mapping_work() const;
+  // Figures::mapping_work(), less what came before a server's load. All of it, if first touches have no
+  // times.
+  uint64_t mapping_work_in_scope(const Figures& figures) const;
   // Whether the run's times say how fast it read.
   bool is_timed() const {
     return coverage.saw(Seen::most) && coverage.timeless_reads == 0 && !run.is_by_ptrace;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "analyzer/analysis/tally/mapping_use.h"
 #include "analyzer/base/units.h"
 #include "analyzer/trace/calls.h"
 
@@ -26,6 +27,55 @@ const char* why_unknown(const Summary& summary) {
     return "some reads have no record of their offset";
   if (!summary.totals.mapping_touched_bytes.value) return "the use of mappings was not measured";
   return nullptr;
+}
+
+// Whether the program was still coming upon new pages at scattered places as the run ended, in files that
+// have more of them.
+bool is_growing(const Summary& summary, const CacheCurve& curve) {
+  const uint64_t enough = std::max(256 * units::kKiB, curve.need_bytes / 20);
+  uint64_t unread = 0;
+  uint64_t untouched = 0;
+  for (const FileSummary& file : summary.files) {
+    const uint64_t left = excess(file.size, file.touched_bytes.value_or(0));
+    if (file.pattern.reads() > 0 && !file.pattern.is_sequential()) unread += left;
+    if (file.mapping_pattern.reads() > 0 && !file.mapping_pattern.is_sequential()) untouched += left;
+  }
+  if (std::min(curve.late_new_bytes, unread) > enough) return true;
+  if (untouched <= enough) return false;
+  const Window window = summary.scope.window.value_or(Window{0, summary.wall_seconds * 1e9});
+  double late_bytes = 0;
+  for_each_touch(*summary.trace, summary, [&](const TimedTouch& touch) {
+    if (touch.time_ns >= std::lerp(window.from_ns, window.to_ns, 0.75) &&
+        !touch.file.mapping_pattern.is_sequential())
+      late_bytes += touch.bytes();
+  });
+  return late_bytes > static_cast<double>(enough);
+}
+
+// Of mappings, before a server's load began.
+uint64_t touched_earlier(const Summary& summary) {
+  return summary.totals.mapping_work() - summary.mapping_work_in_scope(summary.totals);
+}
+
+std::string need_so_far(const Summary& summary, const CacheCurve& curve) {
+  const std::string need = summary.cache_need.in_words(bytes);
+  const std::string serves =
+      fmt::format("serves {} of repeated reads{}", units::percent(CacheCurve::kNeededShare),
+                  summary.scope.is_cut_by_hand && summary.scope.window.value_or(Window{}).from_ns > 0
+                      ? " (also of what was read before the window)"
+                      : "");
+  const uint64_t for_reads = curve.need_bytes - curve.mapping_bytes;
+  if (curve.need_bytes == 0)
+    return summary.cache_need.may_be_low() ? "none was seen, since no page was read twice"
+                                           : "none, since no page was read twice";
+  if (curve.mapping_bytes <= curve.need_bytes / 100) {
+    return fmt::format("{} {}, which are {} of all; read-ahead adds to it", need, serves,
+                       units::percent(units::ratio(curve.repeated_bytes,
+                                                   curve.repeated_bytes + curve.points.back().miss_bytes)));
+  }
+  return fmt::format(
+      "{}: {}all that was touched in mappings, whose repeated use is not seen; read-ahead adds to it", need,
+      for_reads > curve.need_bytes / 100 ? fmt::format("{} that {}, and ", bytes(for_reads), serves) : "");
 }
 
 }  // namespace
@@ -58,10 +108,16 @@ CacheCurve measure_reads(const Trace& trace, const std::vector<uint8_t>& taken,
 void add_cache_curve(CacheCurve of_reads, Summary& summary) {
   if (why_unknown(summary) != nullptr) return;
   CacheCurve& curve = summary.cache_curve.emplace(std::move(of_reads));
-  curve.add_mappings(summary.totals.mapping_work());
+  curve.add_mappings(summary.mapping_work_in_scope(summary.totals));
   Amount& need = summary.cache_need = curve.need_bytes;
   if (curve.is_sampled && curve.repeated_bytes > 0) need.doubt(Accuracy::estimate);
-  if (!summary.coverage.saw(Seen::all)) need.doubt(Accuracy::lower);
+  summary.cache_need_is_growing = is_growing(summary, curve);
+  if (summary.cache_need_is_growing) {
+    // The sample's error is small beside what is still to come.
+    need.accuracy = Accuracy::lower;
+  }
+  if (!summary.coverage.saw(Seen::all) || touched_earlier(summary) > curve.need_bytes / 100)
+    need.doubt(Accuracy::lower);
   if (curve.mapping_bytes <= curve.need_bytes / 100) return;
   need.doubt(Accuracy::upper);
   for (const FileSummary& file : summary.files) {
@@ -75,22 +131,18 @@ void add_cache_curve(CacheCurve of_reads, Summary& summary) {
 std::string cache_need_in_words(const Summary& summary) {
   if (!summary.cache_curve) return fmt::format("unknown, since {}", why_unknown(summary));
   const CacheCurve& curve = *summary.cache_curve;
-  const std::string need = summary.cache_need.in_words(bytes);
-  const std::string serves =
-      fmt::format("serves {} of repeated reads{}", units::percent(CacheCurve::kNeededShare),
-                  summary.scope.is_cut_by_hand && summary.scope.window.value_or(Window{}).from_ns > 0
-                      ? " (also of what was read before the window)"
-                      : "");
-  const uint64_t for_reads = curve.need_bytes - curve.mapping_bytes;
-  if (curve.need_bytes == 0) return "none, since no page was read twice";
-  if (curve.mapping_bytes <= curve.need_bytes / 100) {
-    return fmt::format("{} {}, which are {} of all; read-ahead adds to it", need, serves,
-                       units::percent(units::ratio(curve.repeated_bytes,
-                                                   curve.repeated_bytes + curve.points.back().miss_bytes)));
-  }
-  return fmt::format(
-      "{}: {}all that was touched in mappings, whose repeated use is not seen; read-ahead adds to it", need,
-      for_reads > curve.need_bytes / 100 ? fmt::format("{} that {}, and ", bytes(for_reads), serves) : "");
+  std::string text = need_so_far(summary, curve);
+  if (summary.cache_need_is_growing)
+    text +=
+        ". It was still growing, since first uses had not levelled off; trace a longer run before you size a "
+        "cache by it";
+  if (const uint64_t earlier = touched_earlier(summary);
+      earlier > std::max(256 * units::kKiB, curve.need_bytes / 100))
+    text += fmt::format(
+        ". It leaves out {} of mappings that was touched before the load, and whose use by the load is not "
+        "seen",
+        bytes(earlier));
+  return text;
 }
 
 }  // namespace readshim
