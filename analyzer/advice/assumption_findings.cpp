@@ -87,6 +87,7 @@ void cap_findings(const Summary& summary, Findings& findings) {
     findings.add(Id::out_of_memory,
                  "The kernel killed {}, since more than the cap of {} could not be reclaimed.",
                  units::count(used.cap->kills, "process"), bytes(cap));
+  if (used.cap->was_killed_by_oomd) findings.add(Id::out_of_memory, "{}.", oomd_kill_in_words(cap));
   check_cap_held(cap, used.bytes_past_cap, findings);
   if (used.trace_bytes <= cap / 20) return;
   const bool has_records = summary.run.log == abi::LogMode::calls;
@@ -117,6 +118,14 @@ std::string why_direct_was_buffered(const Summary& summary) {
       "for compressed files and ZFS did before 2.3, so this run says nothing of direct I/O",
       bytes(group.sum.direct_bytes + group.sum.loaded_direct_bytes), group.name(),
       missed_device ? "the device supplied only " + bytes(device) : "it ended up in the page cache");
+}
+
+std::string oomd_kill_in_words(uint64_t cap_bytes) {
+  return fmt::format(
+      "systemd-oomd killed the run, because waiting for pages under the cap of {} looks to it like a "
+      "machine that is out of memory; raise --memory, or run as root, outside the users' sessions that it "
+      "watches",
+      bytes(cap_bytes));
 }
 
 void check_cap_held(uint64_t cap_bytes, uint64_t bytes_past_cap, Findings& findings) {

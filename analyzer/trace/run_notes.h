@@ -17,8 +17,9 @@ struct CapUsage {
   std::optional<uint64_t> peak_bytes;  // with the page cache; from Linux 5.19
   uint64_t refault_bytes = 0;          // fetched again after the cap had pushed them out
   uint64_t reclaimed_bytes = 0;
-  uint64_t cached_bytes = 0;  // at the end
+  uint64_t cached_bytes = 0;  // at the end, at most
   uint64_t kills = 0;
+  bool was_killed_by_oomd = false;  // systemd-oomd ends a whole group that is long short of memory
 };
 
 // Of a command and all its descendants.
@@ -57,13 +58,14 @@ struct FinalState {
   std::optional<uint64_t> resident_bytes;
   std::optional<uint64_t> allocated_bytes;  // only on a disk, whose reads the kernel counts
   std::optional<uint64_t> modified_ns;
+  bool counts_fetches = true;  // see abi::FileSystem
 };
 
 // The part of a server's life in which it was under the load.
 struct Stretch {
   uint64_t from_realtime_ns = 0;
   uint64_t to_realtime_ns = 0;
-  Usage usage;  // the server's; its peak of memory is since its start
+  Usage usage;  // the server's; its peak of memory is of its whole life
   std::optional<uint64_t> unseen_bytes;
   std::vector<uint32_t> running_pids;  // at its end
 };

@@ -1,5 +1,7 @@
 // --memory. These make control groups, so they run only in the guest; its times mean nothing, and they look
 // at bytes.
+#include <sys/xattr.h>
+
 #include "tests/support/server_sandbox.h"
 
 namespace {
@@ -157,6 +159,26 @@ TEST_F(Memory, UnderSystemdItStartsAgainInAScope) {
   EXPECT_EQ(ok(start + "run -q --memory 24M printf '[%s]' '$HOME' '' '%n'"), "[$HOME][][%n]");
   EXPECT_CONTAINS(read_file("asked"), "--scope --quiet --collect --property=Delegate=yes --");
   EXPECT_EQ(report()["totals"]["memory_cap_bytes"], 24 * kMiB);
+}
+
+TEST_F(Memory, AUnitThatIsNotDelegatedGetsNoGroupsOfOurs) {
+  write_file("alone", "mount -t tmpfs run /run; mkdir -p /run/systemd/system; echo $$ > " + group() +
+                          "/cgroup.procs; exec readshim doctor\n");
+  EXPECT_CONTAINS(ok("unshare -m sh alone"), "through systemd-run");
+  ASSERT_EQ(setxattr(group().c_str(), "trusted.delegate", "1", 1, 0), 0);
+  EXPECT_CONTAINS(ok("unshare -m sh alone | tr -s '[:space:]' ' '"), "where readshim is alone");
+}
+
+TEST_F(Memory, AKillBySystemdOomdIsNotTheArmsFault) {
+  // That daemon marks the group, and kills what is in it.
+  write_file("oomd.py", R"(import os
+os.setxattr('/sys/fs/cgroup' + open('/proc/self/cgroup').read().split('::')[1].strip(), 'user.oomd_ooms', b'1')
+os.kill(os.getpid(), 9))");
+  const Result result = run(inside() +
+                            "readshim compare --memory 64M --runs 1 --io native sh -c 'test -z "
+                            "\"$READSHIM_IO\" || exec python3 oomd.py'");
+  EXPECT_EQ(result.status, 125);
+  EXPECT_CONTAINS(result.err, "systemd-oomd killed the run");
 }
 
 TEST_F(Memory, TheCurvePredictsTheDeviceBytes) {

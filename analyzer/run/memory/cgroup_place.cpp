@@ -33,15 +33,24 @@ bool is_writable(const fs::path& group) {
 
 bool systemd_runs() { return access("/run/systemd/system", F_OK) == 0; }
 
+bool is_marked_as_delegated(const fs::path& group) {
+  return getxattr(group.c_str(), "trusted.delegate", nullptr, 0) > 0 ||
+         getxattr(group.c_str(), "user.delegate", nullptr, 0) > 0;
+}
+
 // Root can write to any group, but systemd may undo what is done to one that it has not handed over.
 bool is_delegated(fs::path group) {
   if (geteuid() != 0 || !systemd_runs()) return is_writable(group);
   for (const bool writable = is_writable(group); writable && group != tree(); group = group.parent_path()) {
-    for (const char* mark : {"trusted.delegate", "user.delegate"}) {
-      if (getxattr(group.c_str(), mark, nullptr, 0) > 0) return true;
-    }
+    if (is_marked_as_delegated(group)) return true;
   }
   return false;
+}
+
+// By default systemd stops a whole unit when the kernel kills any process below it for want of memory, unless
+// the unit is delegated. Older versions leave no mark of that.
+bool survives_a_kill_below(const fs::path& group) {
+  return !systemd_runs() || was_started_by_systemd_run() || is_marked_as_delegated(group);
 }
 
 std::optional<fs::path> own_group() {
@@ -82,7 +91,8 @@ CgroupPlace find_cgroup_place() {
   const std::string name = printable(current->string());
   const bool is_root = access((*current / "cgroup.type").c_str(), F_OK) != 0;
   const bool is_alone = read_text(*current / "cgroup.procs") == fmt::format("{}\n", getpid());
-  if (!is_root && is_alone && lists_memory(*current / "cgroup.controllers") && is_writable(*current))
+  if (!is_root && is_alone && lists_memory(*current / "cgroup.controllers") && is_writable(*current) &&
+      survives_a_kill_below(*current))
     return {Way::own, *current, *current, "under " + name + ", where readshim is alone"};
   for (fs::path group = *current;; group = group.parent_path()) {
     if (lists_memory(group / "cgroup.subtree_control") && is_delegated(group))

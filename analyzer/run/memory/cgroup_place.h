@@ -34,5 +34,6 @@ CgroupPlace find_cgroup_place();
 void require_memory_groups();
 // In the readshim that was started again, the arguments of the first.
 std::optional<std::vector<std::string>> take_passed_arguments();
+bool was_started_by_systemd_run();
 
 }  // namespace readshim

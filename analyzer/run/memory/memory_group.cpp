@@ -1,6 +1,7 @@
 #include "analyzer/run/memory/memory_group.h"
 
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -106,12 +107,16 @@ CapUsage MemoryGroup::usage() const {
   // Before Linux 5.9 the one count of refaults is of files.
   const uint64_t refaults = count("memory.stat", "\nworkingset_refault_file ")
                                 .value_or(count("memory.stat", "\nworkingset_refault ").value_or(0));
+  // Each processor passes its changes on to memory.stat in batches.
+  constexpr uint64_t kBatchPages = 64;
+  const uint64_t lag = kBatchPages * page_size() * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
   return {cap_bytes_,
           count("memory.peak", ""),
           refaults * page_size() - before_.refault_bytes,
           count("memory.stat", "\npgsteal ").value_or(0) * page_size() - before_.reclaimed_bytes,
-          count("memory.stat", "\nfile ").value_or(0),
-          count("memory.events", "\noom_kill ").value_or(0) - before_.kills};
+          count("memory.stat", "\nfile ").value_or(0) + lag,
+          count("memory.events", "\noom_kill ").value_or(0) - before_.kills,
+          getxattr(path_.c_str(), "user.oomd_ooms", nullptr, 0) > 0};
 }
 
 }  // namespace readshim

@@ -46,13 +46,18 @@ class Mapped {
 using Residency = abi::FileSystem::Residency;
 
 bool may_see_residency(const File& file) {
-  return file_system_of(file).residency != Residency::unknown && may_call(abi::OptionalCall::mincore) &&
+  return may_call(abi::OptionalCall::mincore) &&
          Mapped(file, abi::offset_never_cached(file.size()), 1).resident_pages() == 0U;
 }
 
 }  // namespace
 
 std::optional<uint64_t> resident_bytes(const File& file) {
+  return file_system_of(file).residency != Residency::unknown ? least_resident_bytes(file) : std::nullopt;
+}
+
+std::optional<uint64_t> least_resident_bytes(const File& file) {
+  if (file_system_of(file).place == abi::FileSystem::Place::nowhere) return std::nullopt;
   const uint64_t size = file.size();
   if (file_system_of(file).residency == Residency::any_call && may_call(abi::OptionalCall::cachestat)) {
     if (const auto pages = abi::count_cached_pages(file.fd(), 0, 0, kSystemCall))
@@ -90,7 +95,8 @@ std::optional<uint64_t> bytes_per_fault(const File& file) {
   const File pagemap("/proc/self/pagemap", O_RDONLY);
   const uint64_t length = std::min(kSpan, file.size());
   const uint64_t spans = std::max<uint64_t>(1, file.size() / kSpan);
-  if (!pagemap || !may_see_residency(file)) return std::nullopt;
+  if (!pagemap || file_system_of(file).residency == Residency::unknown || !may_see_residency(file))
+    return std::nullopt;
   std::vector<uint64_t> found;
   for (uint64_t probe = 0; probe < kProbes; ++probe) {
     const Mapped mapped(file, spans * probe / kProbes * kSpan, length);

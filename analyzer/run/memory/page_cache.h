@@ -11,6 +11,8 @@ namespace readshim {
 
 // Nothing where the kernel hides it, as for another user's read-only file or one on FUSE.
 std::optional<uint64_t> resident_bytes(const File& file);
+// Also on FUSE and the like, where the file system may have more of the file in a cache of its own.
+std::optional<uint64_t> least_resident_bytes(const File& file);
 
 void warm(const File& file, const std::vector<abi::Extent>& extents);
 // Leaves pages that some process has mapped.

@@ -35,6 +35,8 @@ void require_memory_groups() {
   if (place.way == Way::systemd) start_again_under_systemd();
 }
 
+bool was_started_by_systemd_run() { return was_started_again; }
+
 std::optional<std::vector<std::string>> take_passed_arguments() {
   const char* number = getenv(kPassedArguments);
   if (number == nullptr) return std::nullopt;
