@@ -37,6 +37,12 @@ struct FileSystem {
   // Writing over a block that the file already has takes a new one, so it can fail on a full disk.
   bool copies_on_write = true;
   bool is_read_only = false;  // by its nature, and not just as it is mounted here
+
+  // Whether a process's count of device bytes has what is fetched for it. A FUSE server does the fetching
+  // itself, and ZFS counts what comes from its own cache too.
+  constexpr bool counts_fetches() const { return residency != Residency::unknown || place == Place::nowhere; }
+  // If so, the device may supply fewer bytes than a cold read returns.
+  constexpr bool may_compress() const { return copies_on_write || is_read_only; }
 };
 
 // Whether a read sees all of a write or none of it, as on XFS. An overlay does not say what lies below it,

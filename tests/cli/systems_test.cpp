@@ -190,6 +190,29 @@ TEST_F(Systems, FuseIsLeftAloneUnlessStable) {
   EXPECT_CONTAINS(doctor, "direct I/O no");
 }
 
+TEST_F(Systems, DeviceBytesAreUnknownOnFuse) {
+  REQUIRE_MOUNT(can_mount_fuse());
+  make_data("backing/data", kMiB);
+  const Json totals = traced_inside("cksum data")["totals"];
+  EXPECT_TRUE(totals["device_bytes"].is_null());
+  EXPECT_TRUE(totals["read_amplification"].is_null());
+  const Json cold =
+      Json::parse(inside("readshim compare --cache cold --runs 1 --io native --format json cksum data"));
+  EXPECT_TRUE(cold["arms"][0]["device_bytes"].is_null());
+  EXPECT_FALSE(finding_ids(cold["warnings"]).contains("not-evicted"));
+  EXPECT_CONTAINS(cold["reasons"].dump(), "Device bytes are unknown");
+}
+
+TEST_F(Systems, ACompressedFileThatWasEvictedIsCold) {
+  REQUIRE_MOUNT(can_mount_image("btrfs", "loop,compress=zstd"));
+  const Json cold =
+      Json::parse(inside("seq 900000 > text; sync -f .; readshim compare --cache cold --runs 1 --io native "
+                         "--format json cksum text"));
+  EXPECT_GT(cold["arms"][0]["device_bytes"], 0);
+  EXPECT_LT(cold["arms"][0]["device_bytes"], 3 * kMiB);
+  EXPECT_FALSE(finding_ids(cold["warnings"]).contains("not-evicted"));
+}
+
 TEST_F(Systems, AFileThatChangesUnderStableIsAnError) {
   make_data("data", kMiB);
   const auto changes = [&](const std::string& steps) {

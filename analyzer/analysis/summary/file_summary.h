@@ -39,6 +39,7 @@ struct FileSummary : TracedFile, Figures {
   bool modified_in_run = false;
   bool is_cut_to_window = false;  // its calls are; what was cached is of the whole run
   bool was_capped = false;        // so its pages may have come and gone
+  bool counts_fetches = true;     // its file system; see abi::FileSystem
   uint64_t unplaced_bytes = 0;    // read, but we know only roughly where
   std::optional<uint64_t> hole_bytes;
   std::optional<uint64_t> resident_at_end;

@@ -31,6 +31,7 @@ struct Invocation {
 // What the run took of the machine, and its limits. These are of all files, whatever the filter.
 struct Resources {
   std::optional<uint64_t> device_bytes;
+  std::string uncounted_file;  // whose file system leaves those unknown, if one does
   std::optional<uint64_t> minor_faults;
   std::optional<uint64_t> major_faults;
   std::optional<uint64_t> swap_bytes;
@@ -39,7 +40,7 @@ struct Resources {
   bool was_reclaimed = false;   // by the cap
   uint64_t bytes_past_cap = 0;  // of files that were cached at the end, and did not count against the cap
   uint64_t trace_bytes = 0;
-  uint64_t copy_memory_bytes = 0;  // the most that preread's copies took at once, in one process
+  Amount copy_memory_bytes = 0;  // the most that preread's copies took at once, in all processes
   std::optional<uint64_t> peak_mappings;
   std::optional<uint64_t> max_map_count;
   std::optional<uint64_t> peak_descriptors;

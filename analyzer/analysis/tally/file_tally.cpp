@@ -174,6 +174,7 @@ void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& 
 
 void FileTally::add_final_state(const FinalState& state, uint64_t start_realtime_ns) {
   file_.resident_at_end = state.resident_bytes;
+  file_.counts_fetches = state.counts_fetches;
   if (state.allocated_bytes) file_.hole_bytes = excess(state.size, *state.allocated_bytes);
   if (!state.modified_ns) return;
   file_.modified_in_run = *state.modified_ns >= start_realtime_ns;

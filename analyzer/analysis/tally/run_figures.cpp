@@ -1,6 +1,7 @@
 #include "analyzer/analysis/tally/run_figures.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analyzer/analysis/tally/file_tally.h"
@@ -65,6 +66,9 @@ void add_runs(const Trace& trace, Summary& summary) {
     if (run.swap_bytes) summary.used.swap_bytes = summary.used.swap_bytes.value_or(0) + *run.swap_bytes;
     if (run.peak_mappings > 0) raise(summary.used.peak_mappings, run.peak_mappings);
     summary.coverage.gaps |= run.gaps;
+    // A server ends because it is told to, so its load's status is the run's.
+    if (summary.run.exit_status.value_or(0) == 0)
+      summary.run.exit_status = (run.load ? run.load->usage : run.usage).exit_status;
     const double start_seconds = static_cast<double>(run.start_realtime_ns - trace.start_realtime_ns) / 1e9;
     end_seconds = std::max(end_seconds, start_seconds + run.usage.wall_seconds);
   }
@@ -90,7 +94,6 @@ void add_runs(const Trace& trace, Summary& summary) {
   summary.run.had_nameless_input = first.had_nameless_input;
   if (first.folder != current_folder()) summary.run.folder = first.folder;
   summary.run.input = first.input;
-  summary.run.exit_status = first.usage.exit_status;
   summary.used.memory_bytes = first.memory_bytes;
   summary.used.max_map_count = first.max_map_count;
   if (!first.logged) summary.run.log = abi::LogMode::off;
@@ -128,7 +131,49 @@ void cut_to_load(const Trace& trace, Window window, Summary& summary) {
   if (summary.coverage.unseen_bytes)
     summary.coverage.unseen_bytes = std::min(unseen, *summary.coverage.unseen_bytes);
   summary.wall_seconds = window.seconds();
-  if (const auto& load = trace.runs.front().load) summary.run.exit_status = load->usage.exit_status;
+}
+
+void find_uncounted_file(Summary& summary) {
+  uint64_t bytes = 0;
+  std::string busiest;
+  for (const FileSummary& file : summary.files) {
+    const bool is_counted = file.counts_fetches && (!file.storage || file.kind != abi::FileKind::regular ||
+                                                    file.storage->allows.counts_fetches());
+    if (is_counted) continue;
+    if (bytes == 0) busiest = file.path;
+    bytes += file.work();
+  }
+  if (bytes <= summary.totals.work() / 100) return;
+  summary.used.uncounted_file = busiest;
+  summary.used.device_bytes.reset();
+}
+
+// A trace says how much each process's copies took at their peak, but not when that was. So the peaks of
+// processes that lived at the same time are added up.
+Amount copy_memory_of(const Trace& trace) {
+  std::multimap<double, int64_t> changes;
+  int64_t largest = 0;
+  for (const Image& image : trace.images) {
+    uint64_t held = 0;
+    uint64_t loaded = 0;  // a child also holds its parent's copies, in the same pages
+    for (const abi::CopyFact& copy : image.copies) {
+      held = std::max(held, copy.held);
+      loaded += copy.outcome <= abi::CopyOutcome::direct
+                    ? std::min(copy.bytes, kMaxOffset) + image.header.page_size
+                    : 0;
+    }
+    constexpr uint64_t kMost = uint64_t{1} << 46;  // so that a damaged trace cannot overflow the sum
+    const auto bytes = static_cast<int64_t>(std::min({held, loaded, kMost}));
+    if (bytes == 0) continue;
+    largest = std::max(largest, bytes);
+    changes.emplace(trace.time_of(image, image.header.start.ticks), bytes);
+    if (image.header.ending != abi::Ending::none)
+      changes.emplace(trace.time_of(image, image.header.latest.ticks), -bytes);
+  }
+  int64_t now = 0;
+  int64_t peak = largest;
+  for (const auto& [time, change] : changes) peak = std::max(peak, now += change);
+  return {static_cast<uint64_t>(peak), peak > largest ? Accuracy::upper : Accuracy::exact};
 }
 
 }  // namespace
@@ -143,6 +188,8 @@ void add_run_figures(const Trace& trace, double last_call_ns, Summary& summary) 
   }
   if (summary.scope.window && summary.scope.is_under_load())
     cut_to_load(trace, *summary.scope.window, summary);
+  find_uncounted_file(summary);
+  summary.used.copy_memory_bytes = copy_memory_of(trace);
   if (abi::Policy parsed; !abi::parse_policy(summary.run.policy_text, parsed))
     summary.run.policy = Policy::parse(summary.run.policy_text);
   std::set<std::string> hosts;

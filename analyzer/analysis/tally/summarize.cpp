@@ -171,7 +171,6 @@ class Summarizer {
     }
     for (const abi::CopyFact& copy : image.copies) {
       if (FileTally* file = tally(Trace::file_index(image, copy.file))) file->add(copy, ns_per_tick);
-      summary_.used.copy_memory_bytes = std::max(summary_.used.copy_memory_bytes, copy.held);
     }
     for (const abi::AheadFact& ahead : image.read_ahead) {
       if (FileTally* file = tally(Trace::file_index(image, ahead.file))) file->add(ahead);

@@ -57,7 +57,8 @@ constexpr auto kOfFiles = std::to_array<ReportNumber>({
 });
 
 constexpr auto kOfRun = std::to_array<ReportNumber>({
-    {"rewritten_share", units::percent, OF(rewritten_share(run, run.mapping_work()))},
+    {"rewritten_share", units::percent, OF(rewritten_share(run, run.scoped_mapping_work())), false,
+     "rewritten_share_accuracy"},
     {"cache_need_bytes", bytes, OF(run.cache_need), true, "cache_need_accuracy"},
     {"cache_mapping_bytes", bytes,
      OF(run.cache_curve ? Quantity(run.cache_curve->mapping_bytes) : Quantity())},
@@ -66,7 +67,8 @@ constexpr auto kOfRun = std::to_array<ReportNumber>({
     {"read_amplification", units::times, OF(run.read_amplification()), false, "read_amplification_accuracy"},
     {"major_faults", whole, OF(run.used.major_faults)},
     {"minor_faults", whole, OF(run.used.minor_faults)},
-    {"load_memory_bytes", bytes, OF(given(run.coverage.traced, run.used.copy_memory_bytes))},
+    {"load_memory_bytes", bytes, OF(given(run.coverage.traced, run.used.copy_memory_bytes)), false,
+     "load_memory_accuracy"},
     {"swap_bytes", bytes, OF(run.used.swap_bytes)},
     {"memory_cap_bytes", bytes, of_cap<&CapUsage::cap_bytes>},
     {"cap_peak_bytes", bytes, of_cap<&CapUsage::peak_bytes>},

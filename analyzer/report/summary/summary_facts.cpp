@@ -85,6 +85,9 @@ std::string cap_in_words(const CapUsage& cap) {
 
 void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
   std::string device = size_in_words(summary.used.device_bytes);
+  if (!summary.used.uncounted_file.empty())
+    device += fmt::format(", since the kernel does not count what the file system of {} fetches",
+                          excerpt(summary.used.uncounted_file, 200));
   if (const Quantity factor = summary.read_amplification(); factor.value >= 0.01)
     device += fmt::format(" ({} touched)", factor.in_words(units::times));
   if (summary.used.major_faults && summary.used.minor_faults) {
@@ -174,16 +177,15 @@ Facts total_facts(const Summary& summary, bool in_full) {
   std::string reads = fmt::format("{} in {}", bytes(totals.read_bytes), count(totals.read_calls, "call"));
   if (totals.is_timed) reads += ", taking " + nanoseconds(totals.read_ns);
   if (totals.rewritten_bytes > 0) {
-    const auto share = rewritten_share(summary, summary.mapping_work());
-    reads += fmt::format("; {} rewritten",
-                         share ? percent(*share) + " of the work" : bytes(totals.rewritten_bytes));
+    const Quantity share = rewritten_share(summary, summary.scoped_mapping_work());
+    reads += fmt::format("; {} rewritten", share.value ? share.in_words(percent) + " of the work"
+                                                       : bytes(totals.rewritten_bytes));
   }
   facts.add(summary.scope.filtered ? "read (filtered)" : "read", reads);
   if (totals.read_calls > 0) facts.add("latency", latency_in_words(totals));
   if (totals.copies > 0) {
-    facts.add("loaded", fmt::format("{}; {} of memory at the peak{}", loaded_in_words(totals),
-                                    bytes(summary.used.copy_memory_bytes),
-                                    summary.processes.size() > 1 ? ", in one process" : ""));
+    facts.add("loaded", fmt::format("{}; {} of memory at the peak", loaded_in_words(totals),
+                                    summary.used.copy_memory_bytes.in_words(bytes)));
   }
   facts.add("touched", touched_in_words(totals) + (summary.scope.is_cut_by_hand && totals.mapped_bytes > 0
                                                        ? "; mappings cannot be cut to a window"
@@ -194,7 +196,7 @@ Facts total_facts(const Summary& summary, bool in_full) {
     facts.add("shared memory", bytes(shared_bytes) + " mapped, which is in no total");
   if (totals.mapping_touched_bytes.value >= (in_full ? 1 : units::kMiB))
     facts.add("first touches", touch_times_in_words(summary));
-  if (in_full || (summary.cache_curve && summary.cache_curve->need_bytes >= units::kMiB))
+  if (in_full || summary.cache_need.value >= units::kMiB || summary.cache_need_is_growing)
     facts.add("cache needed", cache_need_in_words(summary));
   facts.add("throughput", summary.throughput().in_words(units::rate));
   add_phases(summary, facts);

@@ -82,6 +82,7 @@ Json totals_of(const Summary& summary) {
   for (Json& value : totals) {
     if (!summary.coverage.traced) value = nullptr;
   }
+  totals["cache_need_is_growing"] = summary.cache_need.value ? Json(summary.cache_need_is_growing) : Json();
   JsonRow row;
   row.add("throughput_accuracy", accuracy_of(summary.throughput()));
   add_numbers(row, numbers_of_run(), summary.totals, summary);

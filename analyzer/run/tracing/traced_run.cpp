@@ -42,10 +42,11 @@ std::vector<FinalState> final_states(const std::string& folder) {
     struct stat status {};
     const File file = File::regular(path);
     if (!file || fstat(file.fd(), &status) != 0) continue;
-    const bool is_on_disk = file_system_of(file).place == abi::FileSystem::Place::disk;
+    const abi::FileSystem& system = file_system_of(file);
+    const bool is_on_disk = system.place == abi::FileSystem::Place::disk;
     states.push_back({path, file.size(), resident_bytes(file),
                       is_on_disk ? std::optional<uint64_t>(status.st_blocks * 512) : std::nullopt,
-                      in_ns(status.st_mtim)});
+                      in_ns(status.st_mtim), system.counts_fetches()});
   }
   return states;
 }
@@ -73,7 +74,10 @@ void Tracing::prepare(Launch& launch) {
   notes_.memory_bytes =
       std::min(memory_limit(), launch.group != nullptr ? launch.group->cap_bytes() : UINT64_MAX);
   if (notes_.logged && options_.touch != abi::TouchMode::off && options_.touch_times != TouchTimes::off)
-    launch.before_start = [this](pid_t keeper) { watch_faults(keeper); };
+    launch.before_start = [this, also = launch.before_start](pid_t keeper) {
+      watch_faults(keeper);
+      if (also) also(keeper);
+    };
 }
 
 void Tracing::watch_faults(pid_t keeper) {
