@@ -1,7 +1,7 @@
 // A server on the socket file "socket", and its client. The server reads "data" once as it starts, and ten
 // blocks of it for each request; it answers with their checksum.
 //
-//   file_server serve [daemon] [deaf] [forks] [keeps-books] [writes]
+//   file_server serve [daemon] [deaf] [forks] [keeps-books] [writes] [errs] [maps] [hoards]
 //   file_server ask REQUESTS [MICROSECONDS BETWEEN THEM]
 //   file_server ask-for MILLISECONDS [MICROSECONDS BETWEEN REQUESTS]
 //   file_server kill
@@ -27,8 +27,19 @@ static void update(const char* path) {
   close(fd);
 }
 
+// As a runtime's own files are, once.
+static void touch_whole(const char* path) {
+  const int fd = open(path, O_RDONLY);
+  const long size = lseek(fd, 0, SEEK_END);
+  const volatile char* map = map_file(fd, size, PROT_READ);
+  for (long at = 0; at < size; at += 4096) map[at];
+}
+
 template <class Has>
 static void answer(int client, int data, Has has) {
+  constexpr size_t kHoard = 64 << 20;
+  if (has("hoards"))
+    mmap(nullptr, kHoard, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   for (long request = 0; read(client, &request, sizeof request) == sizeof request;) {
     if (request == kFatalRequest) {
       fputs("out of cheese\n", stderr);
@@ -36,7 +47,7 @@ static void answer(int client, int data, Has has) {
     }
     char block[4096];
     long sum = 0;
-    for (long i = 0; i < 10; ++i)
+    for (long i = 0; i < (has("errs") && request % 50 != 0 ? 0 : 10); ++i)
       sum +=
           checksum(block, std::min(64L, pread(data, block, sizeof block, (request + i * 37) % 200 * 4096)));
     if (has("keeps-books")) update("statistics");
@@ -51,6 +62,7 @@ static int serve(Has has) {
   if (has("daemon") && daemon(1, 1) != 0) return 1;
   if (has("deaf")) signal(SIGTERM, SIG_IGN);
   signal(SIGPIPE, SIG_IGN);
+  if (has("maps")) touch_whole("runtime");
   const int data = open("data", O_RDONLY);
   for (char block[1 << 16]; read(data, block, sizeof block) > 0;) {
   }

@@ -44,6 +44,9 @@ LoadedRun run_under_load(Launch server_launch, const Launch& load, Clients& clie
   run.stretch.usage.wall_seconds = run.load.usage.wall_seconds;
   run.stretch.usage.exit_status = run.load.usage.exit_status;
   run.server = server.stop();
+  // /proc has no peak of a worker that has ended. It reaches the keeper when the worker's parent ends.
+  run.stretch.usage.peak_memory_bytes =
+      std::max(run.stretch.usage.peak_memory_bytes, run.server.usage.peak_memory_bytes);
   if (tracing != nullptr) tracing->finish(run.server, run.stretch);
   return run;
 }

@@ -1,0 +1,80 @@
+#include "analyzer/run/process/memory_watch.h"
+
+#include <fmt/format.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "analyzer/base/file.h"
+#include "analyzer/base/progress.h"
+#include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
+#include "analyzer/run/process/descendants.h"
+#include "shim/abi/trace_format.h"
+
+namespace readshim {
+namespace {
+
+// Until exec, a new process has the memory of readshim, or after vfork that of its parent.
+bool has_own_memory(const Descendant& process) {
+  return !process.is_zombie && process.name + "\n" != read_text("/proc/self/comm") &&
+         syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) != 0;
+}
+
+bool add_memory(pid_t pid, TreeMemory& sum) {
+  const std::string smaps = read_text(fmt::format("/proc/{}/smaps", pid), 256 << 20).value_or("");
+  bool is_trace = false;
+  uint64_t resident = 0;
+  uint64_t share = 0;
+  bool has_any = false;
+  for (const std::string& line : split(smaps, '\n')) {
+    const auto bytes = [&] { return std::strtoull(&line[line.find(':') + 1], nullptr, 10) * units::kKiB; };
+    // The heading of a mapping starts with its address, in lower case.
+    if (std::isupper(static_cast<unsigned char>(line[0])) == 0) is_trace = line.ends_with(abi::kTraceSuffix);
+    if (line.starts_with("Rss:")) resident = bytes();
+    if (line.starts_with("Pss:")) share = bytes();
+    if (!line.starts_with("Anonymous:") || is_trace) continue;
+    const auto own = static_cast<uint64_t>(static_cast<double>(share) * units::ratio(bytes(), resident));
+    sum.private_bytes += own;
+    sum.shared_bytes += excess(share, own);
+    has_any = true;
+  }
+  return has_any;
+}
+
+std::optional<TreeMemory> watch(pid_t ancestor, const std::future<void>& finished) {
+  constexpr double kShortestSeconds = 0.005;
+  constexpr double kRestForWork = 10;
+  std::optional<TreeMemory> peaks;
+  for (double rest = kShortestSeconds;
+       finished.wait_for(std::chrono::duration<double>(rest)) == std::future_status::timeout;) {
+    const Stopwatch cost;
+    TreeMemory sum;
+    bool has_any = false;
+    for (const Descendant& process : descendants_of(ancestor))
+      has_any = (has_own_memory(process) && add_memory(process.pid, sum)) || has_any;
+    const TreeMemory before = peaks.value_or(TreeMemory{});
+    if (has_any)
+      peaks = {std::max(before.private_bytes, sum.private_bytes),
+               std::max(before.shared_bytes, sum.shared_bytes)};
+    rest = std::max(kShortestSeconds, kRestForWork * cost.seconds());
+  }
+  return peaks;
+}
+
+}  // namespace
+
+MemoryWatch::MemoryWatch(pid_t ancestor) {
+  peaks_ = std::async(std::launch::async,
+                      [ancestor, finished = finished_.get_future()] { return watch(ancestor, finished); });
+}
+
+std::optional<TreeMemory> MemoryWatch::finish() {
+  finished_.set_value();
+  return peaks_.get();
+}
+
+}  // namespace readshim
