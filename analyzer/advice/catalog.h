@@ -97,6 +97,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(baseline_differs, "baseline-differs", warning, comparison, never) \
   ROW(writes_its_input, "writes-its-input", warning, comparison, never) \
   ROW(unequal_work, "unequal-work", warning, comparison, never) \
+  ROW(less_work, "less-work", warning, comparison, never) \
   ROW(left_running, "left-running", warning, comparison, never) \
   ROW(used_terminal, "used-terminal", warning, comparison, never) \
   ROW(stdin_ignored, "stdin-ignored", warning, comparison, never) \

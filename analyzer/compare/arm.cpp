@@ -9,6 +9,10 @@ bool Record::differs_from(const Record& baseline) const {
          !std::ranges::includes(baseline.differing_files, differing_files);
 }
 
+std::string Record::failures_in_words() const {
+  return fmt::format("{} of {}", failures, units::count(failures + successes, "run"));
+}
+
 bool Arm::bypasses_cache() const {
   return (profile && profile->direct_bytes > 0) ||
          (policy && std::ranges::any_of(policy->rules(), &abi::Rule::nocache));

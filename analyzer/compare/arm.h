@@ -26,9 +26,11 @@ struct Record {
   std::set<std::string> differing_files;  // that it wrote, against the untouched program's first
   // Findings that its policy may have given the program wrong bytes. One is enough to bar an arm.
   Findings harm;
+  std::optional<TreeMemory> memory;  // in a run that was not timed
 
   // Whether this arm's output has differed where the untouched program's has not.
   bool differs_from(const Record& baseline) const;
+  std::string failures_in_words() const;  // "1 of 5 runs"
 };
 
 struct Arm : ArmPlan {
@@ -39,10 +41,13 @@ struct Arm : ArmPlan {
   Record record;
   std::vector<Sample> samples;  // in the order of their rounds
   bool stopped_early = false;   // at an early look
+  // If it was stopped as a clear loser. An interval depends on the other arms' scatter, which may grow later.
+  std::optional<Speedup> lost_at;
 
   std::optional<Speedup> speedup;
   std::optional<size_t> rounds_needed;  // for an inconclusive arm, if any number would do
   std::optional<bool> same_output;
+  double work_share = 1;  // for one with the verdict less_work: of what its score would take
   Verdict verdict = Verdict::inconclusive;
 
   bool is_applied() const { return !policy || is_control() || !profile || profile->effect.applied; }

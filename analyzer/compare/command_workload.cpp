@@ -35,12 +35,18 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   const WorkingSet::Stamps before = watches_files ? files_.stamps() : WorkingSet::Stamps();
   RunResult result;
   const uint64_t start_ns = realtime_ns();
-  const Outcome outcome = run_arm(arm, request, group ? &*group : nullptr, result);
+  Launch launch = launch_for(arm);
+  launch.group = group ? &*group : nullptr;
+  std::optional<MemoryWatch> memory;
+  if (request.samples_memory) launch.before_start = [&](pid_t keeper) { memory.emplace(keeper); };
+  const Outcome outcome = run_arm(arm, request, std::move(launch), result);
+  if (memory) result.memory = memory->finish();
   if (group) check_cap(group->usage(), result);
   group.reset();
   if (watches_files) result.modified_files = files_.changed_since(before);
   result.digest = outcome.out.digest();
   side_effects_.used_terminal = side_effects_.used_terminal || outcome.used_terminal;
+  side_effects_.printed_output = side_effects_.printed_output || !outcome.out.text().empty();
   if (!outcome.left_behind.empty()) {
     side_effects_.left_behind = outcome.left_behind;
     ++side_effects_.runs_that_left_processes;
@@ -66,6 +72,7 @@ void CommandWorkload::check_written_files(const ArmPlan& arm, uint64_t start_ns,
 void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {
   const uint64_t cached = files_.cached_bytes();
   side_effects_.bytes_past_cap = std::max(side_effects_.bytes_past_cap, excess(cached, cap.cached_bytes));
+  if (cap.was_killed_by_oomd) fail("{}", oomd_kill_in_words(cap.cap_bytes));
   if (cap.kills == 0) return;
   // A server can lose a worker and go on.
   if (result.succeeded())
@@ -74,10 +81,9 @@ void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {
   result.remedy = "; raise --memory";
 }
 
-Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, const MemoryGroup* group,
+Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, Launch launch,
                                  RunResult& result) {
-  Launch launch = launch_for(arm);
-  launch.group = group;
+  const MemoryGroup* group = launch.group;
   ShimOptions options;
   options.policy = arm.policy.value_or(Policy());
   if (!request.profile) {

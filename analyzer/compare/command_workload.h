@@ -29,7 +29,7 @@ class CommandWorkload : public Workload {
   SignalGate signals_{SignalGate::Mode::interrupt};
 
  private:
-  Outcome run_arm(const ArmPlan& arm, const RunRequest& request, const MemoryGroup* group, RunResult& result);
+  Outcome run_arm(const ArmPlan& arm, const RunRequest& request, Launch launch, RunResult& result);
   void check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result);
   void check_cap(const CapUsage& cap, RunResult& result);
 

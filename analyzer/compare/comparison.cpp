@@ -31,6 +31,38 @@ bool read_another_amount(const Arm& arm, const Profile& base) {
          differ(arm.profile->read_bytes.value_or(0), base.read_bytes.value_or(0), 64 * kKiB);
 }
 
+// A server that answers with errors is quick, and its load may not tell. But it does not read the files that
+// the answers would have come from. Returns the arm's work as a share of what the baseline does for as much.
+double share_of_work(const Comparison& comparison, const Arm& arm) {
+  const std::optional<Profile>& base = comparison.baseline().profile;
+  if (!arm.profile || !arm.profile->file_work || !base || !base->file_work) return 1;
+  const FileWork& ours = *arm.profile->file_work;
+  const FileWork& theirs = *base->file_work;
+  if (theirs.bytes < 256 * kKiB || ours.mapped_bytes > theirs.distinct_bytes / 2) return 1;
+  // Work follows a rate. By a time, a load may be a number of requests, or last a while and get fewer
+  // answers.
+  const double expected = comparison.plan.higher_is_better
+                              ? arm.gain() * units::ratio(ours.seconds, theirs.seconds)
+                              : std::min(1.0, arm.gain());
+  return expected > 0 ? units::ratio(ours.bytes, theirs.bytes) / expected : 1;
+}
+
+void unrank_idle_servers(Comparison& comparison) {
+  constexpr double kLeastShare = 0.2;
+  const bool answers_were_compared = comparison.compared_stream() && (!comparison.plan.check.empty() ||
+                                                                      comparison.side_effects.printed_output);
+  if (!comparison.workload.has_untimed_start || comparison.workload.runs_are_slices || answers_were_compared)
+    return;
+  for (Arm& arm : std::span(comparison.arms).subspan(1)) {
+    if (!arm.speedup || arm.verdict == Verdict::slower) continue;
+    arm.work_share = share_of_work(comparison, arm);
+    if (arm.work_share >= kLeastShare) continue;
+    arm.verdict = Verdict::less_work;
+    arm.speedup.reset();
+    arm.rounds_needed.reset();
+  }
+}
+
 }  // namespace
 
 std::string Comparison::why_work_is_unknown() const {
@@ -42,7 +74,7 @@ std::string Comparison::why_work_is_unknown() const {
   if (arms_differ || timed_runs_read_another_amount(baseline(), *base))
     return "the runs read different amounts, as a benchmark that runs for a fixed time does";
   if (workload.score == Score::metric &&
-      base->mapping_work_bytes > std::max(units::kMiB, base->read_bytes.value_or(0) / 10))
+      base->mapping_work.in_scope > std::max(units::kMiB, base->read_bytes.value_or(0) / 10))
     return "a mapped page counts once however often it is used, so bytes cannot follow the metric";
   return "";
 }
@@ -64,6 +96,7 @@ void Comparison::settle() {
                          [&](const Finding& finding) { return finding.bars(*arm.policy); });
   }
   conclude(plan, !side_effects.written_files.compared.empty());
+  unrank_idle_servers(*this);
   if (!time_cannot_rank() && why_load_sets_the_pace(*this).empty()) return;
   for (Arm& arm : arms) {
     if (arm.verdict == Verdict::no_difference) arm.verdict = Verdict::inconclusive;
@@ -77,7 +110,7 @@ std::vector<const Arm*> Comparison::below_the_gate() const {
   for (const Arm& arm : arms) {
     if (!plan.min_speedup || arm.is_baseline() || arm.is_control()) continue;
     const double low = arm.speedup.value_or(Speedup{}).low.value_or(0);
-    if (low < *plan.min_speedup || cannot_rank) below.push_back(&arm);
+    if (low < *plan.min_speedup || cannot_rank || arm.record.failures > 0) below.push_back(&arm);
   }
   return below;
 }
@@ -90,8 +123,14 @@ Quantity Comparison::throughput_of(const Arm& arm) const {
     return {arm.spread(&Sample::score).value_or(Spread{}).median,
             base && base->seen < Seen::most ? Accuracy::lower : Accuracy::exact};
   if (!base || !arm.profile || !why_work_is_unknown().empty()) return {};
-  return (arm.profile->read_bytes + Amount(base->mapping_touched_bytes.value, base->work_bytes.accuracy)) /
-         time->median;
+  return (arm.profile->read_bytes + Amount(base->touched_in_scope, base->work_bytes.accuracy)) / time->median;
+}
+
+std::string Comparison::uncounted_file() const {
+  for (const Arm& arm : arms) {
+    if (arm.profile && !arm.profile->uncounted_file.empty()) return arm.profile->uncounted_file;
+  }
+  return "";
 }
 
 std::string Comparison::metric_unit(size_t index) const {

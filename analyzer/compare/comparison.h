@@ -35,6 +35,9 @@ struct Comparison : Standings {
   // Of all readings. Empty if there is none.
   std::string metric_unit(size_t index = 0) const;
   bool has_uncounted_processes() const { return arms[0].profile && arms[0].profile->has_uncounted_processes; }
+  // One whose file system leaves the arms' device bytes unknown. Empty if there is none.
+  std::string uncounted_file() const;
+  bool knows_device_bytes() const { return !has_uncounted_processes() && uncounted_file().empty(); }
   // Whether standard output, or that of --check, was held against the untouched program's.
   bool compared_stream() const { return plan.compares_output && !baseline().record.output_differed; }
   bool was_cut_short() const { return interrupted_by != 0 || cut_short_by; }

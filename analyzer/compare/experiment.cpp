@@ -106,6 +106,8 @@ class Experiment {
     const Profile seen = make_profile(run);
     Profile& profile = arm.profile.emplace();
     profile.direct_bytes = seen.direct_bytes;
+    profile.file_work = seen.file_work;
+    profile.uncounted_file = seen.uncounted_file;
     // A count of pages that may be too high would make runs that were cold look as if they were not.
     if (!seen.touched_bytes.may_be_high()) profile.own_touched_bytes = seen.own_touched_bytes;
   }

@@ -49,7 +49,7 @@ std::string why_load_sets_the_pace(const Comparison& comparison) {
   if (std::ranges::none_of(comparison.arms, keeps_the_rate)) return "";
   // Under a load that waits, either the server or the load is at work at any moment, unless the disk is.
   const double cores = units::ratio(cpu_seconds, seconds) + comparison.side_effects.load_cores;
-  if (cores < 0.4 && device_bytes <= bytes / 100)
+  if (cores < 0.4 && comparison.knows_device_bytes() && device_bytes <= bytes / 100)
     return fmt::format("the server and the load together used only {} of one core", units::percent(cores));
   for (const Arm& arm : comparison.arms) {
     if (!keeps_the_rate(arm)) continue;

@@ -40,8 +40,8 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
   Profile profile;
   // A mapping lasts the server's life, so it cannot be held against the reads of one slice.
   if (!run.slice)
-    profile.mapping_work_bytes = baseline != nullptr ? baseline->mapping_work_bytes : summary.mapping_work();
-  profile.effect = effect_of(summary, profile.mapping_work_bytes);
+    profile.mapping_work = baseline != nullptr ? baseline->mapping_work : summary.scoped_mapping_work();
+  profile.effect = effect_of(summary, profile.mapping_work);
   profile.failure = run.failure;
   profile.wall_seconds = run.usage.wall_seconds;
   profile.modified_files = run.modified_files;
@@ -53,15 +53,23 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
 
   profile.seen = summary.coverage.reads();
   if (run.succeeded()) profile.read_bytes = totals.read_bytes;
-  if (profile.seen >= Seen::most) profile.work_bytes = profile.read_bytes + totals.mapping_touched_bytes;
+  profile.mapping_touched_bytes = totals.mapping_touched_bytes;
+  if (const auto touched = totals.mapping_touched_bytes.value)
+    profile.touched_in_scope = std::min(*touched, summary.mapping_work_in_scope(totals));
+  if (profile.seen >= Seen::most) profile.work_bytes = profile.read_bytes + Amount(profile.touched_in_scope);
   profile.work_bytes.accuracy = summary.throughput().accuracy;
   profile.read_calls = totals.read_calls;
   profile.direct_bytes = totals.direct_bytes + totals.loaded_direct_bytes;
   profile.loaded_bytes = totals.loaded_bytes;
   profile.copy_memory_bytes = summary.used.copy_memory_bytes;
-  profile.own_touched_bytes = own.touched_bytes.value_or(0);
+  const uint64_t mapping_bytes = own.mapping_touched_bytes.value_or(0);
+  const uint64_t first_touched = std::min(mapping_bytes, summary.mapping_work_in_scope(own));
+  profile.own_touched_bytes = excess(own.touched_bytes.value_or(0), mapping_bytes - first_touched);
+  if (run.succeeded() && profile.seen >= Seen::most)
+    profile.file_work = {own.read_bytes + first_touched, profile.own_touched_bytes, own.mapping_work(),
+                         summary.wall_seconds};
+  profile.uncounted_file = summary.used.uncounted_file;
   profile.mapped_bytes = totals.mapped_bytes;
-  profile.mapping_touched_bytes = totals.mapping_touched_bytes;
   profile.touched_bytes = totals.touched_bytes;
   profile.read_chars = run.usage.read_chars;
   profile.processes = summary.processes.size();

@@ -7,6 +7,14 @@
 
 namespace readshim {
 
+// What a run did with the program's own files. Of a server, under its load.
+struct FileWork {
+  uint64_t bytes = 0;           // read, or touched for the first time
+  uint64_t distinct_bytes = 0;  // of those
+  uint64_t mapped_bytes = 0;    // the most that it can have used through mappings, again and again
+  double seconds = 0;
+};
+
 // What one untimed, logged run of an arm showed.
 struct Profile {
   Effect effect;
@@ -18,12 +26,15 @@ struct Profile {
   uint64_t read_calls = 0;
   uint64_t direct_bytes = 0;
   uint64_t loaded_bytes = 0;
-  uint64_t copy_memory_bytes = 0;
+  Amount copy_memory_bytes = 0;
+  std::optional<FileWork> file_work;  // unknown if it failed, or much was not seen
+  std::string uncounted_file;         // see Resources
   uint64_t own_touched_bytes = 0;  // of the files whose cache state is set; a lower bound without page counts
   std::optional<uint64_t> mapped_bytes;
   Amount mapping_touched_bytes;
+  std::optional<uint64_t> touched_in_scope;  // of those; see MappingWork
   Amount touched_bytes;
-  uint64_t mapping_work_bytes = 0;     // see Figures::mapping_work()
+  MappingWork mapping_work;
   std::optional<uint64_t> read_chars;  // the kernel's count, which timed runs have too
   size_t processes = 0;
   bool has_uncounted_processes = false;  // whose usage the kernel discarded, since nobody waited for them

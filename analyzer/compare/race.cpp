@@ -73,6 +73,7 @@ void Race::take_early_look(size_t rounds) {
         !arm->is_control() && speedup.low.value_or(0) < least && speedup.high.value_or(INFINITY) >= least;
     if (!spans_gate && !arm->is_control() && has_clearly_lost(speedup)) {
       arm->stopped_early = true;
+      arm->lost_at = speedup;
     } else if (!spans_gate &&
                is_settled(estimate_speedup(evidence, Look::early).value_or(Speedup{}), rounds)) {
       settled.push_back(arm);

@@ -49,9 +49,13 @@ void note_harm(Arm& arm, const RunResult& run) {
 
 }  // namespace
 
-RunResult Referee::run_workload(const Arm& arm, std::optional<abi::TouchMode> profile) {
+RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile) {
   const double by_default = expects_slower_run_ ? INFINITY : 10 + 100 * longest_baseline_seconds_;
-  RunResult result = workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default)});
+  // The baseline's profile maps fewer pages than a real run, so its memory is that of its first run.
+  const bool samples_memory = arm.is_baseline() ? !reference_digest_ : profile.has_value();
+  RunResult result =
+      workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default), samples_memory});
+  if (result.memory && result.succeeded()) arm.record.memory = result.memory;
   seconds_spent_ += result.cost_seconds;
   // Counting pages exactly slows a program down, so such a run is no measure of the baseline.
   if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact) {

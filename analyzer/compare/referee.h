@@ -35,7 +35,7 @@ class Referee {
   double seconds_for_a_run() const { return seconds_for_a_run_; }
 
  private:
-  RunResult run_workload(const Arm& arm, std::optional<abi::TouchMode> profile);
+  RunResult run_workload(Arm& arm, std::optional<abi::TouchMode> profile);
   RunResult run_and_record(Arm& arm, std::optional<abi::TouchMode> profile = {});
 
   const RaceRules& rules_;

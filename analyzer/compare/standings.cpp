@@ -87,7 +87,9 @@ void Standings::conclude(const RaceRules& rules, bool compared_files) {
       arm.verdict = Verdict::not_applied;
     } else {
       const Evidence against_baseline = evidence(arm, baseline(), rules);
-      arm.speedup = estimate_speedup(against_baseline, arm.stopped_early ? Look::early : Look::last);
+      arm.speedup = arm.lost_at
+                        ? arm.lost_at
+                        : estimate_speedup(against_baseline, arm.stopped_early ? Look::early : Look::last);
       arm.verdict = judge(arm.speedup.value_or(Speedup{}));
       if (arm.verdict == Verdict::inconclusive) arm.rounds_needed = estimate_rounds_needed(against_baseline);
     }
@@ -103,6 +105,7 @@ void Standings::drop_last_rounds() {
       if (arm.samples.empty() || arm.samples.back().round != last) continue;
       was_idle = was_idle || arm.samples.back().score <= 0;
       arm.samples.pop_back();
+      arm.lost_at.reset();
     }
     return was_idle;
   };

@@ -42,11 +42,12 @@ enum class Verdict : uint8_t {
   changed_output,
   timed_out,
   out_of_memory,
-  unsafe
+  unsafe,
+  less_work
 };
 inline constexpr auto kVerdictNames = std::to_array<std::string_view>(
     {"baseline", "faster", "slower", "no-difference", "inconclusive", "not-applied", "changed-output",
-     "timed-out", "out-of-memory", "unsafe"});
+     "timed-out", "out-of-memory", "unsafe", "less-work"});
 inline std::string_view name_of(Verdict verdict) { return kVerdictNames[static_cast<size_t>(verdict)]; }
 
 // What the rounds showed of one arm against another.

@@ -19,7 +19,7 @@ bool evict_within(const File& file, std::chrono::seconds patience) {
   for (const auto deadline = std::chrono::steady_clock::now() + patience;;
        std::this_thread::sleep_for(20ms)) {
     evict(file);
-    if (resident_bytes(file).value_or(0) <= file.size() / 20) return true;
+    if (least_resident_bytes(file).value_or(0) <= file.size() / 20) return true;
     if (std::chrono::steady_clock::now() >= deadline) return false;
   }
 }

@@ -9,6 +9,7 @@
 #include "analyzer/compare/plan.h"
 #include "analyzer/compare/written_files.h"
 #include "analyzer/metric/metric.h"
+#include "analyzer/run/process/memory_watch.h"
 #include "analyzer/run/tracing/switchboard.h"
 #include "shim/abi/trace_format.h"
 
@@ -20,6 +21,7 @@ struct RunRequest {
   // If set, the run is a profile: its calls are logged, and mapped pages are counted this way.
   std::optional<abi::TouchMode> profile = {};
   double timeout_seconds = INFINITY;
+  bool samples_memory = false;  // which disturbs its times
 };
 
 // The figures of one run.
@@ -47,6 +49,7 @@ struct RunResult : Measurement {
   std::vector<FileNames> modified_files;     // for a profile, or a policy that says `stable`
   std::shared_ptr<const Summary> summary;    // for a profile
   Findings findings;                         // of that summary
+  std::optional<TreeMemory> memory;          // if that was asked for
 
   bool succeeded() const { return ending == Ending::succeeded; }
   void fail(const Failure& why, bool timed_out = false) {
@@ -77,6 +80,7 @@ struct SideEffects {
   std::vector<std::string> left_behind;  // by the latest run that left any process
   size_t runs_that_left_processes = 0;
   bool used_terminal = false;
+  bool printed_output = false;
   WrittenFiles::Report written_files;
   uint64_t bytes_past_cap = 0;  // the most, after any timed run
 

@@ -235,7 +235,7 @@ TEST_F(Compare, SweepsAndEveryFormat) {
             "io baseline buffered:chunk=4K buffered:chunk=64K buffered:chunk=1M\n");
   EXPECT_CONTAINS(ok(command + "html cksum data"), "across the sweep");
   EXPECT_CONTAINS(ok(command + "markdown cksum data"), "| verdict | baseline |");
-  EXPECT_CONTAINS(ok(command + "text cksum data"), "peak memory");
+  EXPECT_CONTAINS(ok(command + "text cksum data"), "largest process");
 }
 
 TEST_F(Compare, CtrlCEndsTheChildAndPrintsWhatWasMeasured) {
@@ -280,6 +280,25 @@ TEST_F(Compare, TheCacheStateCanBeSwept) {
   expect_refusal("readshim compare --sweep m=1G --memory {m} " + sweep + "true", "only one at a time");
   REQUIRE_FEATURE("direct I/O");
   EXPECT_GE(result["arms"][0]["device_bytes"], 4 << 20);
+}
+
+TEST_F(Compare, AnInputThatOneRunWouldUseUpIsRefused) {
+  make_data("lines", 1 << 20);
+  expect_refusal("readshim compare --io mmap cksum <(seq 9)", "only the first run could read /dev/fd/");
+  expect_refusal("readshim compare --vs 'cksum <&5' cksum lines 5<lines",
+                 "only the first run could read <&5");
+  // Each of these gives every run all of it.
+  EXPECT_EQ(compared("--runs 1 --io native cksum /dev/fd/5 5<lines")["arms"][1]["same_output"], true);
+  EXPECT_EQ(compared("--runs 1 --io native bash -c 'cksum <(cat lines)'")["arms"][1]["same_output"], true);
+}
+
+TEST_F(Compare, AnArmWithAFailedRunFailsTheGate) {
+  const Json result = compared(
+      "--runs 3 --min-speedup 0.00001 --metric '(.*)' --vs 'echo >> runs; test $(wc -l < runs) != 3 && echo "
+      "1.000' echo 1.000",
+      2);
+  EXPECT_EQ(result["arms"][1]["failed_runs"], 1);
+  EXPECT_CONTAINS(result["reasons"][0].get<std::string>(), "failed in 1 of");
 }
 
 }  // namespace

@@ -104,6 +104,50 @@ TEST_F(Servers, AnArmThatKillsTheServerIsBlamedAndTheOthersGoOn) {
   EXPECT_EQ(arms[2]["runs"], 2);
 }
 
+TEST_F(Servers, ALoadNeverGoesToAServerThatWasThereBefore) {
+  ok("file_server serve daemon >/dev/null 2>&1; until file_server ask 0; do sleep 0.01; done");
+  for (const std::string verb : {"run", "compare", "compare --live", "tune"})
+    expect_error("readshim " + verb + kReady + "--load 'touch loaded' sleep 100",
+                 {"--ready succeeds before"});
+  ok("! test -e loaded; file_server kill; while grep -qs file_server /proc/$(cat server.pid)/cmdline; do "
+     "sleep 0.01; done");
+  EXPECT_EQ(run("test -e loaded").status, 1);
+  // One that waits for the server by itself does not succeed either.
+  ok("readshim run -q --ready 'until file_server ask 0; do sleep 0.01; done' --load 'file_server ask 1' "
+     "file_server serve");
+}
+
+TEST_F(Servers, AServerThatAnswersWithoutItsFilesIsNotRanked) {
+  const std::string arms =
+      "--runs 3 --min-speedup 0.0001 --vs 'file_server serve errs' --vs 'file_server serve forks'" + kReady;
+  const std::string quiet = "--load 'file_server ask 200 >/dev/null' file_server serve";
+  const std::string rate =
+      "--metric 'rate (.*)' --higher-is-better --load 'file_server ask 200; sleep 0.3; echo rate 7.000' "
+      "file_server serve";
+  for (const std::string& load : {quiet, rate}) {
+    const Json result = compared(arms + load, 2);
+    EXPECT_EQ(result["arms"][1]["verdict"], "less-work") << load;
+    EXPECT_TRUE(result["arms"][1]["speedup"]["estimate"].is_null());
+    EXPECT_NE(result["arms"][2]["verdict"], "less-work");
+    EXPECT_EQ(result["gate"]["below"][0], "file_server serve errs");
+    EXPECT_CONTAINS(message_of(result["warnings"], "less-work"), "--check");
+  }
+  EXPECT_EQ(compared(arms + "--check true " + rate)["arms"][1]["verdict"], "no-difference");
+}
+
+TEST_F(Servers, TheResultSaysWhetherTheStartIsTimed) {
+  make_data("runtime", 1 << 20);
+  const std::string arm = "--runs 1 --io preread:stable ";
+  const std::string waits = compared(arm + kReady + "--load true file_server serve maps")["reasons"].dump();
+  EXPECT_CONTAINS(waits, "starts is not timed");
+  const std::string at_once =
+      compared(arm +
+               "--load 'until file_server ask 0; do sleep 0.01; done' file_server serve maps")["reasons"]
+          .dump();
+  EXPECT_CONTAINS(at_once, "start is timed too");
+  EXPECT_LACKS(at_once, "not timed");
+}
+
 TEST_F(Servers, CtrlCStopsTheServerInItsOwnWay) {
   for (const std::string verb : {"compare", "compare --live", "run -q"}) {
     const Result result = run("set -m; rm -f loaded stopped; readshim " + verb + kReady +

@@ -82,6 +82,17 @@ TEST(Race, DropsALoserAndKeepsToTheBudget) {
   EXPECT_EQ(race.arms[1].samples.size(), 10U);
 }
 
+TEST(Race, ALoserStaysOneWhenAnotherArmTurnsNoisy) {
+  RaceRules rules = with_runs(std::nullopt);
+  rules.budget_seconds = 200;
+  const FakeRace race(2, rules, [](int arm, int run) {
+    const double noise = arm == 2 && run > 12 ? (run % 4 < 2 ? 1.6 : 0.6) : 1 + run % 5 / 200.0;
+    return taking((arm == 1 ? 2 : 1) * noise);
+  });
+  EXPECT_EQ(race.arms[1].samples.size(), 3U);
+  EXPECT_EQ(race.arms[1].verdict, Verdict::slower);
+}
+
 TEST(Race, AnEarlyStopIsNotWhatFailsTheGate) {
   RaceRules rules;
   rules.budget_seconds = 1000;

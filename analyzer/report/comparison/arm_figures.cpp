@@ -17,7 +17,7 @@ Quantity wall_seconds(const ArmFigure::Source& of) {
   return spread ? Quantity((*spread).*kPart) : Quantity();
 }
 
-template <uint64_t Profile::*kFigure>
+template <auto kFigure>
 Quantity of_profile(const ArmFigure::Source& of) {
   return of.arm.profile ? Quantity(of.profile.*kFigure) : Quantity();
 }
@@ -26,6 +26,17 @@ Quantity of_profile(const ArmFigure::Source& of) {
 template <auto kFigure>
 Quantity counted(const Comparison& comparison, const Usage& usage) {
   return comparison.has_uncounted_processes() ? Quantity() : std::invoke(kFigure, usage);
+}
+
+Quantity device_bytes(const Comparison& comparison, const Usage& usage) {
+  return comparison.knows_device_bytes() ? Quantity(usage.device_bytes) : Quantity();
+}
+
+// Samples can miss the peak.
+template <uint64_t TreeMemory::*kPart>
+Quantity tree_memory(const ArmFigure::Source& of) {
+  const std::optional<TreeMemory>& memory = of.arm.record.memory;
+  return memory ? Quantity((*memory).*kPart, Accuracy::lower) : Quantity();
 }
 
 template <auto kFigure>
@@ -52,8 +63,12 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
     {"system_seconds", seconds, nullptr, nullptr, nullptr, counted<&Usage::system_seconds>},
     {"minor_faults", whole, "minor faults", nullptr, nullptr, counted<&Usage::minor_faults>},
     {"major_faults", whole, "major faults", nullptr, nullptr, counted<&Usage::major_faults>},
-    {"device_bytes", bytes, "device bytes", nullptr, nullptr, counted<&Usage::device_bytes>},
-    {"peak_memory_bytes", bytes, "peak memory", nullptr, nullptr, counted<&Usage::peak_memory_bytes>},
+    {"device_bytes", bytes, "device bytes", nullptr, nullptr, device_bytes},
+    {"peak_memory_bytes", bytes, "largest process", nullptr, nullptr, counted<&Usage::peak_memory_bytes>},
+    {"private_memory_bytes", bytes, "private memory*", nullptr, tree_memory<&TreeMemory::private_bytes>,
+     nullptr, nothing, "private_memory_accuracy"},
+    {"shared_memory_bytes", bytes, "shared memory*", nullptr, tree_memory<&TreeMemory::shared_bytes>, nullptr,
+     nothing, "shared_memory_accuracy"},
     {"cap_peak_bytes", bytes, "peak with cache", nullptr, nullptr, of_cap<&CapUsage::peak_bytes>, cap},
     {"reclaimed_bytes", bytes, "reclaimed", nullptr, nullptr, of_cap<&CapUsage::reclaimed_bytes>, cap},
     {"refault_bytes", bytes, "refaults", nullptr, nullptr, of_cap<&CapUsage::refault_bytes>, cap},
@@ -64,10 +79,11 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
     {"latency_ns/p50", nanoseconds, "read p50*", "read p50*", OF_ARM(of.profile.latency_at(0.5))},
     {"latency_ns/p95", nanoseconds, nullptr, nullptr, OF_ARM(of.profile.latency_at(0.95))},
     {"latency_ns/p99", nanoseconds, "read p99*", "read p99*", OF_ARM(of.profile.latency_at(0.99))},
-    {"rewritten_share", units::percent, "rewritten*", "rewritten*",
-     OF_ARM(of.profile.effect.rewritten_share)},
+    {"rewritten_share", units::percent, "rewritten*", "rewritten*", OF_ARM(of.profile.effect.rewritten_share),
+     nullptr, nothing, "rewritten_share_accuracy"},
     {"loaded_bytes", bytes, nullptr, nullptr, of_profile<&Profile::loaded_bytes>},
-    {"load_memory_bytes", bytes, nullptr, nullptr, of_profile<&Profile::copy_memory_bytes>},
+    {"load_memory_bytes", bytes, nullptr, nullptr, of_profile<&Profile::copy_memory_bytes>, nullptr, nothing,
+     "load_memory_accuracy"},
     {"rounds_needed", whole, nullptr, nullptr, OF_ARM(of.arm.rounds_needed)},
     {"failed_runs", whole, nullptr, nullptr, OF_ARM(of.arm.record.failures)},
 });

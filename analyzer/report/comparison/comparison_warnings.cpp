@@ -26,8 +26,7 @@ Finding passed_on(const Comparison& comparison, const Finding& finding, const st
 
 void warn_of_runs(const Comparison& comparison, const Arm& arm, Findings& warnings) {
   const Record& record = arm.record;
-  const std::string tally =
-      fmt::format("{} of {}", record.failures, count(record.failures + record.successes, "run"));
+  const std::string tally = record.failures_in_words();
   if (record.blamed_for) {
     const bool hung = arm.verdict == Verdict::timed_out;
     warnings.add(hung                                    ? Id::timed_out
@@ -49,6 +48,13 @@ void warn_of_runs(const Comparison& comparison, const Arm& arm, Findings& warnin
     warnings.add(Id::failed_runs, "{} of {} failed, and {} left out. The last time, the program {}", tally,
                  arm.label(), record.failures == 1 ? "was" : "were", record.last_failure.on_one_line());
   }
+  if (arm.verdict == Verdict::less_work)
+    warnings.add(Id::less_work,
+                 "{} is not ranked: for its score, its server used {} of the bytes of files that the "
+                 "baseline's does, as one would "
+                 "that answers with errors. Check its answers. If they are right, as from a larger cache, "
+                 "give a --check command that confirms them.",
+                 arm.label(), arm.work_share > 0 ? units::percent(arm.work_share) : "none");
   if (arm.verdict == Verdict::not_applied && arm.profile) {
     const Effect& effect = arm.profile->effect;
     warnings.add(Id::not_applied, "{} was not timed: {}.", arm.label(), effect.why_not);
@@ -94,14 +100,15 @@ struct OddRuns {
 
 OddRuns count_odd_runs(const Comparison& comparison, bool cold) {
   const uint64_t noise = std::max(256 * units::kKiB, comparison.cache.bytes / 200);
+  const bool may_compress = comparison.cache.storage && comparison.cache.storage->allows.may_compress();
   OddRuns found;
   for (const Arm& arm : comparison.arms) {
-    if (!arm.profile || (!cold && arm.bypasses_cache())) continue;
+    if (!arm.profile || !comparison.knows_device_bytes() || (!cold && arm.bypasses_cache())) continue;
     const uint64_t used = arm.profile->own_touched_bytes;
     for (const Sample& sample : arm.samples) {
       const uint64_t device = sample.usage.device_bytes;
       ++found.runs;
-      if (cold ? device == 0 || device + noise < used / 4 * 3 : device > noise)
+      if (cold ? device == 0 || (!may_compress && device + noise < used / 4 * 3) : device > noise)
         found = {found.runs, found.odd + 1, device, used};
     }
   }
@@ -132,14 +139,14 @@ void warn_of_cache(const Comparison& comparison, Findings& warnings) {
                  "The runs were not cold: {} could not be evicted. Files on tmpfs, and pages that another "
                  "process has mapped, stay in memory.",
                  printable(cache.not_evicted));
-  } else if (found.odd > 0 && !comparison.has_uncounted_processes()) {
+  } else if (found.odd > 0) {
     const std::string before_load =
         comparison.workload.has_untimed_start ? "What the server read before the load is cached again. " : "";
     warnings.add(
-        Id::not_evicted,
-        "{} of {} were not cold: the last of them took {} from the device, and the program uses {} of files. "
-        "{}",
-        found.odd, count(found.runs, "run"), bytes(found.device_bytes), bytes(found.used_bytes),
+        Id::not_evicted, "{} of {} were not cold: the last of them took {} from the device{}. {}", found.odd,
+        count(found.runs, "run"), bytes(found.device_bytes),
+        found.used_bytes > 0 ? fmt::format(", and the program uses {} of files", bytes(found.used_bytes))
+                             : "",
         cache.vanished.empty()
             ? before_load +
                   "What the program writes and reads back, or finds in holes, never comes from there."

@@ -67,6 +67,8 @@ std::string why_no_winner(const Comparison& comparison) {
     parts.push_back(undecided + " could not be told apart from " + comparison.workload.baseline);
   if (!undecided.empty()) return join(parts, "; ") + ". " + what_would_tell(comparison);
   if (!far_behind.empty()) return join(parts, "; ") + ".";
+  if (const std::string idle = named(Verdict::less_work); !idle.empty())
+    return fmt::format("{} did far less work than {}.", idle, comparison.workload.baseline);
   if (!lost.empty() || !named(Verdict::no_difference).empty())
     return fmt::format("nothing tried beats {}.", comparison.workload.baseline);
   if (const std::string hung = named(Verdict::timed_out); !hung.empty()) return hung + " timed out.";
@@ -95,14 +97,14 @@ std::string what_changed(const Comparison& comparison, const Arm& arm) {
   }
   const double device_before = median_of(baseline, &Usage::device_bytes);
   const double device_after = median_of(arm, &Usage::device_bytes);
-  if (std::max(device_before, device_after) >= units::kMiB && is_counted)
+  if (std::max(device_before, device_after) >= units::kMiB && comparison.knows_device_bytes())
     parts.push_back(
         fmt::format("bytes from the device went from {} to {}", bytes(device_before), bytes(device_after)));
   const auto median_latency = [](const Arm& of) {
     return of.profile ? static_cast<double>(of.profile->latency_at(0.5).value_or(0)) / 1e9 : 0;
   };
   if (median_latency(baseline) > 0 && median_latency(arm) > 0 && arm.profile &&
-      arm.profile->effect.rewritten_share > 0.0 && arm.profile->loaded_bytes == 0) {
+      arm.profile->effect.rewritten_share.value > 0.0 && arm.profile->loaded_bytes == 0) {
     parts.push_back(fmt::format("in the profile, the median of {} went from {} to {}",
                                 units::count(arm.profile->read_calls, "read"),
                                 seconds(median_latency(baseline)), seconds(median_latency(arm))));
@@ -138,7 +140,7 @@ void explain_winner(const Comparison& comparison, const Arm& winner, std::vector
   }
   std::string text = what_changed(comparison, winner);
   const std::optional<Profile>& before = comparison.baseline().profile;
-  if (before && winner.profile && winner.profile->effect.rewritten_share > 0.0 &&
+  if (before && winner.profile && winner.profile->effect.rewritten_share.value > 0.0 &&
       winner.profile->loaded_bytes == 0 && !comparison.workload.runs_are_slices &&
       comparison.throughput_of(winner).value)
     text += gaining_files(*before, *winner.profile);
@@ -157,10 +159,11 @@ std::string cost_of_copies(const Comparison& comparison, const Arm& arm) {
   return fmt::format(
       "Under {}, the shim loads {}{}, and holds {} of memory that the kernel cannot take back.", arms,
       bytes(after.loaded_bytes),
-      before.mapping_touched_bytes.value
+      before.mapping_touched_bytes.value > 0U ||
+              (before.mapping_touched_bytes.value && !before.mapping_touched_bytes.may_be_low())
           ? " where the program touches " + before.mapping_touched_bytes.in_words(bytes)
           : "",
-      bytes(after.copy_memory_bytes));
+      after.copy_memory_bytes.in_words(bytes));
 }
 
 bool reads_ahead(const abi::Rule& rule) { return rule.advice != abi::Advice::random; }
@@ -228,10 +231,12 @@ std::string gate_in_words(const Comparison& comparison) {
   for (const Arm* arm : below) {
     const Speedup speedup = arm->speedup.value_or(Speedup{});
     const bool is_high_enough = speedup.low >= comparison.plan.min_speedup;
-    causes.push_back(arm->label() + (!arm->speedup    ? fmt::format(" is {}", name_of(arm->verdict))
-                                     : !speedup.low   ? " has too few rounds for an interval"
-                                     : is_high_enough ? " cannot be ranked; see the warnings"
-                                                      : " is " + in_words(speedup)));
+    const Record& record = arm->record;
+    causes.push_back(arm->label() + (!arm->speedup         ? fmt::format(" is {}", name_of(arm->verdict))
+                                     : record.failures > 0 ? " failed in " + record.failures_in_words()
+                                     : !speedup.low        ? " has too few rounds for an interval"
+                                     : is_high_enough      ? " cannot be ranked; see the warnings"
+                                                           : " is " + in_words(speedup)));
   }
   return gate +
          " not met: " + (causes.empty() ? "the comparison did not run to a good end" : join(causes, "; ")) +
@@ -241,7 +246,8 @@ std::string gate_in_words(const Comparison& comparison) {
 bool copies_from_a_mapping(const Comparison& comparison) {
   return comparison.workload.is_the_program && std::ranges::any_of(comparison.arms, [](const Arm& arm) {
            return !arm.samples.empty() && arm.profile && arm.policy &&
-                  arm.policy->reads_from(abi::Source::mapping) && arm.profile->effect.rewritten_share > 0.0;
+                  arm.policy->reads_from(abi::Source::mapping) &&
+                  arm.profile->effect.rewritten_share.value > 0.0;
          });
 }
 
@@ -250,6 +256,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
   const Arm& baseline = comparison.baseline();
   if (const Arm* winner = comparison.winner()) explain_winner(comparison, *winner, reasons);
   hold_against_commands(comparison, reasons);
+  const Service& service = comparison.plan.service;
   bool direct_when_warm = false;
   for (const Arm& arm : comparison.arms) {
     if (arm.samples.empty() || !arm.profile || !arm.policy) continue;
@@ -261,7 +268,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
     if (arm.profile->loaded_bytes > 0) {
       const std::string cost =
           cost_of_copies(comparison, arm) +
-          (comparison.workload.has_untimed_start ? " What it loads as the server starts is not timed." : "");
+          (service.waits_for_start() ? " What it loads as the server starts is not timed." : "");
       if (std::ranges::count(reasons, cost) == 0) reasons.push_back(cost);
     }
     const bool fetched_more =
@@ -275,6 +282,17 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
   std::vector<std::string> caveats;
   if (comparison.workload.caveat != nullptr && !baseline.samples.empty())
     caveats.emplace_back(comparison.workload.caveat);
+  if (service.is_server() && !service.waits_for_start() && !comparison.workload.runs_are_slices &&
+      !baseline.samples.empty())
+    caveats.emplace_back(
+        "With no --ready, the load starts together with the server, so the server's start is timed too.");
+  if (const std::string file = comparison.uncounted_file(); !file.empty())
+    caveats.push_back(fmt::format(
+        "Device bytes are unknown, since the kernel does not count what the file system of {} fetches.{}",
+        printable(file),
+        comparison.plan.conditions.cache == CacheState::cold
+            ? " A cache that it keeps of its own is not emptied."
+            : ""));
   constexpr double kShortSeconds = 0.1;
   if (std::ranges::any_of(comparison.arms, &Arm::is_command) && !comparison.workload.has_untimed_start &&
       comparison.workload.score == Score::wall_seconds &&

@@ -86,12 +86,13 @@ Blocks verdict_of(const Result& result) {
 
 Paragraph footnote(const Result& result) {
   if (result.runs_are_slices()) return {"* From one logged slice of each arm, before the timed ones."};
-  return {
-      fmt::format("* From one logged run of each arm, apart from the timed ones. Throughput is its bytes "
-                  "over the median time.{}",
-                  result.server ? " The time is the load's. The rest is the server's in that time, but its "
-                                  "peak memory is since its start."
-                                : "")};
+  return {fmt::format(
+      "* From one run of each arm, apart from the timed ones. Memory is of all its processes. Throughput is "
+      "its bytes "
+      "over the median time.{}",
+      result.server
+          ? " The time is the load's. The rest is the server's in that time, but memory is of its whole life."
+          : "")};
 }
 
 Blocks sweep_evidence(const Result& result, const Condition& condition, bool as_page) {
