@@ -4,35 +4,53 @@
 // kernel makes such reads wait for one another anyway, so the wait here cannot cause a deadlock.
 #pragma once
 
-#include <deque>
+#include <compare>
+#include <list>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "analyzer/ptrace/tracee.h"
 
 namespace readshim::outside {
 
+struct ReadAtPosition {
+  pid_t process = 0;
+  Syscall call;
+};
+
+// Equal if they share a position.
+std::strong_ordering compare_positions(const ReadAtPosition& one, const ReadAtPosition& other);
+
 class Turns {
  public:
+  using Compare = std::function<std::strong_ordering(const ReadAtPosition&, const ReadAtPosition&)>;
+  // Each comparison is a system call. So the reads in progress are kept in order, and a new one is compared
+  // with only a few of them and with none of those that wait.
+  explicit Turns(Compare compare = compare_positions) : compare_(std::move(compare)) {}
+
   // For a read at the position of its first argument. If it must wait, it is kept for next().
   bool must_wait(pid_t process, const Syscall& call);
-  void begin(pid_t process, const Syscall& call) { reading_.push_back({process, call}); }
+  void begin(pid_t process, const Syscall& call);
   // The thread's call is over, or the thread is.
   void end(pid_t thread);
   // A read that has waited and may go now.
   std::optional<Syscall> next();
 
  private:
-  struct Read {
-    pid_t process;
-    Syscall call;
-    pid_t waits_for = 0;
+  using Read = ReadAtPosition;
+  using Line = std::list<pid_t>;  // of threads, some of which may have been killed
+  struct Turn {
+    Read read;
+    Line line = {};  // for the same position
   };
-  // The thread that is reading at the same position, or 0.
-  pid_t rival_of(const Read& read) const;
+  // Where in `turns_` the read's position belongs, and whether it is there.
+  std::pair<std::vector<Turn>::iterator, bool> place_of(const Read& read);
 
-  std::vector<Read> reading_;
-  std::deque<Read> waiting_;
+  Compare compare_;
+  std::vector<Turn> turns_;  // in the order of `compare_`
+  std::vector<Line> freed_;  // whose turn has ended
+  std::unordered_map<pid_t, Read> waiting_;
 };
 
 }  // namespace readshim::outside
