@@ -21,7 +21,8 @@ class ChunkReader {
     if (position_ >= length_) return false;
     position_ = static_cast<size_t>(codec_.decode(&bytes_[position_], call) - bytes_.data());
     constexpr uint64_t kLongestRead = uint64_t{1} << 31;
-    const bool sound = position_ <= length_ && call.duration < uint64_t{1} << 56 &&
+    call.duration = abi::without_step_back(call.duration);
+    const bool sound = position_ <= length_ && call.duration < abi::kLongestDuration &&
                        call.offset >= abi::kUnknownOffset && call.offset < static_cast<int64_t>(kMaxOffset) &&
                        call.rewritten <= call.bytes() &&
                        (!abi::is_read(call.kind.op) || call.bytes() <= std::min(call.length, kLongestRead));

@@ -65,6 +65,9 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
     case abi::FactKind::tally: {
       abi::TallyFact fact{};
       if (!bytes.take(fact)) return false;
+      // Earlier releases let a step back of the clock into a tally, where it passes for the longest call.
+      fact.ticks = abi::without_step_back(fact.ticks);
+      if (fact.longest_ticks >= abi::kLongestDuration) fact.longest_ticks = fact.ticks;
       image.tallies.push_back(fact);
       return true;
     }
@@ -79,6 +82,7 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
     case abi::FactKind::copy: {
       abi::CopyFact fact{};
       if (!bytes.take(fact) || fact.bytes >= kMaxOffset) return false;
+      fact.ticks = abi::without_step_back(fact.ticks);
       image.copies.push_back(fact);
       return true;
     }

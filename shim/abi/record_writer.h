@@ -136,8 +136,9 @@ class RecordWriter {
       return tally;
     }
     increase(tally->calls, 1);
-    increase(tally->ticks, call.duration);
-    raise_to(std::atomic_ref(tally->longest_ticks), call.duration);
+    const uint64_t duration = without_step_back(call.duration);
+    increase(tally->ticks, duration);
+    raise_to(std::atomic_ref(tally->longest_ticks), duration);
     if (bytes == 0) return tally;
     increase(tally->bytes, bytes);
     if (call.rewritten != 0) increase(tally->rewritten, call.rewritten);

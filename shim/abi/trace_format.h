@@ -53,6 +53,14 @@ struct ClockReading {
   uint64_t monotonic_ns;
 };
 
+inline constexpr uint64_t kLongestDuration = uint64_t{1} << 56;  // in ticks
+
+// The cycle counters of two processors may differ. A call that ends on the one that lags seems to end before
+// it began, and its duration wraps around. Its true length is lost, so it counts as taking no time.
+constexpr uint64_t without_step_back(uint64_t duration) {
+  return duration > 0 - kLongestDuration ? 0 : duration;
+}
+
 // The kernel's counters. They run on through exec.
 struct Usage {
   static constexpr uint64_t kUnknown = UINT64_MAX;
