@@ -49,7 +49,7 @@ Command export_command() {
 Examples:
   readshim export --format csv -o calls.csv
   readshim export --format perfetto --from 2s --to 2.1s --path '*.sst' -o calls.json
-  readshim export --format fio -o reads.log && fio --name=replay --read_iolog=reads.log
+  readshim export --format fio -o reads.log && fio --name=replay --read_iolog=reads.log --invalidate=0
 )"},
           export_calls};
 }

@@ -105,5 +105,43 @@ TEST_F(OddTraces, AStepBackInACopyOrAnOldTallyTakesNoTime) {
   EXPECT_EQ(file["load_seconds"], 0);
 }
 
+TEST_F(OddTraces, PerfettoEventsNestOrAreAsynchronous) {
+  add_process("one", {{Op::read, 10, 20},
+                      {Op::read, 12, 15},  // inside the first
+                      {Op::read, 18, 25},  // across its end
+                      {Op::read, 20, 30},
+                      {Op::read, 40, 50},
+                      {Op::read, 28, 45},  // after a step back
+                      {Op::uring_read, 60, 70},
+                      {Op::aio_read, 65, 75},
+                      {Op::read, 66, 80}});
+  const Json events = Json::parse(ok("readshim export --format perfetto"))["traceEvents"];
+  std::string seen;
+  for (size_t i = 1; i < events.size(); ++i) {
+    const Json event = events[i];
+    const auto phase = event["ph"].get<std::string>();
+    seen += phase + std::to_string(event["ts"].get<int>()) +
+            (phase == "X" ? "+" + std::to_string(event["dur"].get<int>())
+                          : "@" + event["id2"]["local"].get<std::string>()) +
+            " ";
+  }
+  EXPECT_EQ(
+      seen,
+      "X10+10 X12+3 b18@0x1 e25@0x1 X20+10 X40+10 b28@0x2 e45@0x2 b60@0x3 e70@0x3 b65@0x4 e75@0x4 X66+14 ");
+}
+
+TEST_F(OddTraces, FioOpensAPathOfTwoHostsOnceAndKeepsItCached) {
+  for (const char* host : {"one", "two"}) add_process(host, {{Op::pread, 10, 20}});
+  const std::string log = ok("readshim export --format fio | tail -n +2 | cut -d' ' -f3-");
+  EXPECT_EQ(log, "add\nopen\nread 0 1000\nread 0 1000\nclose\n");
+  if (run("command -v fio").status != 0) GTEST_SKIP() << "fio is not installed";
+  ok("readshim export --format fio -o reads.log");
+  const std::string example = ok("readshim export --help | grep -o 'fio --name.*'");
+  EXPECT_CONTAINS(ok(R"(cat "$SOURCE"/docs/reference/commands.md)"), example);
+  ok("readshim run -q -o replayed " + example);
+  EXPECT_EQ(file_in(report("replayed"), "data")["read_calls"], 2);
+  EXPECT_LACKS(ok("readshim export --format csv --path data replayed"), "DONTNEED");
+}
+
 }  // namespace
 }  // namespace readshim::outside

@@ -1,6 +1,8 @@
 #include "analyzer/report/export/exports.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "analyzer/analysis/tally/summarize.h"
@@ -58,6 +60,24 @@ void write_jsonl(ExportJob& job) {
       "null");
 }
 
+// The events on one thread's track, which must nest. Times are in whole nanoseconds, as they are written.
+class Track {
+ public:
+  // False if the event would cross another, or might.
+  bool add(double start, double end) {
+    if (start < last_start_) return false;
+    last_start_ = start;
+    while (!ends_.empty() && ends_.back() <= start) ends_.pop_back();
+    if (!ends_.empty() && end > ends_.back()) return false;
+    ends_.push_back(end);
+    return true;
+  }
+
+ private:
+  double last_start_ = -std::numeric_limits<double>::infinity();
+  std::vector<double> ends_;  // of the events that are open, the innermost last
+};
+
 void write_perfetto(ExportJob& job) {
   constexpr uint64_t kPidsPerHost = 1 << 22;  // the kernel's most, so that hosts do not collide
   const Names names(job.trace, json_text);
@@ -73,14 +93,29 @@ void write_perfetto(ExportJob& job) {
                       base + image.header.pid,
                       json_text((image.command.empty() ? "?" : image.command[0]) + " on " + image.host)));
   }
+  std::map<std::pair<uint64_t, uint64_t>, Track> tracks;
+  uint64_t last_id = 0;
   job.visit_calls([&](const TimedCall& timed) {
     const abi::Call& call = timed.call;
     const uint64_t base = bases.at(timed.image.host);
-    event(fmt::format(R"({{"ph":"X","name":"{}","cat":"{}","ts":{:.3f},"dur":{:.3f},"pid":{},"tid":{},)"
-                      R"("args":{{"path":{},"offset":{},"length":{},"result":{}}}}})",
-                      name_of(call.kind.op), name_of(call.kind.strategy), timed.start_ns / 1000,
-                      timed.duration_ns / 1000, base + timed.image.header.pid, base + call.thread,
-                      names.paths[timed.file], call.offset, call.length, call.result));
+    const uint64_t pid = base + timed.image.header.pid;
+    const uint64_t tid = base + call.thread;
+    const double start = std::round(timed.start_ns);
+    const double end = std::round(timed.start_ns + timed.duration_ns);
+    const std::string what = fmt::format(R"("name":"{}","cat":"{}","pid":{},"tid":{})", name_of(call.kind.op),
+                                         name_of(call.kind.strategy), pid, tid);
+    const std::string arguments = fmt::format(R"("args":{{"path":{},"offset":{},"length":{},"result":{}}})",
+                                              names.paths[timed.file], call.offset, call.length, call.result);
+    // A thread goes on while its queued reads are in flight, so those are never events of its own track.
+    const bool is_queued = call.kind.op == abi::Op::aio_read || call.kind.op == abi::Op::uring_read;
+    if (!is_queued && tracks[{pid, tid}].add(start, end)) {
+      event(fmt::format(R"({{"ph":"X",{},"ts":{:.3f},"dur":{:.3f},{}}})", what, start / 1000,
+                        (end - start) / 1000, arguments));
+    } else {
+      const std::string which = fmt::format(R"({},"id2":{{"local":"{:#x}"}})", what, ++last_id);
+      event(fmt::format(R"({{"ph":"b",{},"ts":{:.3f},{}}})", which, start / 1000, arguments));
+      event(fmt::format(R"({{"ph":"e",{},"ts":{:.3f}}})", which, end / 1000));
+    }
   });
   job.output.write("\n]}\n");
 }

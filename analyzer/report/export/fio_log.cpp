@@ -32,11 +32,18 @@ class FioLog {
 
   void add(const TimedCall& timed) {
     const abi::Call& call = timed.call;
-    if (!abi::is_read(call.kind.op) || call.result <= 0 || call.offset < 0 || timed.file == Trace::kNoFile ||
+    if (!abi::is_read(call.kind.op) || call.result <= 0 || timed.file == Trace::kNoFile ||
         job_.trace.files[timed.file].kind == abi::FileKind::pseudo)
       return;
+    if (call.offset < 0) {
+      ++reads_without_offset_;
+      return;
+    }
     microseconds_ = std::max(microseconds_, std::floor(timed.start_ns / 1000));
-    if (open(timed.file)) write(timed.file, fmt::format("read {} {}", call.offset, call.result));
+    LoggedFile* file = logged_file(timed.file);
+    if (file == nullptr) return;
+    open(*file);
+    write(*file, fmt::format("read {} {}", call.offset, call.result));
   }
 
   void finish() {
@@ -47,47 +54,56 @@ class FioLog {
       job_.warnings.push_back(
           fmt::format("left out '{}'{}: {}", printable(job_.trace.files[files[0]].path), others, why));
     }
+    if (reads_without_offset_ > 0)
+      job_.warnings.push_back("left out " + units::count(reads_without_offset_, "read") +
+                              " with no known offset");
   }
 
  private:
-  enum class State : uint8_t { new_file, left_out, closed, open };
   struct LoggedFile {
-    State state = State::new_file;
-    std::list<uint32_t>::iterator place;
+    std::string_view path;
+    std::optional<std::list<LoggedFile*>::iterator> place = {};  // while it is open
   };
 
-  void write(uint32_t index, std::string_view action) {
-    job_.output.write(fmt::format("{:.0f} {} {}\n", microseconds_, job_.trace.files[index].path, action));
+  void write(const LoggedFile& file, std::string_view action) {
+    job_.output.write(fmt::format("{:.0f} {} {}\n", microseconds_, file.path, action));
+  }
+
+  // Null if it is left out. fio knows a file only by its path, so files of several hosts may be one to it.
+  LoggedFile* logged_file(uint32_t index) {
+    std::optional<LoggedFile*>& known = files_[index];
+    if (known) return *known;
+    const TracedFile& traced = job_.trace.files[index];
+    if (const std::string why = why_left_out(traced, traced.host == host_); !why.empty()) {
+      left_out_[why].push_back(index);
+      return known.emplace(nullptr);
+    }
+    const auto [found, is_new] = by_path_.try_emplace(traced.path, LoggedFile{traced.path});
+    if (is_new) write(found->second, "add");
+    return known.emplace(&found->second);
   }
 
   void close_the_idlest() {
-    write(open_.front(), "close");
-    files_[open_.front()].state = State::closed;
+    write(*open_.front(), "close");
+    open_.front()->place.reset();
     open_.pop_front();
   }
 
-  bool open(uint32_t index) {
+  void open(LoggedFile& file) {
     constexpr size_t kMostOpen = 200;  // well within the usual limit of 1,024 descriptors
-    LoggedFile& file = files_[index];
-    if (file.state == State::new_file) {
-      const TracedFile& traced = job_.trace.files[index];
-      const std::string why = why_left_out(traced, traced.host == host_);
-      file.state = why.empty() ? State::closed : State::left_out;
-      why.empty() ? write(index, "add") : left_out_[why].push_back(index);
-    }
-    if (file.state == State::open) open_.splice(open_.end(), open_, file.place);
-    if (file.state != State::closed) return file.state == State::open;
+    if (file.place) return open_.splice(open_.end(), open_, *file.place);
     if (open_.size() == kMostOpen) close_the_idlest();
-    write(index, "open");
-    file = {State::open, open_.insert(open_.end(), index)};
-    return true;
+    write(file, "open");
+    file.place = open_.insert(open_.end(), &file);
   }
 
   ExportJob& job_;
   std::string host_ = host_name();
-  std::vector<LoggedFile> files_;
-  std::list<uint32_t> open_;  // the idlest first
+  std::map<std::string_view, LoggedFile> by_path_;
+  std::vector<std::optional<LoggedFile*>> files_;  // as in the trace, and nothing before the first read
+  std::list<LoggedFile*> open_;                    // the idlest first
   std::map<std::string, std::vector<uint32_t>> left_out_;
+  uint64_t reads_without_offset_ = 0;
   double microseconds_ = 0;
 };
 
