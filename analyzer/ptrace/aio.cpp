@@ -23,8 +23,10 @@ bool AioContexts::collect(pid_t thread, uint64_t address, Context& context) {
        next != ring->tail && next < ring->size && !context.flights.empty();) {
     const uint32_t count = std::min(kBatch, (next < ring->tail ? ring->tail : ring->size) - next);
     for (const io_event& event :
-         read_array<io_event>(thread, address + sizeof *ring + next * sizeof(io_event), count))
-      context.flights.end(mix(mix(0, event.obj), event.data), event.res);
+         read_array<io_event>(thread, address + sizeof *ring + next * sizeof(io_event), count)) {
+      if (const auto read = context.flights.end(mix(mix(0, event.obj), event.data)))
+        read.log->complete(read.ticket, event.res);
+    }
     next = (next + count) % ring->size;
   }
   context.next_event = ring->tail;
@@ -40,7 +42,7 @@ void AioContexts::collect_results(pid_t thread) {
 AtReturn AioContexts::submit(const Syscall& call) {
   constexpr uint64_t kMostRequests = 1 << 16;
   const uint64_t address = call.arguments[0];
-  Context& context = contexts_.try_emplace(address, log_).first->second;
+  Context& context = contexts_[address];
   if (!collect(call.thread, address, context)) {
     contexts_.erase(address);
     return [this](int64_t taken) {
@@ -48,31 +50,34 @@ AtReturn AioContexts::submit(const Syscall& call) {
     };
   }
   // Another thread may come upon their results before this one returns, so they are in flight from now.
-  std::vector<std::pair<uint64_t, std::optional<CallLog::Ticket>>> requests;
+  std::vector<std::pair<uint64_t, QueuedRead>> requests;
   std::map<uint32_t, std::optional<Target>> targets;
   for (const uint64_t pointer :
        read_array<uint64_t>(call.thread, call.arguments[2], std::min(call.arguments[1], kMostRequests))) {
     const auto request = read_value<iocb>(call.thread, pointer);
     if (!request) break;
-    auto& [key, ticket] = requests.emplace_back(mix(mix(0, pointer), request->aio_data), std::nullopt);
+    const uint64_t key = mix(mix(0, pointer), request->aio_data);
+    QueuedRead read;
     const bool is_vector = request->aio_lio_opcode == IOCB_CMD_PREADV;
     if (is_vector || request->aio_lio_opcode == IOCB_CMD_PREAD) {
       std::optional<Target>& target = targets[request->aio_fildes];
       if (!target) target = find_target(names_, {call.thread, static_cast<int>(request->aio_fildes)});
+      if (!target) break;  // the kernel stops at a closed descriptor too, and if it goes on, that is a gap
       const uint64_t length =
           is_vector ? vector_length(call.thread, request->aio_buf, request->aio_nbytes) : request->aio_nbytes;
-      if (target && target->file)
-        ticket = submit_read(log_, *target, call.as(abi::Op::aio_read, request->aio_offset, length));
+      if (target->file)
+        read = submit_read(log_, *target, call.as(abi::Op::aio_read, request->aio_offset, length));
     }
-    context.flights.begin(key, ticket);
+    context.flights.begin(key, read);
+    requests.emplace_back(key, read);
   }
   return [this, address, requests = std::move(requests)](int64_t taken) {
     if (taken > std::ssize(requests)) trace_.note_gap(abi::kGapAio);
     const auto found = contexts_.find(address);
     for (auto i = static_cast<size_t>(std::max<int64_t>(taken, 0)); i < requests.size(); ++i) {
-      const auto& [key, ticket] = requests[i];
-      if (ticket) log_.withdraw(*ticket);
-      if (found != contexts_.end()) found->second.flights.end(key, std::nullopt);
+      const auto& [key, read] = requests[i];
+      if (read) log_.withdraw(read.ticket);
+      if (found != contexts_.end()) found->second.flights.end(key);
     }
   };
 }

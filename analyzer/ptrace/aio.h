@@ -21,7 +21,6 @@ class AioContexts {
 
  private:
   struct Context {
-    explicit Context(CallLog& log) : flights(log) {}
     Flights flights;
     uint32_t next_event = 0;
   };

@@ -41,6 +41,11 @@ void CallLog::complete(Ticket ticket, int64_t result) {
   write_ready();
 }
 
+void CallLog::set_offset(Ticket ticket, int64_t offset) {
+  Entry* entry = find(ticket);
+  if (entry != nullptr && static_cast<uint64_t>(offset) < kMaxOffset) entry->call.offset = offset;
+}
+
 void CallLog::withdraw(Ticket ticket) {
   if (Entry* entry = find(ticket)) entry->state = State::withdrawn;
   write_ready();

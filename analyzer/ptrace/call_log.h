@@ -26,6 +26,8 @@ class CallLog {
   // `call.result` is what to record if its completion is never seen.
   Ticket submit(const abi::Call& call);
   void complete(Ticket ticket, int64_t result);
+  // For a read whose offset is learnt only as it ends. Call it before complete().
+  void set_offset(Ticket ticket, int64_t offset);
   // The kernel did not take it after all.
   void withdraw(Ticket ticket);
   // Stops waiting for the reads that were submitted before this time.

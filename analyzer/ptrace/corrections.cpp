@@ -12,7 +12,6 @@
 #include <csignal>
 
 #include "analyzer/base/file.h"
-#include "analyzer/ptrace/tracee.h"
 
 namespace readshim::outside {
 namespace {
@@ -28,7 +27,30 @@ void change_registers(pid_t thread, Change change) {
     ptrace(PTRACE_SETREGSET, thread, long{NT_PRSTATUS}, &space);
 }
 
+void set_count_and_flags(pid_t thread, uint64_t count, uint64_t flags) {
+  change_registers(thread, [&](user_regs_struct& registers) {
+#ifdef __x86_64__
+    registers.rsi = count;
+    registers.r10 = flags;
+#else
+    registers.regs[1] = count;
+    registers.regs[3] = flags;
+#endif
+    return true;
+  });
+}
+
 }  // namespace
+
+AtReturn submit_only(const Syscall& call, uint32_t waiting, AtReturn then) {
+  // This allocates, and so may throw. It comes first, so that the registers are then still as they were.
+  AtReturn restore = [call, then = std::move(then)](int64_t result) {
+    set_count_and_flags(call.thread, call.arguments[1], call.arguments[3]);
+    if (then) then(result);
+  };
+  set_count_and_flags(call.thread, waiting, call.arguments[3] & ~uint64_t{IORING_ENTER_GETEVENTS});
+  return restore;
+}
 
 #ifdef __x86_64__
 

@@ -107,7 +107,7 @@ AtReturn on_close(Process& process, const Syscall& call) {
   const auto inode = call.is_loaders ? std::nullopt : Descriptor{call.thread, call.integer(0)}.inode();
   if (!inode) return {};
   process.note_descriptor(call.integer(0));
-  process.rings.close(call.integer(0));
+  process.rings.close({call.thread, call.integer(0)});
   const FileNames::Name file = process.names.find(*inode);
   return file && file->fact.kind != abi::FileKind::stream ? log_at_return(process, call.as(Op::close), file)
                                                           : nullptr;

@@ -29,7 +29,7 @@ class FileNames {
   Name of_opened(Descriptor descriptor, const Inode& inode, std::string_view spelled);
   // For a path that could not be opened, which starts at `folder` if it is relative.
   Name of_missing(Descriptor folder, const std::string& spelled);
-  // For a file of the image that this one was forked from.
+  // For a file that another image has named, such as the one that this was forked from.
   Name of_inherited(const NamedFile& file);
   // Null if it has no id yet.
   Name find(const Inode& inode) const;

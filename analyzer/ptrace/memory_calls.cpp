@@ -101,16 +101,17 @@ AtReturn on_mremap(Process& process, const Syscall& call) {
 AtReturn on_madvise(Process& process, const Syscall& call) {
   const Range range = pages_at(call.arguments[0], call.arguments[1]);
   const Parts parts = process.mappings.within(range);
-  if (parts.empty()) return {};
   const int hint = call.integer(2);
+  const bool is_about_fork = hint == MADV_DONTFORK || hint == MADV_DOFORK;
+  if (is_about_fork) process.rings.set_stays_in_parent(range, hint == MADV_DONTFORK);
+  if (parts.empty()) return {};
   abi::count_before_hint(hint, range, page_size(), counter(process, call));
   return [=, &process](int64_t result) {
     abi::Call advised = call.as(Op::madvise);
     advised.kind.argument = static_cast<uint8_t>(hint);
     log_for_each(process, parts, advised, result);
     if (abi::is_prefault_hint(hint) && abi::has_prefaulted(result)) process.mappings.note_prefaulted(range);
-    if (result == 0 && (hint == MADV_DONTFORK || hint == MADV_DOFORK))
-      process.mappings.set_stays_in_parent(range, hint == MADV_DONTFORK);
+    if (result == 0 && is_about_fork) process.mappings.set_stays_in_parent(range, hint == MADV_DONTFORK);
   };
 }
 

@@ -29,6 +29,7 @@ void Process::start_as_child(const Process& parent, bool with_mappings) {
   trace.append_fact(abi::CommandFact{}, command_);
   loader_ = parent.loader_;
   if (with_mappings) mappings.inherit(parent.mappings, names);
+  rings.inherit(parent.rings);
 }
 
 abi::Usage Process::usage(pid_t thread) const {
@@ -57,7 +58,7 @@ void Process::thread_has_ended(pid_t thread) {
 
 void Process::collect_results(pid_t thread) {
   contexts.collect_results(thread);
-  rings.collect_results(thread);
+  rings.catch_up(thread);
 }
 
 void Process::take_last_look(pid_t thread) {

@@ -43,6 +43,12 @@ std::shared_ptr<Ring> Rings::find(const Syscall& call, bool is_registered) const
   return inode ? find(call.integer(0), *inode) : nullptr;
 }
 
+void Rings::inherit(const Rings& parents) {
+  for (const auto& [ring, inode_key, fd] : parents.rings_)
+    rings_.push_back({std::make_shared<Ring>(trace_, log_, names_, *ring), inode_key, fd});
+  drop_unused();
+}
+
 AtReturn Rings::setup(const Syscall& call) {
   return [this, call](int64_t result) {
     constexpr size_t kMostRings = 4096;
@@ -57,18 +63,16 @@ AtReturn Rings::setup(const Syscall& call) {
       registered_[{call.thread, fd}] = ring;
       rings_.push_back({ring, 0, -1});
     } else if (const auto inode = Descriptor{call.thread, fd}.inode()) {
-      close(fd);
+      forget_descriptor(fd);
       rings_.push_back({ring, inode->key(), fd});
     }
   };
 }
 
 AtReturn Rings::enter(const Syscall& call) {
-  if (const auto ring = find(call, (call.arguments[3] & abi::kUringEnterRegistered) != 0)) {
-    ring->enter(call);
-    return {};
-  }
-  // Another process made the ring.
+  if (const auto ring = find(call, (call.arguments[3] & abi::kUringEnterRegistered) != 0))
+    return ring->enter(call);
+  // The ring came through an exec or in a message, or the process is hidden from us.
   return [this](int64_t submitted) {
     if (submitted > 0) trace_.note_gap(abi::kGapIoUring);
   };
@@ -102,8 +106,8 @@ AtReturn Rings::change(const Syscall& call) {
       case IORING_REGISTER_FILES_UPDATE:
       case IORING_REGISTER_FILES_UPDATE2:
         if (const auto update = read_value<Update>(call.thread, address))
-          ring->register_files(call.thread, update->slot, update->data, static_cast<uint32_t>(result));
-        return;
+          return ring->register_files(call.thread, update->slot, update->data, static_cast<uint32_t>(result));
+        return ring->unregister_files();
       case IORING_UNREGISTER_FILES:
         return ring->unregister_files();
       case kResize:
@@ -130,7 +134,18 @@ void Rings::unmap(pid_t thread, Range range) {
   drop_unused();
 }
 
-void Rings::close(int fd) {
+void Rings::set_stays_in_parent(Range range, bool stays) {
+  for (const Known& known : rings_) known.ring->set_stays_in_parent(range, stays);
+}
+
+void Rings::close(Descriptor descriptor) {
+  for (const Known& known : rings_) {
+    if (known.ring->awaits_a_position()) known.ring->catch_up(descriptor.thread);
+  }
+  forget_descriptor(descriptor.fd);
+}
+
+void Rings::forget_descriptor(int fd) {
   for (Known& known : rings_) {
     if (known.fd == fd) known.fd = -1;
   }
@@ -141,8 +156,8 @@ void Rings::drop_unused() {
   std::erase_if(rings_, [](const Known& known) { return known.fd < 0 && !known.ring->has_memory(); });
 }
 
-void Rings::collect_results(pid_t thread) {
-  for (const Known& known : rings_) known.ring->collect_results(thread);
+void Rings::catch_up(pid_t thread) {
+  for (const Known& known : rings_) known.ring->catch_up(thread);
 }
 
 void Rings::end_thread(pid_t thread) {

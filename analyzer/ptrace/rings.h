@@ -9,15 +9,20 @@ class Rings {
  public:
   Rings(TraceWriter& trace, CallLog& log, FileNames& names) : trace_(trace), log_(log), names_(names) {}
 
+  // In a child of fork. A thread's table of registered rings is not inherited.
+  void inherit(const Rings& parents);
+
   AtReturn setup(const Syscall& call);
   AtReturn enter(const Syscall& call);
   AtReturn change(const Syscall& call);  // io_uring_register
   // Empty unless the call maps a ring.
   AtReturn map(const Syscall& call, const Inode& inode);
   void unmap(pid_t thread, Range range);
-  void close(int fd);
+  void set_stays_in_parent(Range range, bool stays);
+  // The descriptor, which may be a ring's or a file's, is about to be closed.
+  void close(Descriptor descriptor);
 
-  void collect_results(pid_t thread);
+  void catch_up(pid_t thread);
   void end_thread(pid_t thread);
 
  private:
@@ -31,6 +36,7 @@ class Rings {
   // The ring that the call's first argument names.
   std::shared_ptr<Ring> find(const Syscall& call, bool is_registered) const;
   void register_rings(const Syscall& call, int64_t count, bool adds);
+  void forget_descriptor(int fd);
   void drop_unused();
 
   TraceWriter& trace_;

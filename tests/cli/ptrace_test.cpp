@@ -124,6 +124,8 @@ TEST_P(PtraceRing, IsFollowedOrSaysNot) {
     EXPECT_EQ(gaps(), kGapAssumedResults);
     EXPECT_CONTAINS(message_of(report()["findings"], "assumed-results"), "all that was asked for");
     EXPECT_EQ(data()["read_bytes"], own_count);
+    EXPECT_EQ(data()["touched_accuracy"], "upper");
+    EXPECT_EQ(report()["totals"]["touched_accuracy"], "upper");
   } else {
     expect_whole(own_count);
     EXPECT_EQ(data()["touched_bytes"], own_count - uint64_t{19} * 10);
@@ -133,7 +135,40 @@ TEST_P(PtraceRing, IsFollowedOrSaysNot) {
 INSTANTIATE_TEST_SUITE_P(Ptrace, PtraceRing,
                          testing::Values("plain", "wide", "no-array", "own-memory", "copied",
                                          "registered-ring", "updated-files", "requested-files",
-                                         "opened-files", "unnamed"));
+                                         "opened-files", "unnamed", "inherited", "inherited-files",
+                                         "inherited-own-memory"));
+
+TEST_F(Ptrace, ReadsThatAnotherThreadQueuesAreAllSeen) {
+  REQUIRE_FEATURE("io_uring");
+  EXPECT_EQ(ok("ring_reads too-much"), "1000\n");
+  EXPECT_EQ(ok(kRun + "ring_reads too-much"), "1000\n");
+  expect_whole(1000);
+  EXPECT_EQ(ok(kRun + "ring_reads raced"), "1000000\n");
+  expect_whole(1'000'000);
+  EXPECT_EQ(data()["touched_bytes"], 1'000'000);
+}
+
+TEST_F(Ptrace, ReadsThatManyThreadsSubmitAreSeenOrLeaveAGap) {
+  REQUIRE_FEATURE("io_uring");
+  EXPECT_EQ(ok(kRun + "ring_reads crowded"), "1000000\n");
+  const uint64_t seen = data()["read_calls"];
+  EXPECT_LE(seen, 1000U);
+  EXPECT_EQ((gaps() & kGapIoUring) != 0, seen < 1000);
+}
+
+TEST_F(Ptrace, RingReadsAtThePositionHaveTheirOffsetOrNone) {
+  REQUIRE_FEATURE("io_uring");
+  for (const std::string way : {"position", "position-files"}) {
+    EXPECT_EQ(ok(kRun + "ring_reads " + way), "1160\n");
+    expect_whole(1160);
+    EXPECT_EQ(ok("readshim export --format csv --path data | grep ,io_uring_enter, | cut -d, -f8,10"),
+              "0,100\n150,200\n350,300\n" + std::to_string(kOwnData - 10) + ",10\n,500\n")
+        << way;
+    EXPECT_EQ(data()["touched_bytes"], 1160);
+    EXPECT_EQ(data()["touched_accuracy"], "upper");
+  }
+  EXPECT_CONTAINS(run("readshim export --format fio").err, "left out 1 read with no known offset");
+}
 
 TEST_F(Ptrace, RecordsWhatTheLibraryRecords) {
   const auto records = [&](const std::string& via) {

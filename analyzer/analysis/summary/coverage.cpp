@@ -51,7 +51,7 @@ bool Coverage::is_evidence() const {
 
 Accuracy Coverage::of_reads() const {
   return (saw(Seen::all) ? Accuracy::exact : Accuracy::lower) |
-         (timeless_reads > 0 ? Accuracy::upper : Accuracy::exact);
+         (timeless_reads > 0 || has(abi::kGapAssumedResults) ? Accuracy::upper : Accuracy::exact);
 }
 
 uint64_t Coverage::material_unseen_bytes() const {

@@ -30,6 +30,9 @@ FileSummary finish_tally(const Summary& summary, FileTally& tally) {
   // Reads that no call shows may be of any file.
   if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing))
     file.doubt_touched(Accuracy::lower);
+  // A read whose result was assumed may have returned less.
+  if (summary.coverage.has(abi::kGapAssumedResults) && file.read_bytes > 0)
+    file.touched_bytes.doubt(Accuracy::upper);
   return file;
 }
 
