@@ -40,6 +40,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(io_uring, "io-uring", warning, program, never) \
   ROW(linux_aio, "linux-aio", warning, program, never) \
   ROW(polled_ring, "polled-ring", warning, program, never) \
+  ROW(hidden_process, "hidden-process", warning, program, never) \
   ROW(assumed_results, "assumed-results", info, program, never) \
   ROW(unseen_bytes, "unseen-bytes", warning, program, never) \
   ROW(incomplete_trace, "incomplete-trace", warning, program, never) \

@@ -73,15 +73,22 @@ void add_untraced(const Summary& summary, bool helpers, Findings& findings) {
   }
 }
 
+std::span<const Image> images_of(const Summary& summary) {
+  return summary.trace ? std::span(summary.trace->images) : std::span<const Image>();
+}
+
+std::string name_process(const Image& image) {
+  return fmt::format("{} (process {})",
+                     image.command.empty() ? "a program" : printable(abi::base_name(image.command[0])),
+                     image.header.pid);
+}
+
 // Each process that installed a filter under which the shim could not go on, with the call that it refuses.
 void stood_down_for_filters(const Summary& summary, Findings& findings) {
   std::map<std::string, std::vector<std::string>> processes_by_call;
-  for (const Image& image : summary.trace ? std::span(summary.trace->images) : std::span<const Image>()) {
+  for (const Image& image : images_of(summary)) {
     if ((image.header.gaps & abi::kGapSeccomp) == 0) continue;
-    const std::string name =
-        image.command.empty() ? "a program" : printable(abi::base_name(image.command[0]));
-    processes_by_call[image.forbidden.empty() ? "" : image.forbidden[0].tail].push_back(
-        fmt::format("{} (process {})", name, image.header.pid));
+    processes_by_call[image.forbidden.empty() ? "" : image.forbidden[0].tail].push_back(name_process(image));
   }
   for (const auto& [call, processes] : processes_by_call) {
     findings.add(Id::seccomp,
@@ -93,8 +100,23 @@ void stood_down_for_filters(const Summary& summary, Findings& findings) {
   }
 }
 
+void hidden_processes(const Summary& summary, Findings& findings) {
+  std::vector<std::string> processes;
+  for (const Image& image : images_of(summary)) {
+    if ((image.header.gaps & abi::kGapHidden) != 0) processes.push_back(name_process(image));
+  }
+  if (processes.empty()) return;
+  findings.add(
+      Id::hidden_process,
+      "The tracer was not allowed to look into {}. The kernel hides a process that is not dumpable or "
+      "belongs to another user. Its reads are unknown, not zero. Trace it as root, with "
+      "CAP_SYS_PTRACE.",
+      listed(processes));
+}
+
 std::string whose_unseen_bytes(const Coverage& seen) {
   std::vector<std::string> suspects;
+  if (seen.has(abi::kGapHidden)) suspects.emplace_back("a process that was hidden from the tracer");
   if (seen.has(abi::kGapSeccomp)) suspects.emplace_back("a process after it installed a seccomp filter");
   if (seen.has_untraced_program()) suspects.emplace_back("the program that was not traced");
   if (!suspects.empty()) return "They are most likely those of " + join(suspects, ", or of ");
@@ -279,8 +301,8 @@ void other_caveats(const Summary& summary, Findings& findings) {
 
 void find_gaps(const Summary& summary, Findings& findings) {
   add_untraced(summary, false, findings);
-  for (const auto find : {stood_down_for_filters, flagged_gaps, unseen_bytes, incomplete_trace,
-                          reads_left_alone, mappings_left_alone, other_caveats})
+  for (const auto find : {stood_down_for_filters, hidden_processes, flagged_gaps, unseen_bytes,
+                          incomplete_trace, reads_left_alone, mappings_left_alone, other_caveats})
     find(summary, findings);
 }
 

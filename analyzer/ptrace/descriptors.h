@@ -34,7 +34,7 @@ struct Descriptor {
   pid_t thread = 0;
   int fd = -1;
 
-  // Nothing if it is closed, or if the process has made itself undumpable and we are not root.
+  // Nothing if it is closed, or if we may not look into the process.
   std::optional<Inode> inode() const;
   // Where it leads. For what is not a file, that does not start with a slash.
   std::string path() const;

@@ -19,7 +19,7 @@ bool may_restart(int64_t result) { return result <= -512 && result >= -516; }
 Handling follow_read(Process& process, const Syscall& call, Op op, int fd, std::optional<uint64_t> offset,
                      uint64_t length, const std::function<void(abi::Call&, int64_t result)>& complete) {
   const Descriptor source{call.thread, fd};
-  const std::optional<Inode> inode = source.inode();
+  const std::optional<Inode> inode = process.inode_of(source);
   if (!inode) return {};  // if it succeeds all the same, its bytes show as unseen
   const bool kernel_counts_it = op != Op::splice;
   const FileNames::Name file = call.is_loaders ? nullptr : process.names.of_data(source, *inode);
@@ -93,7 +93,7 @@ AtReturn on_open(Process& process, const Syscall& call) {
       open.file = process.names.of_missing(folder, spelled)->fact.id;
     } else {
       const Descriptor opened{folder.thread, static_cast<int>(result)};
-      const std::optional<Inode> inode = opened.inode();
+      const std::optional<Inode> inode = process.inode_of(opened);
       if (!inode) return;
       process.note_descriptor(opened.fd);
       open.file =
@@ -115,7 +115,7 @@ AtReturn on_close(Process& process, const Syscall& call) {
 
 AtReturn on_file_hint(Process& process, const Syscall& call, Op op) {
   const Descriptor descriptor{call.thread, call.integer(0)};
-  const std::optional<Inode> inode = descriptor.inode();
+  const std::optional<Inode> inode = process.inode_of(descriptor);
   if (!inode) return {};
   abi::Call hint = call.as(op, call.arguments[1], call.arguments[2]);
   if (op == Op::fadvise) hint.kind.argument = static_cast<uint8_t>(call.arguments[3]);

@@ -133,9 +133,13 @@ void Follower::on_status(pid_t id, int status) {
       return on_call(id, thread);
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
-    case PTRACE_EVENT_CLONE:
-      adopt(static_cast<pid_t>(message_of(id)), thread.process, event == PTRACE_EVENT_VFORK);
+    case PTRACE_EVENT_CLONE: {
+      const auto child = static_cast<pid_t>(message_of(id));
+      adopt(child, thread.process, event == PTRACE_EVENT_VFORK);
+      // If /proc is mounted with hidepid, we cannot even learn whose a hidden child is.
+      if (thread.process && !process_of(child)) thread.process->note_if_hidden(id);
       return resume(id);
+    }
     case PTRACE_EVENT_EXEC:
       on_exec(id);
       return resume(id);

@@ -48,7 +48,8 @@ AtReturn on_mmap(Process& process, const Syscall& call) {
   const Parts replaced =
       (flags & MAP_FIXED) != 0 ? take(process, call, pages_at(call.arguments[0], length)) : Parts();
   const Descriptor descriptor{call.thread, call.integer(4)};
-  const auto inode = (flags & MAP_ANONYMOUS) != 0 || call.is_loaders ? std::nullopt : descriptor.inode();
+  const auto inode =
+      (flags & MAP_ANONYMOUS) != 0 || call.is_loaders ? std::nullopt : process.inode_of(descriptor);
   if (AtReturn for_ring = inode ? process.rings.map(call, *inode) : nullptr) return for_ring;
   const FileNames::Name file = inode ? process.names.of_data(descriptor, *inode) : nullptr;
   if (!file && replaced.empty()) return {};

@@ -62,6 +62,7 @@ void Process::collect_results(pid_t thread) {
 }
 
 void Process::take_last_look(pid_t thread) {
+  note_if_hidden(thread);
   collect_results(thread);
   mappings.count_for_the_last_time(thread);
   trace.header().end_usage = usage(thread);
@@ -86,6 +87,16 @@ void Process::catch_up() {
   constexpr uint64_t kPatienceNs = 10'000'000'000;
   if (!running_.empty()) collect_results(*running_.begin());
   log.assume_results(std::max(monotonic_ns(), kPatienceNs) - kPatienceNs);
+}
+
+void Process::note_if_hidden(pid_t thread) {
+  if ((trace.header().gaps & abi::kGapHidden) == 0 && is_hidden(thread)) trace.note_gap(abi::kGapHidden);
+}
+
+std::optional<Inode> Process::inode_of(Descriptor descriptor) {
+  const std::optional<Inode> inode = descriptor.inode();
+  if (!inode) note_if_hidden(descriptor.thread);
+  return inode;
 }
 
 void Process::note_descriptor(int fd) {

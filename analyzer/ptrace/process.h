@@ -37,6 +37,9 @@ class Process {
   bool has_other_threads() const { return running_.size() > 1; }
   bool is_in_loader(uint64_t address) const { return address >= loader_.begin && address < loader_.end; }
   void note_descriptor(int fd);
+  // These two are for a thread that is stopped. If we are not allowed to look into it, the trace gets a gap.
+  void note_if_hidden(pid_t thread);
+  std::optional<Inode> inode_of(Descriptor descriptor);
 
   TraceWriter trace;
   CallLog log;

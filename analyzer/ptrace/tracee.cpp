@@ -2,7 +2,9 @@
 
 #include <elf.h>
 #include <fmt/format.h>
+#include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <climits>
 #include <cstring>
@@ -24,6 +26,16 @@ abi::Call Syscall::as(abi::Op op, uint64_t offset, uint64_t length) const {
 
 std::string proc_path(pid_t thread, std::string_view name) {
   return fmt::format("/proc/{}/{}", thread, name);
+}
+
+bool is_hidden(pid_t thread) {
+  // A descriptor's link takes two rights: to enter the folder `fd`, and to follow the thread's links. This
+  // path takes both, and exists whichever descriptors are open.
+  char target = 0;
+  if (readlink(proc_path(thread, "fd/../root").c_str(), &target, 1) >= 0) return false;
+  // That fails too for a thread that was killed in its stop and has gone on to its end.
+  unsigned long message = 0;
+  return ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message) == 0;
 }
 
 bool read_memory(pid_t thread, uint64_t address, void* buffer, size_t length) {

@@ -33,6 +33,10 @@ using AtReturn = std::function<void(int64_t result)>;
 
 std::string proc_path(pid_t thread, std::string_view name);
 
+// Whether the kernel keeps us from looking into a stopped thread. Being its tracer is not enough if it is not
+// dumpable or belongs to another user.
+bool is_hidden(pid_t thread);
+
 // False unless all of it could be read.
 bool read_memory(pid_t thread, uint64_t address, void* buffer, size_t length);
 

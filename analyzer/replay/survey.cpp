@@ -85,6 +85,8 @@ class Inspector {
     fail(
         "the program reads through a polled io_uring, which no trace can see; turn its SQPOLL off, and trace "
         "it again");
+  if (summary.coverage.has(abi::kGapHidden))
+    fail("the tracer was not allowed to look into the program; trace it again as root, with CAP_SYS_PTRACE");
   if (summary.totals.fallbacks.contains(abi::Reason::kernel_copy))
     fail(
         "the program has the kernel copy its files, as sendfile does, and only reads into memory can be "

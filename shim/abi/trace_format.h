@@ -46,6 +46,7 @@ enum Gap : uint32_t {
   kGapUnnamedFiles = 1U << 15,  // past the cap, some calls are counted under no file
   kConnected = 1U << 16,        // no gap: it connected a socket, as a client does
   kByPtrace = 1U << 17,  // nor this: the launcher wrote the trace from outside, so all its times are inflated
+  kGapHidden = 1U << 18,  // the tracer was not allowed to look into the process
 };
 
 struct ClockReading {

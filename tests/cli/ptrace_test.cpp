@@ -339,6 +339,40 @@ TEST_F(Ptrace, WorksForAnotherUser) {
   expect_whole(kSize);
 }
 
+TEST_F(Ptrace, AProcessThatMayNotBeLookedIntoIsUnknown) {
+  const std::string limited = getuid() == 0 ? "setpriv --bounding-set -sys_ptrace " + kRun : kRun;
+  ok(limited + "undumpable never");
+  expect_whole(2000);
+  for (const std::string way : {"read", "map", "open", "touch", "for-a-while"}) {
+    SCOPED_TRACE(way);
+    ok(limited + "undumpable " + way);
+    EXPECT_EQ(gaps(), kGapHidden);
+    const Json result = report();
+    EXPECT_EQ(file_in(result, "data")["read_bytes"], 1000);
+    // The launcher may have seen a fault in the mapping, and pages are only ever an upper bound here.
+    for (const Json& figures : {result["totals"], file_in(result, "data")}) {
+      const auto accuracy = figures["touched_accuracy"].get<std::string>();
+      EXPECT_TRUE(accuracy == "lower" || (way == "touch" && accuracy == "estimate")) << accuracy;
+    }
+    EXPECT_EQ(result["complete"], false);
+    EXPECT_TRUE(result["processes"][0]["read_calls"].is_null());
+    EXPECT_CONTAINS(message_of(result["findings"], "hidden-process"), "look into undumpable (process");
+  }
+}
+
+TEST_F(Ptrace, AProgramThatMayNotBeReadIsUnknownAndItsParentIsNot) {
+  ok("cp $(command -v md5sum) secret && chmod 111 secret");
+  const std::string limited =
+      getuid() == 0 ? "setpriv --bounding-set -sys_ptrace,-dac_override,-dac_read_search " + kRun : kRun;
+  ok(limited + "sh -c './secret data; true'");
+  EXPECT_EQ(gaps(), kGapHidden);
+  const Json processes = report("--path data")["processes"];
+  ASSERT_EQ(processes.size(), 2U);
+  EXPECT_EQ(processes[0]["read_bytes"], 0);
+  EXPECT_TRUE(processes[1]["read_bytes"].is_null());
+  expect_refusal("readshim replay --path data", "not allowed to look");
+}
+
 TEST_F(Ptrace, RefusesBeforeTheProgramRuns) {
   for (const auto& [option, words] : {std::pair{"--io mmap", "only observes"},
                                       {"--io native:advice=random", "only observes"},

@@ -20,7 +20,7 @@ auto losses_of(const Coverage& seen) {
   return std::to_array<Loss>({
       {!seen.traced, Seen::nothing, true},
       {seen.material_unseen_bytes() > 0 || seen.has_asynchronous_reads(), Seen::little, false},
-      {seen.has(abi::kGapPolledRing), Seen::little, true},
+      {seen.has(abi::kGapPolledRing | abi::kGapHidden), Seen::little, true},
       {seen.has(abi::kGapSeccomp | abi::kGapSharedClone | abi::kGapForeignCalls), some, true},
       {seen.has(abi::kGapStdio), some, false},
       {seen.lost_calls + seen.lost_children > 0 || !seen.problems.empty(), some, true},

@@ -31,8 +31,8 @@ struct ProcessSummary {
   unsigned depth = 0;
   std::vector<std::string> command;
   abi::Ending ending = abi::Ending::none;
-  uint64_t read_calls = 0;
-  uint64_t read_bytes = 0;
+  std::optional<uint64_t> read_calls = {};  // these two are unknown if it was hidden from the tracer
+  std::optional<uint64_t> read_bytes = {};
   uint64_t rewritten_bytes = 0;
   std::optional<double> read_seconds = {};
 };

@@ -28,7 +28,7 @@ FileSummary finish_tally(const Summary& summary, FileTally& tally) {
   if (summary.run.is_by_ptrace) tally.forget_times();
   FileSummary file = tally.finish();
   // Reads that no call shows may be of any file.
-  if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing))
+  if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing | abi::kGapHidden))
     file.doubt_touched(Accuracy::lower);
   // A read whose result was assumed may have returned less.
   if (summary.coverage.has(abi::kGapAssumedResults) && file.read_bytes > 0)

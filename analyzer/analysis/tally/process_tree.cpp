@@ -45,7 +45,7 @@ std::vector<ProcessSummary> ProcessTree::arrange(std::vector<ProcessSummary> row
       pending.push_back(child);
     }
     const bool only_a_fork = trace_.images[i].header.origin == abi::Origin::fork && nodes_[i].is_replaced &&
-                             rows[i].read_calls == 0 && children[i].size() == 1;
+                             rows[i].read_calls == 0U && children[i].size() == 1;
     if (!only_a_fork) ordered.push_back(std::move(rows[i]));
   }
   return ordered;

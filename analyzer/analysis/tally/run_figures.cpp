@@ -48,7 +48,8 @@ void add_images(const Trace& trace, Summary& summary) {
   summary.run.log = first.header.log;
   summary.run.touch = first.header.touch;
   if (summary.coverage.unfinished_processes == 0) {  // otherwise some process's share is unknown
-    summary.used.device_bytes = sum_over_images(trace, &abi::Usage::device_bytes);
+    if (!summary.coverage.has(abi::kGapHidden))
+      summary.used.device_bytes = sum_over_images(trace, &abi::Usage::device_bytes);
     summary.used.minor_faults = sum_over_images(trace, &abi::Usage::minor_faults);
     summary.used.major_faults = sum_over_images(trace, &abi::Usage::major_faults);
   }

@@ -117,6 +117,8 @@ class Summarizer {
     const abi::Header& header = image.header;
     ProcessSummary process{image.host, header.pid, header.parent_pid, 0, image.command, header.ending};
     const double ns_per_tick = image.ns_per_tick();
+    uint64_t read_calls = 0;
+    uint64_t read_bytes = 0;
     uint64_t read_ticks = 0;
     uint64_t last_tick = header.latest.ticks;
     const double start_ns = trace_.time_of(image, header.start.ticks);
@@ -124,8 +126,8 @@ class Summarizer {
                                  uint64_t ticks) {
       summary_.coverage.seen_bytes += bytes;
       if (!is_taken) return;
-      process.read_calls += calls;
-      process.read_bytes += bytes;
+      read_calls += calls;
+      read_bytes += bytes;
       process.rewritten_bytes += rewritten;
       read_ticks += ticks;
     };
@@ -178,6 +180,10 @@ class Summarizer {
     summary_.coverage.dropped_calls += header.lost_calls;
     summary_.coverage.lost_calls += header.lost_calls;
     summary_.coverage.seen_bytes += header.lost_read_bytes;
+    if ((header.gaps & abi::kGapHidden) == 0) {
+      process.read_calls = read_calls;
+      process.read_bytes = read_bytes;
+    }
     if (!summary_.run.is_by_ptrace)
       process.read_seconds = static_cast<double>(read_ticks) * ns_per_tick / 1e9;
     last_call_ns_ = std::max(last_call_ns_, trace_.time_of(image, last_tick));

@@ -198,7 +198,7 @@ Table process_table(const Summary& summary, size_t rows) {
         {{(summary.run.hosts.size() > 1 ? printable(process.host) + ":" : "") + std::to_string(process.pid)},
          cell(process.read_calls, units::whole),
          cell(process.read_bytes, bytes),
-         cell(ratio(process.rewritten_bytes, process.read_bytes), percent),
+         cell(ratio(process.rewritten_bytes, process.read_bytes.value_or(0)), percent),
          cell(process.read_seconds, units::seconds),
          {name_of(process.ending)},
          {branch + shorten(shell_command(process.command), 100)}});
