@@ -106,7 +106,7 @@ ReasonWords words_for(abi::Reason reason) {
     case residency_hidden:
       return {"residency-hidden",
               "the kernel does not show which of the file's pages were cached before, so nocache drops none",
-              "run as the file's owner, or try direct"};
+              "run as the file's owner, add chunk=1M on Linux 6.14 or later, or try direct"};
     case chunk_on_writable:
       return {"chunk-on-writable",
               "the file is open for writing too, so what is read ahead might go out of date", "", kStable};

@@ -101,6 +101,18 @@ TEST_F(Systems, NocacheSaysWhenItCannotSeeTheCache) {
   EXPECT_GT(fallback_calls(file, "residency-hidden"), 0U);
 }
 
+TEST_F(Systems, NocacheDoesNotFetchAgainForShortReadsOfAHiddenCache) {
+  REQUIRE_FEATURE("direct I/O");
+  if (geteuid() != 0) GTEST_SKIP() << "it takes root";
+  make_data("data", 4 * kMiB);
+  ok(R"(cp "$BUILD"/readshim "$SHIM" .; chmod 777 .; chmod 644 data; sync data; )"
+     "dd if=data iflag=nocache count=0; setpriv --reuid=65534 --regid=65534 --clear-groups ./readshim run -q "
+     "-o t --io buffered:nocache,no-races dd if=data of=/dev/null bs=512");
+  const Json result = report("t");
+  EXPECT_LT(result["totals"]["device_bytes"], 5 * kMiB);
+  EXPECT_GT(fallback_calls(file_in(result, "data"), "residency-hidden"), 0U);
+}
+
 TEST_F(Systems, OnAnOverlayALowerFileNeedsStable) {
   REQUIRE_MOUNT(can_mount_overlay());
   const Json refused = traced_inside("--io mmap cksum old");

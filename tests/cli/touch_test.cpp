@@ -168,6 +168,22 @@ TEST_F(Touch, PoliciesSteerThePageCache) {
   EXPECT_GE(report()["totals"]["device_bytes"], kSize);
 }
 
+TEST_F(Touch, NocacheFetchesEachPageOnceAndLeavesNone) {
+  REQUIRE_FEATURE("direct I/O");
+  constexpr uint64_t kUsed = 4 << 20;
+  ok("truncate -s 4M data");
+  for (const std::string reader : {"dd if=data of=/dev/null bs=512", "dd if=data of=/dev/null bs=10000",
+                                   "dd if=data of=/dev/null bs=32K count=20", "reads_in_turns data"}) {
+    ok(reader);  // so that the program itself is cached
+    evict();
+    const Json result = traced("--io buffered:nocache,no-races " + reader);
+    const Json file = file_in(result, "data");
+    EXPECT_EQ(file["rewritten_bytes"], file["read_bytes"]) << reader;
+    EXPECT_LT(result["totals"]["device_bytes"], kUsed * 11 / 10) << reader;
+    EXPECT_EQ(file["resident_bytes"]["end"], 0) << reader;
+  }
+}
+
 TEST_F(Touch, LargeCopiesFromColdKeepReadAheadGoing) {
   REQUIRE_FEATURE("direct I/O");
   const auto major_faults = [&](const std::string& size) {
