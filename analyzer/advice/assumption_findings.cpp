@@ -56,9 +56,7 @@ void direct_was_buffered(const Summary& summary, Findings& findings) {
 }
 
 void exact_unavailable(const Summary& summary, Findings& findings) {
-  const FileSet group(summary, [](const FileSummary& file) {
-    return file.has_inexact_mapping && file.prefaulted_bytes == 0;
-  });
+  const FileSet group(summary, &FileSummary::has_inexact_mapping);
   if (summary.run.touch != abi::TouchMode::exact || group.files.empty()) return;
   const char* why =
       group.files[0]->evicted_to_count
@@ -68,6 +66,47 @@ void exact_unavailable(const Summary& summary, Findings& findings) {
             "instead, which needs a file on a disk that you could write and that no other process has mapped";
   findings.add(Id::exact_unavailable, "Touched bytes are an upper bound for {}: {}.", group.name(), why);
   findings.back().command = doctor_line(group);
+}
+
+// Empty if the range is too narrow to matter.
+std::string touched_range(const Figures& figures) {
+  const uint64_t least = figures.least_touched_bytes;
+  const uint64_t most = figures.most_touched_bytes.value_or(figures.mapped_bytes);
+  return most >= least + std::max(units::kMiB, least / 20)
+             ? fmt::format("between {} and {}", bytes(least), bytes(most))
+             : "";
+}
+
+void pages_not_counted(const Summary& summary, Findings& findings) {
+  const FileSet group(summary, [](const FileSummary& file) {
+    return file.lacks_last_count && file.touched_bytes.may_be_low() && file.loaded_bytes == 0;
+  });
+  const std::string range = touched_range(group.sum);
+  // A server's pages are sampled when its load ends, so how it is stopped then does not matter.
+  if (range.empty() || summary.run.touch == abi::TouchMode::off || summary.scope.is_under_load()) return;
+  findings.add(
+      Id::pages_not_counted, "The mapped pages of {} had no last count, so {} of it was touched. {}",
+      group.name(), range,
+      summary.coverage.unfinished_processes > 0
+          ? "A process that is killed cannot count its pages, and Python's multiprocessing.Pool kills "
+            "its workers unless it is closed and joined. Let them exit, or count from outside."
+          : "The process could not read its page tables in /proc, or the shim had stood down.");
+  if (!summary.run.is_by_ptrace) findings.back().command = run_line(summary, {"--via", "ptrace"});
+}
+
+void prefaulted(const Summary& summary, Findings& findings) {
+  const FileSet group(summary, &FileSummary::prefault_hides_use);
+  const std::string range = touched_range(group.sum);
+  if (range.empty() || group.sum.prefaulted_bytes < units::kMiB) return;
+  const bool was_exact = summary.run.touch == abi::TouchMode::exact;
+  findings.add(Id::prefaulted,
+               "{} of {} was prefaulted, after which its use cannot be seen: {} was touched. {}",
+               bytes(group.sum.prefaulted_bytes), group.name(), range,
+               was_exact ? "The prefault could not be undone, since the mapping has private copies of pages, "
+                           "the program has threads, or the kernel is older than Linux 6.7."
+                         : "--touch exact counts the real use.");
+  if (!was_exact && !summary.run.is_by_ptrace)
+    findings.back().command = run_line(summary, {"--touch", "exact"});
 }
 
 void touch_evicted(const Summary& summary, Findings& findings) {
@@ -138,7 +177,8 @@ void check_cap_held(uint64_t cap_bytes, uint64_t bytes_past_cap, Findings& findi
 }
 
 void find_failed_assumptions(const Summary& summary, Findings& findings) {
-  for (const auto find : {file_changed, direct_was_buffered, exact_unavailable, touch_evicted, cap_findings})
+  for (const auto find : {file_changed, direct_was_buffered, exact_unavailable, pages_not_counted, prefaulted,
+                          touch_evicted, cap_findings})
     find(summary, findings);
 }
 

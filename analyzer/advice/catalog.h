@@ -58,6 +58,8 @@ enum class Bars : uint8_t { never, always, if_stable };
   /* How the run was traced. A kill by the cap fails its run, and an arm is judged by that. */ \
   ROW(log_off, "log-off", info, trace, never) \
   ROW(timings_inflated, "timings-inflated", info, trace, never) \
+  ROW(pages_not_counted, "pages-not-counted", warning, trace, never) \
+  ROW(prefaulted, "prefaulted", info, trace, never) \
   ROW(touch_evicted, "touch-evicted", info, trace, never) \
   ROW(piped_input, "piped-input", info, trace, never) \
   ROW(out_of_memory, "out-of-memory", error, trace, never) \

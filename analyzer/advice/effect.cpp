@@ -141,10 +141,15 @@ Quantity rewritten_share(const Summary& summary, MappingWork mappings) {
   const uint64_t mapping_bytes = totals.loaded_bytes > 0 ? mappings.in_all : mappings.in_scope;
   const uint64_t work =
       totals.read_bytes + mapping_bytes + (summary.scope.filtered ? 0 : unseen_work(summary));
-  Quantity share = ratio(totals.rewritten_bytes + copied_work(summary, mapping_bytes), work);
-  if (share.value > 0.0 && mappings.in_all - mappings.in_scope > work / 100)
-    share.doubt(totals.loaded_bytes > 0 ? Accuracy::estimate : Accuracy::upper);
-  return share;
+  const uint64_t rewritten = totals.rewritten_bytes + copied_work(summary, mapping_bytes);
+  if (rewritten == 0) return 0;
+  Quantity all = work;
+  if (mapping_bytes > work / 100) all.doubt(mappings.accuracy);
+  if (mappings.in_all - mapping_bytes > work / 100) all.doubt(Accuracy::lower);
+  // The work done through copies is in the dividend too, so its error may go either way.
+  if (totals.loaded_bytes > 0 && all.accuracy != Accuracy::exact)
+    all.accuracy = ratio(rewritten, work) < 0.99 ? Accuracy::estimate : Accuracy::exact;
+  return Quantity(rewritten) / all;
 }
 
 Effect effect_of(const Summary& summary, MappingWork mappings) {

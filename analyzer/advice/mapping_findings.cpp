@@ -22,14 +22,17 @@ void mapped_not_touched(const Summary& summary, Findings& findings) {
   const FileSet group(summary, is_sparse);
   if (group.sum.mapped_bytes < 16 * kMiB) return;
   const FileSet wasteful(summary, [&](const FileSummary& file) {
-    return is_sparse(file) && !file.mapping_pattern.is_sequential() && !file.was_advised(Hint::random);
+    return is_sparse(file) && file.prefaulted_bytes == 0 && !file.mapping_pattern.is_sequential() &&
+           !file.was_advised(Hint::random);
   });
   const bool wastes = wasteful.sum.mapped_bytes >= group.sum.mapped_bytes / 10;
   findings.add(Id::mapped_not_touched,
                "{} of {} is mapped, but {} was touched. A throughput worked out from the mapped size would "
                "be false{}.",
                bytes(group.sum.mapped_bytes), group.name(), group.sum.mapping_touched_bytes.in_words(bytes),
-               wastes ? ", and from cold, read-ahead fetches pages that are never used" : "");
+               wastes ? ", and from cold, read-ahead fetches pages that are never used"
+               : group.sum.prefaulted_bytes > 0 ? ", and the program prefaults pages that it never uses"
+                                                : "");
   if (wastes) offer(findings.back(), summary, wasteful, {hint_scattered_mapping}, kCold);
 }
 
@@ -57,8 +60,9 @@ void advice_against_pattern(const Summary& summary, Findings& findings) {
 
 void unadvised_mapping(const Summary& summary, Findings& findings) {
   const auto is_unadvised = [](const FileSummary& file) {
-    return file.loaded_bytes == 0 && !file.modified_in_run && !file.has_order_hint &&
-           !file.was_advised(Hint::random) && !file.was_advised(Hint::sequential);
+    return file.loaded_bytes == 0 && file.prefaulted_bytes <= file.mapped_bytes / 2 &&
+           !file.modified_in_run && !file.has_order_hint && !file.was_advised(Hint::random) &&
+           !file.was_advised(Hint::sequential);
   };
   const FileSet scanned(summary, [&](const FileSummary& file) {
     return is_unadvised(file) && file.mapping_pattern.is_sequential();
@@ -87,14 +91,12 @@ void unadvised_mapping(const Summary& summary, Findings& findings) {
 void mostly_touched(const Summary& summary, Findings& findings) {
   const FileSet group = worth_copying(summary);
   if (group.files.empty()) return;
-  // Prefaulted pages make the touched bytes a lower bound, and here they are counted in.
-  const Amount used(std::min(group.sum.mapping_work(), group.sum.mapped_bytes),
-                    group.sum.touched_bytes.may_be_high() ? Accuracy::upper : Accuracy::exact);
   findings.add(Id::mostly_touched,
                "{} of {} is mapped read-only, and {} of it was {}. From cold, a few large reads into memory "
                "can fetch it sooner than page faults do.",
-               bytes(group.sum.mapped_bytes), group.name(), used.in_words(bytes),
-               group.sum.prefaulted_bytes > 0 ? "touched or prefaulted" : "touched");
+               bytes(group.sum.mapped_bytes), group.name(), group.sum.mapping_touched_bytes.in_words(bytes),
+               std::ranges::any_of(group.files, &FileSummary::prefault_hides_use) ? "touched or prefaulted"
+                                                                                  : "touched");
   offer(findings.back(), summary, group, {copy_mapping, copy_mapping_directly}, kCold);
 }
 
@@ -112,7 +114,7 @@ void use_of_copies(const Summary& summary, Findings& findings) {
   } else if (!touched.may_be_low() && touched.value_or(UINT64_MAX) < group.sum.mapped_bytes / 2) {
     findings.add(Id::loaded_not_touched,
                  "{}, but only {} was touched. The rest cost time and memory for nothing.", start,
-                 bytes(touched.value_or(0)));
+                 touched.in_words(bytes));
   }
 }
 

@@ -73,8 +73,8 @@ void read_amplification(const Summary& summary, Findings& findings) {
     return;
   const bool by_direct = totals.direct_bytes > device / 2;
   findings.add(
-      Id::read_amplification, "The device supplied {}, {} times the {} touched. {}", bytes(device),
-      factor.in_words(units::number), bytes(totals.touched_bytes.value_or(0)),
+      Id::read_amplification, "The device supplied {}, {} times what was touched ({}). {}", bytes(device),
+      factor.in_words(units::number), totals.touched_bytes.in_words(bytes),
       by_direct ? "O_DIRECT fetches the same blocks again for every read."
                 : "Read-ahead fetched pages that were never used, or pages were evicted and fetched again.");
   const Idea idea = by_direct                                      ? other_caching(fetched)
@@ -97,9 +97,11 @@ void thrashing(const Summary& summary, Findings& findings) {
   const bool swaps = swapped >= 16 * kMiB && faults > 0;
   if (!refaults && !swaps) return;
   findings.add(Id::thrashing,
-               "{} for {} in use{}. Pages are being evicted and fetched again, so memory is too small for "
+               "{} for {} mapped pages in use{}. Pages are being evicted and fetched again, so memory is too "
+               "small for "
                "this working set, and explicit reads cope with that better than faults.",
-               count(faults, "major fault"), count(pages, "mapped page"),
+               count(faults, "major fault"),
+               Amount(pages, totals.mapping_touched_bytes.accuracy).in_words(units::whole),
                swaps ? ", while the machine swapped " + bytes(swapped) : "");
   offer(findings.back(), summary, FileSet(summary), {hint_scattered_mapping, read_directly});
 }

@@ -40,8 +40,10 @@ Handling handle(Process& process, const Syscall& call) {
       return {on_file_hint(process, call, Op::fadvise)};
     case SYS_readahead:
       return {on_file_hint(process, call, Op::readahead)};
+    case SYS_truncate:
     case SYS_ftruncate:
-      return {on_ftruncate(process, call)};
+    case SYS_fallocate:
+      return {on_truncate(process, call)};
     case SYS_mmap:
       return {on_mmap(process, call)};
     case SYS_munmap:
@@ -53,7 +55,13 @@ Handling handle(Process& process, const Syscall& call) {
     case SYS_mprotect:
     case SYS_pkey_mprotect:
     case abi::kSysMseal:
-      return {on_mprotect(process, call)};
+    case SYS_munlock:
+    case SYS_mbind:
+      return {on_split(process, call)};
+    case SYS_process_madvise:
+    case SYS_remap_file_pages:
+      process.mappings.count(call.thread, kAllAddresses);
+      return {};
     case SYS_mlock:
     case SYS_mlock2:
       return {on_mlock(process, call)};

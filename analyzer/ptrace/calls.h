@@ -28,9 +28,13 @@ AtReturn on_mmap(Process& process, const Syscall& call);
 AtReturn on_munmap(Process& process, const Syscall& call);
 AtReturn on_mremap(Process& process, const Syscall& call);
 AtReturn on_madvise(Process& process, const Syscall& call);
-AtReturn on_mprotect(Process& process, const Syscall& call);  // also pkey_mprotect and mseal
+// mprotect and others that keep the pages of a range, but may split a mapping at its ends.
+AtReturn on_split(Process& process, const Syscall& call);
 AtReturn on_mlock(Process& process, const Syscall& call);
 AtReturn on_mlockall(Process& process, const Syscall& call);
-AtReturn on_ftruncate(Process& process, const Syscall& call);
+AtReturn on_truncate(Process& process, const Syscall& call);  // also ftruncate and fallocate
+// A truncation takes pages out of every mapping of the file, so they are counted first.
+void before_truncating(Process& process, const Syscall& call, const std::optional<Inode>& inode,
+                       uint64_t new_size = 0);
 
 }  // namespace readshim::outside

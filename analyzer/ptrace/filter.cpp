@@ -58,8 +58,9 @@ Steps build_filter() {
                                 SYS_io_submit, SYS_io_destroy, SYS_io_uring_setup, SYS_io_uring_register,
                                 SYS_execve,    SYS_execveat,   SYS_exit_group,     SYS_clone3})
     when(steps, number, {kStop});
-  // These can split a huge page, which takes it out of the page tables.
-  for (const uint32_t number : {SYS_mprotect, SYS_pkey_mprotect, int{abi::kSysMseal}})
+  // These can take pages out of the page tables, if only by splitting a huge page.
+  for (const uint32_t number : {SYS_mprotect, SYS_pkey_mprotect, int{abi::kSysMseal}, SYS_munlock, SYS_mbind,
+                                SYS_process_madvise, SYS_remap_file_pages, SYS_truncate, SYS_fallocate})
     when(steps, number, {kStop});
 #ifdef SYS_open
   when(steps, SYS_open, {kStop});

@@ -52,7 +52,7 @@ void MappingTable::remove(Range range, bool counted) {
 
 std::vector<Mapping> MappingTable::take(pid_t thread, Range range) {
   std::vector<Mapping> parts = within(range);
-  remove(range, count(thread, range));
+  if (!parts.empty()) remove(range, count(thread, range));
   return parts;
 }
 
@@ -62,16 +62,29 @@ void MappingTable::set_flags(const Mapping& mapping, uint32_t flags) {
 }
 
 bool MappingTable::count(pid_t thread, Range range) {
-  const std::vector<Mapping> parts = within(range);
+  const std::vector<Mapping> parts = within(abi::huge_pages_around(range, page_size()));
   if (parts.empty() || trace_.header().touch == abi::TouchMode::off) return false;
   const File pagemap(proc_path(thread, "pagemap"), O_RDONLY);
   bool whole = static_cast<bool>(pagemap);
-  for (const Mapping& part : parts)
-    whole = abi::write_present_pages(trace_, whole_of(part), range, pagemap.fd(), page_size(), kSystemCall) &&
-            whole;
+  for (const Mapping& part : parts) {
+    const bool is_beside = part.range.end <= range.begin || range.end <= part.range.begin;
+    const bool saw_all =
+        abi::write_present_pages(trace_, whole_of(part), range, pagemap.fd(), page_size(), kSystemCall);
+    whole = whole && (saw_all || is_beside);
+  }
   // Once a thread that was killed has let go of its memory, a scan succeeds and finds nothing.
   uint64_t entry = 0;
   return whole && pagemap.read_at(&entry, sizeof entry, 0) == sizeof entry;
+}
+
+void MappingTable::count_folios(pid_t thread, Range range) {
+  for (const Mapping& part : within(range)) {
+    for (const auto& [end, other] : by_end_) {
+      if (!other.is_of(part.file->fact.device, part.file->fact.inode)) continue;
+      const Range same = abi::same_folios_in(other, part, page_size());
+      if (same.begin < same.end) count(thread, same);
+    }
+  }
 }
 
 void MappingTable::count_for_the_last_time(pid_t thread) {
@@ -84,12 +97,25 @@ void MappingTable::resume_counting() {
   for (const auto& [end, mapping] : by_end_) set_flags(mapping, MappingFact::kLive);
 }
 
-void MappingTable::note_prefaulted(Range range) {
-  for (const Mapping& part : within(range)) abi::write_prefaulted_pages(trace_, part, range);
+void MappingTable::note_prefault(pid_t thread, Range range, uint64_t start, int64_t result) {
+  const std::vector<Mapping> parts = within(range);
+  if (parts.empty()) return;
+  trace_.append_fact(abi::PrefaultFact{{}, 0, start, monotonic_ns()});
+  const File pagemap =
+      trace_.header().touch != abi::TouchMode::off ? File(proc_path(thread, "pagemap"), O_RDONLY) : File();
+  for (const Mapping& part : parts)
+    abi::write_prefaulted_pages(trace_, part, abi::Prefaulted::kept, result, pagemap.fd(), page_size(),
+                                kSystemCall);
 }
 
-void MappingTable::set_stays_in_parent(Range range, bool stays) {
-  for (const Mapping& part : within(range)) whole_of(part).stays_in_parent = stays;
+// The range may be only a part of a mapping, which then becomes a mapping of its own.
+void MappingTable::set_stays_in_parent(pid_t thread, Range range, bool stays) {
+  if (std::ranges::all_of(within(range), [&](const Mapping& part) { return part.stays_in_parent == stays; }))
+    return;
+  for (Mapping& part : take(thread, range)) {
+    part.stays_in_parent = stays;
+    add(part);
+  }
 }
 
 }  // namespace readshim::outside

@@ -16,11 +16,17 @@ struct Mapping {
   Range range = {};
   uint64_t offset = 0;
   FileNames::Name file = {};
+  bool is_private = false;
   uint32_t id = 0;  // 0: not in the table yet
   bool stays_in_parent = false;
   uint64_t position = 0;  // of its fact
 
   uint32_t file_id() const { return file->fact.id; }
+  uint64_t file_size() const { return file->fact.size; }
+  bool stores_may_split() const { return is_private; }
+  bool is_of(uint64_t device, uint64_t inode) const {
+    return file->fact.device == device && file->fact.inode == inode;
+  }
 };
 
 class MappingTable {
@@ -37,13 +43,16 @@ class MappingTable {
 
   // Writes down which pages are present, and returns whether it saw them all.
   bool count(pid_t thread, Range range);
+  // The same for every mapping of the folios that `range` maps, wherever it is.
+  void count_folios(pid_t thread, Range range);
   // Before exec or exit.
   void count_for_the_last_time(pid_t thread);
   // After an exec that failed.
   void resume_counting();
 
-  void note_prefaulted(Range range);
-  void set_stays_in_parent(Range range, bool stays);
+  // For a call that began at `start` and has just returned.
+  void note_prefault(pid_t thread, Range range, uint64_t start, int64_t result);
+  void set_stays_in_parent(pid_t thread, Range range, bool stays);
 
  private:
   Mapping& whole_of(const Mapping& part) { return by_end_.upper_bound(part.range.begin)->second; }

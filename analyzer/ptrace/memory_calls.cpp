@@ -62,9 +62,9 @@ AtReturn on_mmap(Process& process, const Syscall& call) {
     process.log.add(mapped, std::min<int64_t>(result, 0));
     if (result < 0) return;
     const Range range = pages_at(static_cast<uint64_t>(result), length);
-    process.mappings.add({range, call.arguments[5], file});
+    process.mappings.add({range, call.arguments[5], file, (flags & MAP_TYPE) == MAP_PRIVATE});
     if (abi::asks_to_populate(flags) || (flags & MAP_LOCKED) != 0 || process.future_is_locked)
-      process.mappings.note_prefaulted(range);
+      process.mappings.note_prefault(call.thread, range, call.start, 0);
   };
 }
 
@@ -90,12 +90,14 @@ AtReturn on_mremap(Process& process, const Syscall& call) {
     abi::Call remapped = call.as(Op::mremap);
     remapped.detail = new_length;
     log_for_each(process, parts, remapped, result);
+    log_for_each(process, replaced, remapped, result);
     if (result < 0 || length == 0 || (flags & MREMAP_DONTUNMAP) != 0) put_back(process, parts);
     if (result < 0) return put_back(process, replaced);
-    if (parts.empty() || parts[0].range.begin != old.begin) return;
-    Mapping moved = parts[0];
-    moved.range = pages_at(static_cast<uint64_t>(result), new_length);
-    process.mappings.add(moved);
+    const Range now = pages_at(static_cast<uint64_t>(result), new_length);
+    for (const Mapping& part : parts) {
+      const Mapping moved = abi::remapped(part, old, now);
+      if (moved.range.begin < moved.range.end) process.mappings.add(moved);
+    }
   };
 }
 
@@ -103,35 +105,35 @@ AtReturn on_madvise(Process& process, const Syscall& call) {
   const Range range = pages_at(call.arguments[0], call.arguments[1]);
   const Parts parts = process.mappings.within(range);
   const int hint = call.integer(2);
-  const bool is_about_fork = hint == MADV_DONTFORK || hint == MADV_DOFORK;
-  if (is_about_fork) process.rings.set_stays_in_parent(range, hint == MADV_DONTFORK);
+  if (hint == MADV_DONTFORK || hint == MADV_DOFORK)
+    process.rings.set_stays_in_parent(range, hint == MADV_DONTFORK);
   if (parts.empty()) return {};
-  abi::count_before_hint(hint, range, page_size(), counter(process, call));
+  abi::is_hint_on_folios(hint) ? process.mappings.count_folios(call.thread, range)
+                               : abi::count_before_hint(hint, range, page_size(), counter(process, call));
   return [=, &process](int64_t result) {
     abi::Call advised = call.as(Op::madvise);
     advised.kind.argument = static_cast<uint8_t>(hint);
     log_for_each(process, parts, advised, result);
-    if (abi::is_prefault_hint(hint) && abi::has_prefaulted(result)) process.mappings.note_prefaulted(range);
-    if (result == 0 && is_about_fork) process.mappings.set_stays_in_parent(range, hint == MADV_DONTFORK);
+    if (abi::is_prefault_hint(hint)) process.mappings.note_prefault(call.thread, range, call.start, result);
+    if (abi::changes_inheritance(hint, result))
+      process.mappings.set_stays_in_parent(call.thread, range, hint == MADV_DONTFORK);
   };
 }
 
-AtReturn on_mprotect(Process& process, const Syscall& call) {
-  abi::count_before_split(pages_at(call.arguments[0], call.arguments[1]), page_size(),
-                          counter(process, call));
+AtReturn on_split(Process& process, const Syscall& call) {
+  const Range range = abi::pages_around(call.arguments[0], call.arguments[1], page_size());
+  if (!process.mappings.within(range).empty())
+    abi::count_before_split(range, page_size(), counter(process, call));
   return {};
 }
 
 AtReturn on_mlock(Process& process, const Syscall& call) {
   const Range range = abi::pages_around(call.arguments[0], call.arguments[1], page_size());
   if (process.mappings.within(range).empty()) return {};
-  if (call.number == SYS_mlock2 && (call.integer(2) & MLOCK_ONFAULT) != 0) {
-    abi::count_before_split(range, page_size(), counter(process, call));
-    return {};
-  }
+  if (call.number == SYS_mlock2 && (call.integer(2) & MLOCK_ONFAULT) != 0) return on_split(process, call);
   process.mappings.count(call.thread, range);
-  return [&process, range](int64_t result) {
-    if (abi::has_prefaulted(result)) process.mappings.note_prefaulted(range);
+  return [=, &process](int64_t result) {
+    process.mappings.note_prefault(call.thread, range, call.start, result);
   };
 }
 
@@ -140,19 +142,27 @@ AtReturn on_mlockall(Process& process, const Syscall& call) {
   const bool prefaults = abi::mlockall_prefaults(flags, MCL_CURRENT);
   if (prefaults) process.mappings.count(call.thread, kAllAddresses);
   return [=, &process](int64_t result) {
-    if (prefaults && abi::has_prefaulted(result)) process.mappings.note_prefaulted(kAllAddresses);
+    if (prefaults) process.mappings.note_prefault(call.thread, kAllAddresses, call.start, result);
     if (result == 0) process.future_is_locked = abi::mlockall_prefaults(flags, MCL_FUTURE);
   };
 }
 
-// A truncation takes the pages past the new end out of every mapping, so they are counted first.
-AtReturn on_ftruncate(Process& process, const Syscall& call) {
-  const auto inode = Descriptor{call.thread, call.integer(0)}.inode();
-  if (!inode || call.arguments[1] >= inode->size) return {};
+void before_truncating(Process& process, const Syscall& call, const std::optional<Inode>& inode,
+                       uint64_t new_size) {
+  if (!inode || new_size >= inode->size) return;
   for (const Mapping& part : process.mappings.within(kAllAddresses)) {
-    if (part.file->fact.device == inode->device && part.file->fact.inode == inode->number)
-      process.mappings.count(call.thread, part.range);
+    if (part.is_of(inode->device, inode->number)) process.mappings.count(call.thread, part.range);
   }
+}
+
+AtReturn on_truncate(Process& process, const Syscall& call) {
+  const bool only_reserves = call.number == SYS_fallocate && (call.integer(1) & ~FALLOC_FL_KEEP_SIZE) == 0;
+  if (only_reserves) return {};
+  const auto inode =
+      call.number == SYS_truncate
+          ? Descriptor{call.thread, AT_FDCWD}.inode_at(read_path(call.thread, call.arguments[0]))
+          : Descriptor{call.thread, call.integer(0)}.inode();
+  before_truncating(process, call, inode, call.number == SYS_fallocate ? 0 : call.arguments[1]);
   return {};
 }
 

@@ -95,6 +95,12 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
             return std::ranges::all_of(fact.tail,
                                        [](abi::Extent e) { return e.begin <= e.end && e.end < kMaxOffset; });
           });
+    case abi::FactKind::prefault: {
+      abi::PrefaultFact fact{};
+      if (!bytes.take(fact)) return false;
+      image.prefaults.push_back({fact, image.pages.size()});
+      return true;
+    }
     case abi::FactKind::module:
       return bytes.append_to(image.modules,
                              [](const auto& fact) { return fact.build_id_length <= fact.build_id.size(); });

@@ -22,6 +22,9 @@ struct Image {
   struct Mapping : abi::MappingFact {
     uint64_t position;  // of the fact in the trace file
   };
+  struct Prefault : abi::PrefaultFact {
+    size_t pages_before;  // the index in `pages` at which its own begin
+  };
   struct CallChunk {
     uint64_t position;  // of its first record
     uint32_t length;
@@ -39,6 +42,7 @@ struct Image {
   std::vector<Mapping> mappings;
   std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> pages;
   std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> cached_pages;
+  std::vector<Prefault> prefaults;
   std::vector<abi::VouchedFact> vouched;
   std::vector<abi::CopyFact> copies;
   std::vector<abi::AheadFact> read_ahead;

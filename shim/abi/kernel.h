@@ -30,6 +30,8 @@ inline constexpr unsigned kUringEnterRegistered = 1U << 4;
 inline constexpr int kMadvPopulateRead = 22;  // Linux 5.14
 inline constexpr int kMadvPopulateWrite = 23;
 inline constexpr int kMadvDontneedLocked = 24;  // Linux 5.18
+inline constexpr int kMadvCollapse = 25;        // Linux 6.1
+inline constexpr int kMadvGuardInstall = 102;   // for files, Linux 6.15
 inline constexpr int kDispatchOption = 59;      // PR_SET_SYSCALL_USER_DISPATCH, Linux 5.11
 inline constexpr long kSysMseal = 462;          // Linux 6.10
 
@@ -40,21 +42,29 @@ struct PagemapScan {
 inline constexpr unsigned long kPagemapScan =
     _IOWR('f', 16, PagemapScan);  // Linux 6.7; skips empty page tables
 
+// Which of the present pages to list.
+enum class Present : uint8_t {
+  all,
+  huge,    // those that are mapped as huge pages; or all, if the kernel cannot tell
+  copied,  // those that a store to a private mapping has copied from the file
+};
+
 // Calls found(begin, end) for each run of present pages between two addresses, and returns whether it saw
 // them all. `pagemap` is an open /proc/PID/pagemap; `call` makes a system call and is negative on failure.
-// With `only_huge`, a kernel that can tell leaves out the pages that are not mapped as huge ones.
 template <class Call, class Found>
 bool for_each_present_run(int pagemap, uint64_t begin, uint64_t end, uint64_t page, Call call, Found found,
-                          bool only_huge = false) {
+                          Present which = Present::all) {
   struct Region {
     uint64_t begin, end, categories;
   };
-  constexpr uint64_t kInUse = 1U << 3 | 1U << 4;      // PAGE_IS_PRESENT or PAGE_IS_SWAPPED
-  const uint64_t required = only_huge ? 1U << 6 : 0;  // PAGE_IS_HUGE
+  constexpr uint64_t kInUse = 1U << 3 | 1U << 4;                     // PAGE_IS_PRESENT or PAGE_IS_SWAPPED
+  const uint64_t inverted = which == Present::copied ? 1U << 2 : 0;  // PAGE_IS_FILE
+  const uint64_t required = which == Present::huge ? 1U << 6 : inverted;  // PAGE_IS_HUGE
   while (begin < end) {
     std::array<Region, 32> regions{};
     const auto out = reinterpret_cast<uint64_t>(regions.data());
-    PagemapScan scan{sizeof scan, 0, begin, end, 0, out, regions.size(), 0, 0, required, kInUse, kInUse};
+    PagemapScan scan{sizeof scan,    0, begin,    end,      0,      out,
+                     regions.size(), 0, inverted, required, kInUse, kInUse};
     const long count = call(SYS_ioctl, pagemap, kPagemapScan, &scan, 0);
     if (count < 0 || scan.walk_end <= begin) break;
     for (long i = 0; i < count; ++i) found(regions[i].begin, regions[i].end);
@@ -68,7 +78,8 @@ bool for_each_present_run(int pagemap, uint64_t begin, uint64_t end, uint64_t pa
     const long bytes = call(SYS_pread64, pagemap, entries.data(), wanted * 8, begin / page * 8);
     if (bytes < 8) return false;
     for (long i = 0; i < bytes / 8; ++i, begin += page) {
-      if (entries[i] >> 62 != 0) found(begin, begin + page);
+      const bool is_of_file = (entries[i] >> 61 & 1) != 0;
+      if (entries[i] >> 62 != 0 && !(is_of_file && which == Present::copied)) found(begin, begin + page);
     }
   }
   return true;

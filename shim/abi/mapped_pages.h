@@ -6,7 +6,8 @@
 // The kernel maps a file's huge page with one entry, and drops that entry when a call affects only a part of
 // it, even a call such as mprotect. So a count also takes in the huge pages at the ends of the call's range.
 //
-// A `Mapping` here is a source's own type, with a `range` of addresses, an `offset`, an `id` and a file_id().
+// A `Mapping` here is a source's own type, with a `range` of addresses, an `offset`, an `id`, a file_id(), a
+// file_size(), and stores_may_split(), which is true if it is private and may have huge pages.
 #pragma once
 
 #include <sys/mman.h>
@@ -33,6 +34,12 @@ constexpr Range pages_around(uint64_t address, uint64_t length, uint64_t page) {
 // As much as one page of page-table entries maps.
 constexpr uint64_t huge_page_size(uint64_t page) { return page / sizeof(uint64_t) * page; }
 
+// The mappings in this range may share a huge page with `range`, since the kernel joins adjacent ones.
+constexpr Range huge_pages_around(Range range, uint64_t page) {
+  const uint64_t huge = huge_page_size(page);
+  return {round_down(range.begin, huge), std::max(range.end, round_up(range.end, huge))};
+}
+
 // For a call that keeps the pages of `range` but may split a mapping at its ends. Calls count(point) with an
 // empty range at each end that may lie inside a huge page.
 template <class Count>
@@ -44,17 +51,27 @@ void count_before_split(Range range, uint64_t page, Count count) {
 
 constexpr bool is_prefault_hint(int hint) { return hint == kMadvPopulateRead || hint == kMadvPopulateWrite; }
 
-// Calls count(range) for what must be counted before madvise. MADV_COLD unmaps a large folio to split it.
-// Most other hints set a flag of the mapping, and so may split the mapping.
+// These hints split, drop or replace the file's folios, which takes each folio out of every mapping, whole.
+// See same_folios_in().
+constexpr bool is_hint_on_folios(int hint) {
+  return hint == MADV_COLD || hint == MADV_PAGEOUT || hint == MADV_REMOVE || hint == kMadvCollapse;
+}
+
+// Calls count(range) for what must be counted before any other hint. Most set a flag of the mapping, and so
+// may split the mapping.
 template <class Count>
 void count_before_hint(int hint, Range range, uint64_t page, Count count) {
-  constexpr int kGuardInstall = 102;
-  if (hint == MADV_DONTNEED || hint == MADV_REMOVE || hint == MADV_PAGEOUT || hint == MADV_COLD ||
-      hint == kMadvDontneedLocked || hint == kGuardInstall || is_prefault_hint(hint)) {
+  if (hint == MADV_DONTNEED || hint == kMadvDontneedLocked || hint == kMadvGuardInstall ||
+      is_prefault_hint(hint)) {
     count(range);
   } else if (hint != MADV_WILLNEED) {
     count_before_split(range, page, count);
   }
+}
+
+// For the result of madvise, 0 or -errno. The kernel reports a hole only after it has done the rest.
+constexpr bool changes_inheritance(int hint, int64_t result) {
+  return (hint == MADV_DONTFORK || hint == MADV_DOFORK) && (result == 0 || result == -ENOMEM);
 }
 
 // For the result, 0 or -errno, of a call that faults pages in. These two errors come after it has done some.
@@ -77,26 +94,44 @@ Mapping clipped(Mapping mapping, Range range) {
   return mapping;
 }
 
+// The addresses at which `other`, a mapping of the same file, may have the folios of `part`. May be empty.
+template <class Mapping>
+Range same_folios_in(const Mapping& other, const Mapping& part, uint64_t page) {
+  const auto end_of = [](const Mapping& each) { return each.offset + (each.range.end - each.range.begin); };
+  const Extent folios = huge_pages_around({part.offset, end_of(part)}, page);
+  const uint64_t begin = std::max(folios.begin, other.offset);
+  const uint64_t end = std::min(folios.end, end_of(other));
+  const uint64_t shift = other.range.begin - other.offset;
+  return begin < end ? Range{begin + shift, end + shift} : Range{};
+}
+
+// Where a part of `old` is once mremap has made that into `now`. Empty if it was cut off.
+template <class Mapping>
+Mapping remapped(Mapping part, Range old, Range now) {
+  const uint64_t shift = now.begin - old.begin;
+  const uint64_t end = part.range.end == old.end ? now.end : std::min(part.range.end + shift, now.end);
+  part.range = {std::min(part.range.begin + shift, end), end};
+  return part;
+}
+
 template <class Mapping>
 MappingFact live_fact_of(const Mapping& mapping, uint32_t flags = 0) {
   const auto [begin, end] = mapping.range;
   return {{}, mapping.id, mapping.file_id(), flags | MappingFact::kLive, begin, end - begin, mapping.offset};
 }
 
-enum class Pages : uint8_t { present, prefaulted, cached };
-
 // list(found) calls found(begin, end) for runs of addresses in rising order, and returns whether it saw them
 // all. This joins runs that touch, and writes those that reach into `range` as extents of the file. Returns
 // whether they are all in the trace.
 template <class Writer, class Mapping, class List>
-bool write_pages(Writer& writer, const Mapping& mapping, Range range, Pages pages, List list) {
+bool write_pages(Writer& writer, const Mapping& mapping, Range range, List list,
+                 Prefaulted prefaulted = Prefaulted::no, FactKind kind = FactKind::pages) {
   const uint64_t shift = mapping.offset - mapping.range.begin;
   std::array<Extent, 32> extents{};
   size_t count = 0;
   bool is_whole = true;
   const auto flush = [&] {
-    const PagesFact fact{{}, mapping.id, mapping.file_id(), 0, pages == Pages::prefaulted, 0};
-    const FactKind kind = pages == Pages::cached ? FactKind::cached : FactKind::pages;
+    const PagesFact fact{{}, mapping.id, mapping.file_id(), 0, prefaulted, 0};
     if (count > 0 && !writer.append_fact(fact, std::span(extents.data(), count), kind)) is_whole = false;
     count = 0;
   };
@@ -115,36 +150,64 @@ bool write_pages(Writer& writer, const Mapping& mapping, Range range, Pages page
   return saw_all && is_whole;
 }
 
-// Writes the runs of present pages that reach into `range`, as far as the ends of the huge pages around it.
-// For an empty range, only a huge page matters. `pagemap` and `call` are as for for_each_present_run().
+// The first store to a huge page of a private mapping drops its entry, with no call that could be counted
+// before. All that stays is the copy of one page, so the whole huge page around a copy may have been touched.
+template <class Writer, class Mapping, class Call>
+bool write_pages_around_copies(Writer& writer, const Mapping& mapping, Range around, int pagemap,
+                               uint64_t page, Call call) {
+  const uint64_t shift = mapping.offset - mapping.range.begin;
+  const uint64_t end_of_huge_pages = round_down(mapping.file_size(), huge_page_size(page));
+  return write_pages(writer, mapping, around, [&](auto found) {
+    uint64_t done = around.begin;
+    const auto widen = [&](uint64_t begin, uint64_t end) {
+      const Range huge = clipped(mapping, huge_pages_around({begin, end}, page)).range;
+      begin = std::max(huge.begin, done);
+      const uint64_t last = std::min(huge.end + shift, end_of_huge_pages);
+      if (begin + shift < last) found(begin, done = last - shift);
+    };
+    return for_each_present_run(pagemap, around.begin, around.end, page, call, widen, Present::copied);
+  });
+}
+
+// Call it for each mapping in huge_pages_around(range). Writes the runs of present pages that reach into
+// `range`, as far as the ends of the huge pages around it. If the mapping has no page in `range`, only a huge
+// page matters. `pagemap` and `call` are as for for_each_present_run().
 template <class Writer, class Mapping, class Call>
 bool write_present_pages(Writer& writer, const Mapping& mapping, Range range, int pagemap, uint64_t page,
                          Call call) {
-  const uint64_t huge = huge_page_size(page);
-  const Range part = clipped(mapping, range).range;
-  const Range around = clipped(mapping, {round_down(part.begin, huge), round_up(part.end, huge)}).range;
-  const bool is_split = part.begin == part.end;
+  const Range around = clipped(mapping, huge_pages_around(range, page)).range;
+  const bool may_be_huge = (mapping.range.begin - mapping.offset) % huge_page_size(page) == 0;
+  Range part = clipped(mapping, range).range;
+  const bool is_split = part.begin >= part.end;
+  if (is_split && !may_be_huge) return true;
   if (is_split && writer.splits_left == 0) return false;
+  if (is_split) part = {around.begin, around.begin + page};
   uint64_t present = 0;
-  const bool is_whole = write_pages(writer, mapping, part, Pages::present, [&](auto found) {
+  const bool is_whole = write_pages(writer, mapping, part, [&](auto found) {
     const auto add = [&](uint64_t begin, uint64_t end) {
       present += end - begin;
       found(begin, end);
     };
-    return for_each_present_run(pagemap, around.begin, around.end, page, call, add, is_split);
+    return for_each_present_run(pagemap, around.begin, around.end, page, call, add,
+                                is_split ? Present::huge : Present::all);
   });
   if (is_split && present > 0) --writer.splits_left;
-  return is_whole;
+  if (is_split || !may_be_huge || !mapping.stores_may_split()) return is_whole;
+  return write_pages_around_copies(writer, mapping, around, pagemap, page, call) && is_whole;
 }
 
-// From now on, presence in `range` says nothing about use.
-template <class Writer, class Mapping>
-void write_prefaulted_pages(Writer& writer, const Mapping& mapping, Range range) {
-  const Range part = clipped(mapping, range).range;
-  write_pages(writer, mapping, part, Pages::prefaulted, [&](auto found) {
-    found(part.begin, part.end);
+// For a part of a mapping that a call has just tried to fault in. Even a call that fails may have done some,
+// so this writes what is present. Where that cannot be seen, it goes by the call's result.
+template <class Writer, class Mapping, class Call>
+void write_prefaulted_pages(Writer& writer, const Mapping& part, Prefaulted how, int64_t result, int pagemap,
+                            uint64_t page, Call call) {
+  const auto list = [&](auto found) {
+    const auto [begin, end] = part.range;
+    if (!for_each_present_run(pagemap, begin, end, page, call, found) && has_prefaulted(result))
+      found(begin, end);
     return true;
-  });
+  };
+  write_pages(writer, part, part.range, list, how);
 }
 
 }  // namespace readshim::abi

@@ -133,7 +133,8 @@ enum class FactKind : uint16_t {
   obstacle,
   copy,
   ahead,
-  forbidden
+  forbidden,
+  prefault
 };
 
 struct alignas(4) FactHead {
@@ -265,6 +266,10 @@ struct Extent {
   uint64_t end;
 };
 
+// Whether pages were present just after a call that faults them in, and whether the shim then unmapped them
+// again so that their use would show.
+enum class Prefaulted : uint8_t { no, kept, undone };
+
 // With the kind `cached`, the extents are those of an evicted mapping that were in the page cache again.
 struct PagesFact {  // then `length` Extents of the file
   static constexpr FactKind kKind = FactKind::pages;
@@ -272,10 +277,20 @@ struct PagesFact {  // then `length` Extents of the file
   uint32_t mapping;
   uint32_t file;
   uint16_t length;
-  uint8_t prefaulted;  // 0: found present
+  Prefaulted prefaulted;
   uint8_t reserved;
 };
 static_assert(sizeof(PagesFact) == 16);
+
+// The time of the call that faulted in the prefaulted pages which follow, up to the next of these.
+struct PrefaultFact {
+  static constexpr FactKind kKind = FactKind::prefault;
+  FactHead head;
+  uint32_t reserved;
+  uint64_t start;  // ticks
+  uint64_t end;
+};
+static_assert(sizeof(PrefaultFact) == 24);
 
 struct ModuleFact {  // then `length` bytes of path
   static constexpr FactKind kKind = FactKind::module;

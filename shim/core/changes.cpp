@@ -35,6 +35,12 @@ void before_write(int fd) {
   if (bytes_in_copies() != 0) note_write(fd);
 }
 
+void before_truncating(int folder_fd, const char* path) {
+  if (struct stat status{}; settings.touch != abi::TouchMode::off && may_overlap_mapping(kAllAddresses) &&
+                            sys::call(SYS_newfstatat, folder_fd, path, &status, 0) == 0)
+    count_pages_of(Lock(), inode_key_of(status.st_dev, status.st_ino));
+}
+
 long handle_truncate(int fd, RealCall real) {
   if (!active()) return real();
   if (settings.touch != abi::TouchMode::off && may_overlap_mapping(kAllAddresses)) {

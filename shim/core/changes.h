@@ -21,6 +21,8 @@ inline long handle_write(int fd, RealCall real) {
   return result;
 }
 
+// For an open with O_TRUNC.
+void before_truncating(int folder_fd, const char* path);
 // `fd` is -1 where the file is named by a path.
 long handle_truncate(int fd, RealCall real);
 long handle_truncate(const char* path, RealCall real);

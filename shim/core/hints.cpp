@@ -35,8 +35,23 @@ void follow_up(const Lock& lock, Mapping& mapping, Range range, int hint, Logged
   if (hint == MADV_HUGEPAGE && mapping.exact)
     sys::call(SYS_madvise, part.begin, part.end - part.begin, MADV_NOHUGEPAGE);
   if (mapping.evicted) stop_read_ahead(part);
-  if (hint == MADV_DONTFORK || hint == MADV_DOFORK) mapping.stays_in_parent = hint == MADV_DONTFORK;
+  if (hint == abi::kMadvGuardInstall) {  // a guard page passes for one in use
+    mapping.exact = mapping.evicted = false;
+    mapping.change_flags(abi::MappingFact::kExact | abi::MappingFact::kEvicted, 0);
+  }
   log_for_mappings(lock, part, call);
+}
+
+// The range may be only a part of a mapping, which then becomes a mapping of its own.
+void set_stays_in_parent(const Lock& lock, Range range, bool stays) {
+  bool changes = false;
+  for_each_mapping(lock, range,
+                   [&](const Mapping& mapping) { changes = changes || mapping.stays_in_parent != stays; });
+  if (!changes) return;
+  LeavingMappings(lock, range, count_pages(lock, range)).for_each([&](Mapping part) {
+    part.stays_in_parent = stays;
+    add_mapping(lock, part);
+  });
 }
 
 // Runs give(advice), with the policy's advice for the file, as a logged call.
@@ -59,16 +74,18 @@ long handle_madvise(void* address, size_t length, int hint, RealMemoryHint real_
                                                                         : real_on(address, length, given);
   };
   if (!has_file_mappings(range)) return real(hint);
-  abi::count_before_hint(hint, range, sys::page_size(), count_pages_if_mapped);
+  abi::is_hint_on_folios(hint) ? count_folios(range)
+                               : abi::count_before_hint(hint, range, sys::page_size(), count_pages_if_mapped);
   const int given =
       settings.uses_advice || settings.touch == abi::TouchMode::exact ? replacement(range, hint) : hint;
   LoggedCall call(abi::Op::madvise);
   call.kind.argument = static_cast<uint8_t>(hint);
   const long result = call.run([&] { return real(given); });
+  const long outcome = sys::from_libc(result);
   const Lock lock;
-  if (abi::is_prefault_hint(hint) && abi::has_prefaulted(sys::from_libc(result)))
-    note_prefaulted(lock, range);
+  if (abi::is_prefault_hint(hint)) settle_prefault(lock, {range, call.start, outcome});
   for_each_mapping(lock, range, [&](Mapping& mapping) { follow_up(lock, mapping, range, hint, call); });
+  if (abi::changes_inheritance(hint, outcome)) set_stays_in_parent(lock, range, hint == MADV_DONTFORK);
   return result;
 }
 

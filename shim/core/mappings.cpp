@@ -24,6 +24,8 @@ namespace {
 using abi::Advice;
 
 READSHIM_PER_PROCESS(std::atomic<bool>, future_is_locked);
+// The kernel prefaults a locked mapping again when it grows, or when it is private and becomes writable.
+READSHIM_PER_PROCESS(std::atomic<bool>, has_locked_memory);
 
 void* address_of(long result) { return reinterpret_cast<void*>(result); }
 
@@ -46,8 +48,18 @@ long map_with_room(LoggedCall& call, size_t length, RealCall real) {
   return call.run(real);
 }
 
+// A count by eviction needs the file out of the page cache, so MAP_POPULATE would fetch it for nothing. That
+// flag reports no errors, and can simply be left out, unless it makes private copies of the pages.
+MapRequest without_vain_prefault(MapRequest request) {
+  const bool makes_copies = !request.is_shared() && (request.protection & PROT_WRITE) != 0;
+  if (settings.touch == abi::TouchMode::exact && abi::asks_to_populate(request.flags) && !makes_copies &&
+      !settings.keep_cache && !can_count_exactly() && lacks_fault_watcher())
+    request.flags &= ~MAP_POPULATE;
+  return request;
+}
+
 void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range range, bool made_private,
-           bool copied) {
+           bool copied, const LoggedCall& call) {
   if (request.is_shared() && file.writable) {
     notes_of(file).written_unseen = true;
     if (policy_needs.mappings && !copied) note_stores_to(file);
@@ -57,6 +69,7 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
                   .inode_key = file.inode_key,
                   .birth_ns = file.birth_ns,
                   .advice = advice_for(file),
+                  .is_private = !request.is_shared(),
                   .made_private = made_private,
                   .hides_use = copied && settings.touch != abi::TouchMode::exact};
   if (!settings.logging() && mapping.advice == Advice::unset) return;
@@ -69,8 +82,9 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
     }
     log_advice(entry, file.id, mapping.advice);
   }
-  const bool prefaulted = (abi::asks_to_populate(request.flags) && !copied) ||
-                          (request.flags & MAP_LOCKED) != 0 || future_is_locked;
+  const bool locked = (request.flags & MAP_LOCKED) != 0 || future_is_locked;
+  if (locked) has_locked_memory = true;
+  const bool prefaulted = (abi::asks_to_populate(request.flags) && !copied) || locked;
   mapping.exact = stop_fault_around(range);
   if (settings.touch == abi::TouchMode::exact && !mapping.exact && !prefaulted) {
     mapping.evicted = !copied && lacks_fault_watcher() && evict_for_counting(file, request.fd, mapping);
@@ -78,7 +92,7 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
   }
   const Lock lock;
   add_mapping(lock, mapping);
-  if (prefaulted) note_prefaulted(lock, range);
+  if (prefaulted) settle_prefault(lock, {range, call.start, 0, true});
 }
 
 // The kernel does not watch a shared mapping of a read-only descriptor. A private one that is never
@@ -132,12 +146,14 @@ long without_copies(Range range, abi::Reason reason, RealCall real) {
   return !has_copies(range) || restore_mappings(range, reason) ? real() : sys::to_libc(-ENOMEM);
 }
 
-// mlock and mlockall, which fault in every page of `range`.
+// For a call that may fault in the pages of `range`.
 long prefault(Range range, RealCall real) {
   if (!has_file_mappings(range)) return real();
   count_pages(Lock(), range);
+  const uint64_t start = ticks();
   const long result = real();
-  if (abi::has_prefaulted(sys::from_libc(result))) note_prefaulted(Lock(), range);
+  const Prefault made{range, start, sys::from_libc(result)};
+  settle_prefault(Lock(), made);
   return result;
 }
 
@@ -189,19 +205,20 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   OpenFile* file = find_file(entry, request.fd);
   if (file != nullptr && file->kind == abi::FileKind::directory) file = nullptr;
   if (file != nullptr && settings.stacks) call.stack = capture_stack(entry);
-  const bool made_private = file != nullptr && should_make_private(request, *file);
-  const int flags = made_private ? (request.flags & ~MAP_TYPE) | MAP_PRIVATE : request.flags;
+  const bool is_data = file != nullptr && file->kind == abi::FileKind::regular;
+  const MapRequest given = is_data ? without_vain_prefault(request) : request;
+  const bool made_private = file != nullptr && should_make_private(given, *file);
+  const int flags = made_private ? (given.flags & ~MAP_TYPE) | MAP_PRIVATE : given.flags;
   Binding* binding = file != nullptr ? &file->current_binding() : nullptr;
   const bool prereads = binding != nullptr && binding->needs.mappings;
-  const long result = prereads
-                          ? map_and_copy({entry, *file, *binding, request.fd}, request, flags, call, real)
-                          : map_with_room(call, request.length, [&] { return real(flags); });
+  const long result = prereads ? map_and_copy({entry, *file, *binding, request.fd}, given, flags, call, real)
+                               : map_with_room(call, request.length, [&] { return real(flags); });
   const Range range = forget_what_was_there(result);
   if (file == nullptr) return result;
   call.result = std::min<int64_t>(call.result, 0);
   call.log(entry, *file);
   if (result != -1)
-    track(entry, request, *file, range, made_private, prereads && call.kind.reason == abi::Reason::none);
+    track(entry, given, *file, range, made_private, prereads && call.kind.reason == abi::Reason::none, call);
   return result;
 }
 
@@ -230,6 +247,7 @@ long handle_mremap(void* address, size_t length, size_t new_length, int flags, v
   call.detail = new_length;
   const long result = call.run(real);
   log_for(leaving, call);
+  log_for(covered, call);
   const Lock lock;
   if (result == -1 || length == 0 || (flags & MREMAP_DONTUNMAP) != 0) leaving.put_back(lock);
   if (result == -1) {
@@ -238,12 +256,17 @@ long handle_mremap(void* address, size_t length, size_t new_length, int flags, v
   }
   const Range range = pages_at(address_of(result), new_length);
   remove_mappings(lock, range, false);
-  leaving.for_each([&](Mapping moved) {
-    if (moved.range.begin != old.begin) return;
-    moved.range = range;
-    moved.exact = moved.exact && stop_fault_around(range);  // a move ends the registration
+  leaving.for_each([&](const Mapping& part) {
+    Mapping moved = abi::remapped(part, old, range);
+    if (moved.range.begin == moved.range.end) return;
+    moved.exact = moved.exact && stop_fault_around(moved.range);  // a move ends the registration
     add_mapping(lock, moved);
   });
+  // The kernel prefaults what a locked mapping has grown by. After a move nothing stops fault-around then, so
+  // the old part may get pages too.
+  const Range added{range.begin == old.begin ? old.end : range.begin, range.end};
+  if (has_locked_memory && new_length > length && settings.touch != abi::TouchMode::off)
+    settle_prefault(lock, {added, call.start, 0, true});
   return result;
 }
 
@@ -259,11 +282,14 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
   }
   if (settings.touch != abi::TouchMode::exact || (protection & PROT_WRITE) == 0) return real();
   bool refused = false;
+  bool may_copy = false;
   if (has_file_mappings(range)) {
-    for_each_mapping(Lock(), range,
-                     [&](const Mapping& mapping) { refused = refused || mapping.made_private; });
+    for_each_mapping(Lock(), range, [&](const Mapping& mapping) {
+      refused = refused || mapping.made_private;
+      may_copy = may_copy || (mapping.is_private && has_locked_memory);
+    });
   }
-  return refused ? sys::to_libc(-EACCES) : real();
+  return refused ? sys::to_libc(-EACCES) : may_copy ? prefault(range, real) : real();
 }
 
 long handle_pkey_mprotect(void* address, size_t length, int protection, int key, RealCall real) {
@@ -279,6 +305,11 @@ long handle_msync(void* address, size_t length, int flags, RealCall real) {
   return is_ready ? real() : sys::to_libc(-ENOMEM);
 }
 
+long handle_split(const void* address, size_t length, RealCall real) {
+  before_split(abi::pages_around(reinterpret_cast<uint64_t>(address), length, sys::page_size()));
+  return real();
+}
+
 long handle_other_change(Range range, RealCall real) {
   // All addresses stand for a range that we do not know.
   range.end == kAllAddresses.end ? count_pages_if_mapped(range) : before_split(range);
@@ -292,11 +323,18 @@ long handle_mlockall(int flags, RealCall real) {
   restore_mappings(kAllAddresses, abi::Reason::memory_locked);
   const long result = abi::mlockall_prefaults(flags, MCL_CURRENT) ? prefault(kAllAddresses, real) : real();
   if (result == 0) future_is_locked = abi::mlockall_prefaults(flags, MCL_FUTURE);
+  has_locked_memory = true;
   return result;
+}
+
+long handle_munlockall(RealCall real) {
+  if (active()) future_is_locked = false;
+  return real();
 }
 
 long handle_mlock(const void* address, size_t length, unsigned flags, RealCall real) {
   const Range range = abi::pages_around(reinterpret_cast<uint64_t>(address), length, sys::page_size());
+  if (has_file_mappings(range)) has_locked_memory = true;
   if ((flags & MLOCK_ONFAULT) != 0) before_split(range);
   return without_copies(range, abi::Reason::memory_locked,
                         [&] { return (flags & MLOCK_ONFAULT) != 0 ? real() : prefault(range, real); });

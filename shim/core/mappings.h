@@ -32,10 +32,13 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
 inline READSHIM_INHERITED std::atomic<bool> has_protection_keys{false};
 long handle_pkey_mprotect(void* address, size_t length, int protection, int key, RealCall real);
 long handle_msync(void* address, size_t length, int flags, RealCall real);
+// A call that keeps the pages of these bytes, but may split a mapping at their ends.
+long handle_split(const void* address, size_t length, RealCall real);
 // Rare calls that change a mapping, and that a copy could not stand in for.
 long handle_other_change(Range range, RealCall real);
 
 long handle_mlockall(int flags, RealCall real);
+long handle_munlockall(RealCall real);
 long handle_mlock(const void* address, size_t length, unsigned flags, RealCall real);
 
 // A limit on address space or data is the program's to use up.

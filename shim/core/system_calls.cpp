@@ -206,6 +206,11 @@ Result memory(const SystemCall& call) {
       return handle_mlock(address, length, call.number() == SYS_mlock2 ? call.size(2) : 0, call);
     case SYS_mlockall:
       return handle_mlockall(call.integer(0), call);
+    case SYS_munlock:
+    case SYS_mbind:
+      return handle_split(address, length, call);
+    case SYS_munlockall:
+      return handle_munlockall(call);
     case SYS_setrlimit:
       before_limit_is_set(call.integer(0), call.pointer<rlimit>(1));
       return call();

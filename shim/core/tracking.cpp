@@ -69,6 +69,7 @@ OpenFile* learn_file(const Entry& entry, int fd) {
 
 long handle_open(Opening opening, RealCall real) {
   if (!active()) return real();
+  if ((opening.flags & O_TRUNC) != 0) before_truncating(opening.folder_fd, opening.path);
   const uint64_t epoch = Sharing::epoch_for_open();
   LoggedCall call(abi::Op::open);
   call.detail = static_cast<uint32_t>(opening.flags);

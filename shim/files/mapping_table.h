@@ -22,11 +22,14 @@ struct Mapping {
   abi::Advice advice = abi::Advice::unset;
   bool exact = false;         // fault-around is off
   bool evicted = false;       // see eviction.h
+  bool is_private = false;    // as the program asked for it
   bool made_private = false;  // the program asked for a shared mapping of a read-only descriptor
   bool hides_use = false;     // a copy, all of whose pages are present from the start
   bool stays_in_parent = false;
 
   uint32_t file_id() const { return file->id; }
+  uint64_t file_size() const { return file->size; }
+  bool stores_may_split() const { return is_private && !exact && !evicted; }
   // Of its fact, if it has one. Needs the Lock.
   void change_flags(uint32_t off, uint32_t on) const;
 };

@@ -20,6 +20,8 @@ bool stop_fault_around(Range range);
 bool count_pages(const Lock& lock, Range range);
 // The same, but takes the Lock itself, and only if there may be something to count.
 void count_pages_if_mapped(Range range);
+// The same for every mapping of the folios that `range` maps, wherever it is.
+void count_folios(Range range);
 // The same for every mapping of one file, ahead of a truncation that would discard them.
 void count_pages_of(const Lock& lock, uint64_t inode_key);
 // The last count of an image: of everything, and marked as complete.
@@ -27,7 +29,18 @@ void count_all_pages();
 // exec failed, so that was not the last count after all.
 void resume_counting();
 
-// From now on, presence in `range` says nothing about use.
-void note_prefaulted(const Lock& lock, Range range);
+// A call that has just tried to fault pages in.
+struct Prefault {
+  Range range;
+  uint64_t start;  // ticks
+  int64_t result;  // 0 or -errno
+  // The program has not had these addresses yet, so no other thread can be using them.
+  bool is_new = false;
+};
+// Writes its time and pages to the trace. A prefaulted page is used without a fault, so that an exact count
+// could not tell whether it was. For such a count, this takes the pages out of the page tables again, where
+// that can lose neither data nor another thread's touch. The call has been made all the same, so the program
+// gets its errors, and the page cache its pages.
+void settle_prefault(const Lock& lock, const Prefault& prefault);
 
 }  // namespace readshim::shim

@@ -95,6 +95,14 @@ INTERCEPT(int, mlockall, (int flags)) {
   return static_cast<int>(handle_mlockall(flags, [&] { return real_mlockall()(flags); }));
 }
 
+INTERCEPT(int, munlock, (const void* address, size_t length)) {
+  return static_cast<int>(handle_split(address, length, [&] { return real_munlock()(address, length); }));
+}
+
+INTERCEPT(int, munlockall, ()) {
+  return static_cast<int>(handle_munlockall([] { return real_munlockall()(); }));
+}
+
 INTERCEPT(int, setrlimit, (int resource, const rlimit* limit)) {
   before_limit_is_set(resource, limit);
   return real_setrlimit()(resource, limit);

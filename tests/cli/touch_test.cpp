@@ -66,8 +66,8 @@ TEST_F(Touch, SplittingAHugePageLosesNoneOfIt) {
   for (const std::string via : {"preload", "ptrace"}) {
     if (via == "ptrace" && !has("ptrace")) continue;
     const std::string command = "readshim run -q --via " + via + " splits_huge_pages data ";
-    for (const char* call :
-         {"munmap", "fixed", "mremap", "mprotect", "dontneed", "cold", "random", "mlock", "onfault"}) {
+    for (const char* call : {"munmap", "fixed", "mremap", "mprotect", "dontneed", "cold", "random", "mlock",
+                             "onfault", "munlock"}) {
       // Cached beforehand, the file takes few faults, so first touches cannot make up for lost pages.
       evict();
       if (run("splits_huge_pages data none").status == 77) GTEST_SKIP() << "files get no huge pages here";
@@ -100,20 +100,71 @@ TEST_F(Touch, AKilledProcessHasItsSamplesOrNull) {
   REQUIRE_FEATURE("exact counting");
   const Json sampled = touched("--touch exact", "8 sampled");
   EXPECT_EQ(sampled["touched_bytes"], kSize / 8);
-  EXPECT_EQ(sampled["touched_accuracy"], "lower");
-  EXPECT_EQ(touched("", "8 sampled")["touched_accuracy"], "estimate");
+  // A count by eviction is trusted only after its last check, which a killed process never makes.
+  EXPECT_EQ(sampled["touched_accuracy"], has("asynchronous userfaultfd") ? "lower" : "estimate");
+  EXPECT_EQ(touched("", "0 sampled")["touched_accuracy"], "estimate");
   run("LD_PRELOAD=$SHIM READSHIM_TRACE=t touches data 8 killed");
   EXPECT_TRUE(report("t")["totals"]["touched_bytes"].is_null());
   EXPECT_TRUE(touched("--touch off", "8 exit")["touched_bytes"].is_null());
 }
 
-TEST_F(Touch, PrefaultedIsNotTouched) {
-  REQUIRE_FEATURE("exact counting");
-  const Json populated = touched("--touch exact", "0 populate");
-  EXPECT_EQ(populated["prefaulted_bytes"], kSize);
-  EXPECT_EQ(populated["touched_bytes"], 0);
-  EXPECT_EQ(populated["touched_accuracy"], "lower");
-  EXPECT_EQ(touched("--touch exact", "0 mlock")["touched_bytes"], 2 * kPage);
+TEST_F(Touch, AnExactCountSeesThroughAPrefault) {
+  REQUIRE_FEATURE("asynchronous userfaultfd");
+  ok("truncate -s 4M data");  // within a user's limit on locked memory
+  for (const std::string how : {"populate", "advised", "locked", "lock-first", "mlock"}) {
+    const Json file = touched("--touch exact", "0 " + how);
+    EXPECT_EQ(file["touched_bytes"], 2 * kPage) << how;
+    EXPECT_EQ(file["touched_accuracy"], "exact") << how;
+    EXPECT_EQ(file["prefaulted_bytes"], how == "mlock"        ? 63 * kPage
+                                        : how == "lock-first" ? 64 * kPage
+                                                              : 4 << 20)
+        << how;
+  }
+}
+
+TEST_F(Touch, UndoingAPrefaultChangesNoByteOrError) {
+  EXPECT_EQ(ok("readshim run -q --touch exact prefaults"), ok("prefaults"));
+}
+
+TEST_F(Touch, APrefaultLeavesARangeAndIsInTheThroughputAndThePhases) {
+  const Json result = traced("sh -c 'head -c 4096 data >/dev/null; touches data 0 populate'");
+  const Json file = file_in(result, "data");
+  EXPECT_EQ(file["touched_bytes"], kSize);
+  EXPECT_EQ(file["touched_accuracy"], "upper");
+  EXPECT_EQ(file["touched_min_bytes"], 4096);
+  EXPECT_EQ(file["prefaulted_bytes"], kSize);
+  EXPECT_EQ(file["first_touches"]["timed_bytes"], kSize);
+  EXPECT_EQ(file["throughput_accuracy"], "upper");
+  EXPECT_DOUBLE_EQ(file["throughput_bytes_per_second"].get<double>(),
+                   (kSize + 4096) / result["wall_seconds"].get<double>());
+  EXPECT_CONTAINS(message_of(result["findings"], "prefaulted"), "between 4 KiB and 16 MiB");
+  double in_phases = 0;
+  for (const Json& phase : result["phases"]) {
+    in_phases += phase["throughput_bytes_per_second"].get<double>() *
+                 (phase["to_seconds"].get<double>() - phase["from_seconds"].get<double>());
+  }
+  EXPECT_NEAR(in_phases, kSize, kSize / 100.0);
+  EXPECT_CONTAINS(ok("readshim report --format html"), "first touched or prefaulted");
+}
+
+TEST_F(Touch, AShareOfABoundIsABound) {
+  const Json totals = traced("--io mmap:stable,no-races sh -c 'cksum data; touches data 64 exit'")["totals"];
+  EXPECT_EQ(totals["rewritten_share_accuracy"], "lower");
+  EXPECT_EQ(traced("--io mmap:stable,no-races cksum data")["totals"]["rewritten_share_accuracy"], "exact");
+}
+
+TEST_F(Touch, AKilledWorkerLeavesARangeAndAFindingWhoseCommandCountsIt) {
+  REQUIRE_FEATURE("first touches");
+  const Json result = traced("sh -c 'touches data 1024 killed; true'");
+  const Json file = file_in(result, "data");
+  EXPECT_EQ(file["touched_min_bytes"], (kSize / kPage + 1023) / 1024 * kPage);
+  EXPECT_EQ(file["touched_max_bytes"], kSize);
+  EXPECT_CONTAINS(message_of(result["findings"], "pages-not-counted"), "and 16 MiB of it was touched");
+  EXPECT_CONTAINS(result["findings"].dump(), "--via ptrace");
+  REQUIRE_FEATURE("ptrace");
+  const Json outside = touched("--via ptrace", "1 killed");
+  EXPECT_EQ(outside["touched_bytes"], kSize);
+  EXPECT_EQ(outside["touched_accuracy"], "upper");
 }
 
 TEST_F(Touch, TouchedIsAUnionAndTheShimsMappingsAreNotThePrograms) {

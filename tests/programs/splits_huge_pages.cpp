@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
   madvise(map, size, MADV_HUGEPAGE);  // so that a fault on an uncached page fetches a huge one
   for (long at = 0; at < size; at += page) (void)*static_cast<volatile char*>(map + at);
   if (system("grep -q 'FilePmdMapped: *[1-9]' /proc/$PPID/smaps_rollup") != 0) return 77;
+  if (call == "munlock" && mlock2(map, huge, MLOCK_ONFAULT) != 0) return 1;
   for (char* at = map + page; at < map + size; at += huge) {
     bool failed = false;
     if (call == "munmap") failed = munmap(at, page) != 0;
@@ -29,6 +30,7 @@ int main(int argc, char** argv) {
     if (call == "random") failed = madvise(at, page, MADV_RANDOM) != 0;
     if (call == "mlock") failed = mlock(at, page) != 0;
     if (call == "onfault") failed = mlock2(at, page, MLOCK_ONFAULT) != 0;
+    if (call == "munlock") failed = munlock(at, page) != 0;
     if (failed) return 1;
   }
 }

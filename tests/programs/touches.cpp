@@ -12,8 +12,8 @@ int main(int argc, char** argv) {
   const long stride = strtol(argv[2], nullptr, 10) * page;
   const int fd = open(argv[1], ending == "store" ? O_RDWR : O_RDONLY);
   const long size = lseek(fd, 0, SEEK_END);
-  const int flags =
-      (ending == "private" ? MAP_PRIVATE : MAP_SHARED) | (ending == "populate" ? MAP_POPULATE : 0);
+  const int flags = (ending == "private" ? MAP_PRIVATE : MAP_SHARED) |
+                    (ending == "populate" ? MAP_POPULATE : 0) | (ending == "locked" ? MAP_LOCKED : 0);
   auto* map =
       static_cast<char*>(mmap(nullptr, size, PROT_READ | (ending == "store" ? PROT_WRITE : 0), flags, fd, 0));
   if (map == MAP_FAILED) return 77;
@@ -21,6 +21,8 @@ int main(int argc, char** argv) {
   if (ending == "fork" && fork() != 0) return wait(nullptr) > 0 ? 0 : 1;
   if (ending == "hint") madvise(map, size, MADV_RANDOM);
   if (ending == "willneed") madvise(map, size, MADV_WILLNEED);
+  if (ending == "advised") madvise(map, size, 22);  // MADV_POPULATE_READ
+  if (ending == "lock-first") SHOW(mlock(map, 64 * page));
   if (ending == "warmed") in_child([&] { _exit(execlp("cksum", "cksum", argv[1], nullptr)); });
   volatile char* bytes = map;
   for (long at = 0; at<size; at += stride> 0 ? stride : size - 1) {

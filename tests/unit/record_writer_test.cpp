@@ -46,6 +46,8 @@ struct Mapping {
   uint64_t offset;
   uint32_t id = 1;
   static uint32_t file_id() { return 1; }
+  static uint64_t file_size() { return 8 * kHuge; }
+  static bool stores_may_split() { return false; }
 };
 
 TEST(RecordWriter, FactsEndWhereAReaderWouldRefuseThem) {
@@ -78,7 +80,7 @@ TEST(MappedPages, RunsAreJoinedAndKeptIfTheyReachIntoTheRange) {
     for (const uint64_t at : {100, 102, 103, 104, 106, 107, 109}) found(at, at + 1);
     return true;
   };
-  EXPECT_TRUE(write_pages(sink, Mapping{{100, 200}, 0}, {104, 107}, Pages::present, list));
+  EXPECT_TRUE(write_pages(sink, Mapping{{100, 200}, 0}, {104, 107}, list));
   EXPECT_EQ(sink.extents, (Spans{{2, 5}, {6, 8}}));
 }
 
@@ -101,6 +103,17 @@ TEST(MappedPages, EndlessSplitsDoNotFillTheTraceOnAnOldKernel) {
   EXPECT_EQ(sink.extents.size(), 3U);
   EXPECT_TRUE(count(mapping.range));
   EXPECT_EQ(sink.extents.size(), 4U);
+}
+
+TEST(MappedPages, AnotherMappingHasTheSameFoliosAtItsOwnAddresses) {
+  const Mapping part{{kPage, 2 * kPage}, kHuge + kPage};
+  const auto in = [&](const Mapping& other) {
+    const Range range = same_folios_in(other, part, kPage);
+    return std::pair(range.begin, range.end);
+  };
+  EXPECT_EQ(in({{10 * kHuge, 14 * kHuge}, 0}), std::pair(11 * kHuge, 12 * kHuge));
+  EXPECT_EQ(in({{kHuge, 2 * kHuge}, 2 * kHuge - kPage}), std::pair(kHuge, kHuge + kPage));
+  EXPECT_EQ(in({{kHuge, 2 * kHuge}, 2 * kHuge}), std::pair(uint64_t{0}, uint64_t{0}));
 }
 
 TEST(MappedPages, AHintThatKeepsPagesIsCountedOnlyAtEndsInsideHugePages) {

@@ -45,7 +45,7 @@ void Figures::add(const Figures& other) {
         &Figures::changed_calls, &Figures::direct_bytes, &Figures::own_direct_calls, &Figures::advice_applied,
         &Figures::failed_mmaps, &Figures::mapped_bytes, &Figures::prefaulted_bytes, &Figures::copies,
         &Figures::loaded_bytes, &Figures::loaded_direct_bytes, &Figures::declined_bytes,
-        &Figures::restored_bytes, &Figures::first_touches}) {
+        &Figures::restored_bytes, &Figures::first_touches, &Figures::least_touched_bytes}) {
     this->*count += other.*count;
   }
   pattern.add(other.pattern);
@@ -61,8 +61,13 @@ void Figures::add(const Figures& other) {
   for (const auto& [op, count] : other.calls) calls[op] += count;
   for (const auto& [reason, count] : other.fallbacks) fallbacks[reason] += count;
   for (const auto& [reason, bytes] : other.fallback_bytes) fallback_bytes[reason] += bytes;
-  reread_bytes =
-      reread_bytes && other.reread_bytes ? std::optional(*reread_bytes + *other.reread_bytes) : std::nullopt;
+  reread_bytes = (Amount(reread_bytes) + other.reread_bytes).value;
+  most_touched_bytes = (Amount(most_touched_bytes) + other.most_touched_bytes).value;
+}
+
+void Figures::note_missed_reads() {
+  doubt_touched(Accuracy::lower);
+  most_touched_bytes.reset();
 }
 
 void Figures::doubt_touched(Accuracy error) {
@@ -70,9 +75,7 @@ void Figures::doubt_touched(Accuracy error) {
   mapping_touched_bytes.doubt(error);
 }
 
-uint64_t Figures::mapping_work() const {
-  return (mapping_touched_bytes + prefaulted_bytes).value_or(mapped_bytes);
-}
+uint64_t Figures::mapping_work() const { return mapping_touched_bytes.value_or(mapped_bytes); }
 
 uint64_t Figures::bytes_lost_to(abi::Reason reason) const {
   const uint64_t returned = fallback_bytes.at(reason);
@@ -95,9 +98,7 @@ std::optional<abi::Reason> Figures::main_fallback() const {
 
 FileUse use_of(const Figures& figures, uint64_t files) {
   constexpr uint64_t kFewReads = 32;
-  if (figures.mapping_touched_bytes.value_or(figures.mapped_bytes) + figures.prefaulted_bytes >
-      figures.read_bytes)
-    return FileUse::mapped;
+  if (figures.mapping_work() > figures.read_bytes) return FileUse::mapped;
   const auto opens = figures.calls.find(abi::Op::open);
   if (figures.read_calls < kFewReads * std::max(files, opens != figures.calls.end() ? opens->second : 0))
     return FileUse::brief;

@@ -70,9 +70,12 @@ struct Figures {
   uint64_t prefaulted_bytes = 0;
   Amount touched_bytes = 0;
   Amount mapping_touched_bytes = 0;  // the part that was reached through mappings
+  // The range in which the touched bytes surely lie. It has no upper end if reads were missed.
+  uint64_t least_touched_bytes = 0;
+  std::optional<uint64_t> most_touched_bytes = 0;
   std::optional<uint64_t> reread_bytes = 0;
   uint64_t first_touches = 0;  // faults, or new pieces in samples
-  double timed_bytes = 0;      // of mappings, that those stand for
+  double timed_bytes = 0;      // of mappings, that those and the prefaults stand for
   Pattern mapping_pattern;
 
   // Of `preread`. A mapping that it declined or put back is also among the fallbacks.
@@ -85,6 +88,8 @@ struct Figures {
 
   // Adds all but the touched bytes, whose sum needs more care.
   void add(const Figures& other);
+  // Reads of these files may be missing, in any number.
+  void note_missed_reads();
   void doubt_touched(Accuracy error);
   // The bytes that were used through mappings: all that are mapped, where use is unknown.
   uint64_t mapping_work() const;

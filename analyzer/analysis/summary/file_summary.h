@@ -19,6 +19,13 @@ struct HintCount {
   uint64_t overridden = 0;
 };
 
+// Pages that a call faulted in before anything had touched them, and the time that the whole call took.
+struct Prefault : Window {
+  abi::Extent extent = {};
+
+  double bytes() const { return static_cast<double>(extent.end - extent.begin); }
+};
+
 // One file; or the sum of several that were folded, under the name of the busiest. See file_ledger.h.
 struct FileSummary : TracedFile, Figures {
   uint32_t index = 0;         // in Trace::files
@@ -35,6 +42,8 @@ struct FileSummary : TracedFile, Figures {
   bool mapped_otherwise = false;
   bool changed_while_stable = false;  // or while `preread` had a copy of it
   bool has_inexact_mapping = false;   // fault-around may have mapped pages that were not touched
+  bool prefault_hides_use = false;    // so the prefaulted pages count as touched
+  bool lacks_last_count = false;      // of a mapping, as when its process was killed
   bool evicted_to_count = false;
   bool modified_in_run = false;
   bool is_cut_to_window = false;  // its calls are; what was cached is of the whole run
@@ -53,6 +62,7 @@ struct FileSummary : TracedFile, Figures {
   double unmapped_ns = INFINITY;  // when its last mapping went, if that is known
   // The offset of each fault, in order, and the touched bytes that it stands for.
   std::vector<std::pair<uint64_t, uint64_t>> fault_shares;
+  std::vector<Prefault> prefaults;  // that hide use, and have a time
   // What the program's madvise calls left marked so.
   uint64_t advised_random_bytes = 0;
   uint64_t advised_sequential_bytes = 0;

@@ -37,7 +37,9 @@ uint64_t Summary::mapping_work() const {
 }
 
 MappingWork Summary::scoped_mapping_work() const {
-  MappingWork work{mapping_work(), 0};
+  // Where pages were not counted, all that is mapped stands in for them.
+  const Amount touched = FileSet(*this).sum.mapping_touched_bytes;
+  MappingWork work{mapping_work(), 0, touched.value ? touched.accuracy : Accuracy::upper};
   for (const FileSummary& file : files) work.in_scope += file.is_system ? 0 : mapping_work_in_scope(file);
   return work;
 }

@@ -73,6 +73,7 @@ struct MappingWork {
   uint64_t in_all = 0;
   // Without the pages that a server had touched before its load. Whether the load used those too is not seen.
   uint64_t in_scope = 0;
+  Accuracy accuracy = Accuracy::exact;  // of the count of pages
 };
 
 struct Summary {

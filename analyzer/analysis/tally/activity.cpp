@@ -18,12 +18,12 @@ Activity::Bin& Activity::bin_at(double ns) {
   return bins_[static_cast<size_t>(ns * bins_per_ns_)];
 }
 
-void Activity::add_slowly(double start_ns, double duration_ns, uint64_t bytes) {
+Activity::Bin& Activity::spread(double start_ns, double duration_ns, double bytes) {
   const Bin* last = &bin_at(start_ns + duration_ns);
   Bin* first = &bin_at(start_ns);
-  first->read_bytes += bytes;
   for (Bin* bin = first + 1; bin <= last; ++bin)
-    bin->carried_bytes += static_cast<double>(bytes) / static_cast<double>(last - first + 1);
+    bin->carried_bytes += bytes / static_cast<double>(last - first + 1);
+  return *first;
 }
 
 Phase Activity::phase_of(size_t first, size_t end, double least_bytes, Window run) const {

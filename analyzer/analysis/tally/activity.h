@@ -16,10 +16,12 @@ class Activity {
     if (place >= 0 && place < kBins && length < 1) [[likely]] {
       bins_[static_cast<size_t>(place)].read_bytes += bytes;
     } else {
-      add_slowly(start_ns, duration_ns, bytes);
+      spread(start_ns, duration_ns, static_cast<double>(bytes)).read_bytes += bytes;
     }
   }
-  void add_touch(double ns, double bytes) { bin_at(ns).touched_bytes += bytes; }
+  void add_touch(double ns, double bytes, double duration_ns = 0) {
+    spread(ns, duration_ns, bytes).touched_bytes += bytes;
+  }
 
   // Those of this part of the run that have a twentieth of its bytes or more.
   std::vector<Phase> phases(Window run) const;
@@ -29,14 +31,15 @@ class Activity {
   struct Bin {
     uint64_t read_bytes = 0;
     double touched_bytes = 0;
-    double carried_bytes = 0;  // the share of reads that began earlier and were still going
+    double carried_bytes = 0;  // the share of calls that began earlier and were still going
 
     double bytes() const { return static_cast<double>(read_bytes) + touched_bytes + carried_bytes; }
   };
 
   // Makes the bins wider until that time has one.
   Bin& bin_at(double ns);
-  void add_slowly(double start_ns, double duration_ns, uint64_t bytes);
+  // Gives the later bins of that time their share, and returns the first.
+  Bin& spread(double start_ns, double duration_ns, double bytes);
   Phase phase_of(size_t first, size_t end, double least_bytes, Window run) const;
 
   std::vector<Bin> bins_ = std::vector<Bin>(kBins);

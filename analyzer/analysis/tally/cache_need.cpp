@@ -121,8 +121,8 @@ void add_cache_curve(CacheCurve of_reads, Summary& summary) {
   if (curve.mapping_bytes <= curve.need_bytes / 100) return;
   need.doubt(Accuracy::upper);
   for (const FileSummary& file : summary.files) {
-    // A page that was evicted before it was counted is missing from the count. One that was prefaulted is in.
-    if (file.touched_bytes.may_be_low() && file.prefaulted_bytes == 0 &&
+    // A page that was evicted before it was counted is missing from the count.
+    if (file.touched_bytes.may_be_low() &&
         file.mapped_bytes > file.mapping_touched_bytes.value_or(0) + curve.need_bytes / 100)
       need.doubt(Accuracy::lower);
   }

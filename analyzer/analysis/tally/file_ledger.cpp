@@ -29,10 +29,12 @@ FileSummary finish_tally(const Summary& summary, FileTally& tally) {
   FileSummary file = tally.finish();
   // Reads that no call shows may be of any file.
   if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing | abi::kGapHidden))
-    file.doubt_touched(Accuracy::lower);
+    file.note_missed_reads();
   // A read whose result was assumed may have returned less.
-  if (summary.coverage.has(abi::kGapAssumedResults) && file.read_bytes > 0)
+  if (summary.coverage.has(abi::kGapAssumedResults) && file.read_bytes > 0) {
     file.touched_bytes.doubt(Accuracy::upper);
+    file.least_touched_bytes = 0;
+  }
   return file;
 }
 

@@ -17,7 +17,7 @@ FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) 
   static_cast<TracedFile&>(file_) = file;
   file_.index = index;
   file_.is_system = is_system_file(file);
-  file_.touched = file_.mapping_touched = ByteSet(budget);
+  file_.touched = file_.mapping_touched = faulted_ = guessed_ = ByteSet(budget);
 }
 
 void FileTally::end_run(abi::CallKind next) {
@@ -71,10 +71,7 @@ void FileTally::add_earlier(const abi::Call& call) {
   note_lasting_effects(call.kind, 1);
 }
 
-void FileTally::cut_to_window() {
-  file_.is_cut_to_window = true;
-  if (!file_.mapping_touched.empty()) file_.doubt_touched(Accuracy::upper);
-}
+void FileTally::cut_to_window() { file_.is_cut_to_window = true; }
 
 void FileTally::forget_times() {
   file_.is_timed = false;
@@ -85,6 +82,7 @@ void FileTally::forget_times() {
 
 void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
   count(tally);
+  if (tally.call.op == Op::munmap || tally.call.op == Op::mremap) note_vacancy(0);  // at an unknown time
   if (!abi::is_read(tally.call.op)) return;
   file_.read_ns += static_cast<double>(tally.ticks) * ns_per_tick;
   const double longest = std::min(static_cast<double>(tally.longest_ticks) * ns_per_tick, 1e18);
@@ -136,19 +134,18 @@ double FileTally::unmapped_ns() const {
 }
 
 void FileTally::add_fault(uint64_t offset, uint32_t thread, double ns) {
-  // The kernel may reclaim a page at any time. An exact mapping takes a fault for each page, so these find
-  // such a page, provided that no other memory can have taken the mapping's place unseen.
-  const bool is_surely_ours = !file_.mapped.empty() && !any_mapping_ended_;
-  const bool may_lack_pages = file_.touched_bytes.may_be_low() ||
-                              (is_surely_ours && !file_.has_inexact_mapping && prefaulted_.empty());
-  if (!may_lack_pages || offset >= file_.size || ns > unmapped_ns()) return;
+  if (offset >= file_.size || ns > unmapped_ns()) return;
   constexpr uint64_t kFaultAround = 64 << 10;
   constexpr uint64_t kLargestFolio = 2 << 20;
+  const bool is_sure = ns < first_vacancy_ns_ * 0.999 - 50'000;  // the margin is for the two clocks
+  if (is_sure) faulted_.add(offset, offset + page_size());
+  has_doubtful_faults_ = has_doubtful_faults_ || !is_sure;
   // The last fault mapped all up to this one, if the pages that are left show that a fault maps so much.
-  const uint64_t reach =
-      file_.has_inexact_mapping ? std::clamp(longest_present_, kFaultAround, kLargestFolio) : 0;
+  const uint64_t reach = file_.has_inexact_mapping && !file_.evicted_to_count && longest_present_ > 0
+                             ? std::clamp(longest_present_, kFaultAround, kLargestFolio)
+                             : 0;
   uint64_t& last = last_faults_.try_emplace(thread, offset).first->second;
-  file_.mapping_touched.add(offset - last <= reach ? last : offset, offset + page_size());
+  guessed_.add(offset - last <= reach ? last : offset, offset + page_size());
   last = offset;
   any_mapping_seen_ = true;
 }
@@ -160,16 +157,28 @@ void FileTally::add_mapping(abi::Extent extent, uint32_t flags, bool sampled) {
   file_.evicted_to_count = file_.evicted_to_count || evicted;
   file_.mapped.add(extent.begin, extent.end);
   is_still_mapped_ = is_still_mapped_ || (flags & abi::MappingFact::kLive) != 0;
-  any_mapping_ended_ = any_mapping_ended_ || (flags & abi::MappingFact::kLive) == 0;
   (counted || sampled ? any_mapping_seen_ : any_mapping_unseen_) = true;
-  if (!counted) file_.doubt_touched(Accuracy::lower);
+  if (!counted) uncounted_.add(extent.begin, extent.end);
   if (!exact && (counted || sampled)) file_.has_inexact_mapping = true;
 }
 
-void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted) {
+void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& except) {
   any_mapping_seen_ = true;
   longest_present_ = std::max(longest_present_, extent.end - extent.begin);
-  file_.mapping_touched.add_except(extent, prefaulted);
+  file_.mapping_touched.add_except(extent, except);
+  if (present_ && except.empty()) insert_extent(*present_, extent);
+}
+
+void FileTally::add_prefaulted(abi::Extent extent, abi::Prefaulted how, std::optional<Window> time) {
+  if (!present_) present_ = file_.mapping_touched.extents();
+  ByteSet added;
+  added.add_except(extent, *present_);
+  prefaulted_.add(added);
+  if (how == abi::Prefaulted::undone) return;
+  hidden_.add(added);
+  insert_extent(*present_, extent);
+  if (time)
+    added.for_each([&](uint64_t begin, uint64_t end) { file_.prefaults.push_back({*time, {begin, end}}); });
 }
 
 void FileTally::add_final_state(const FinalState& state, uint64_t start_realtime_ns) {
@@ -184,47 +193,86 @@ void FileTally::add_final_state(const FinalState& state, uint64_t start_realtime
   }
 }
 
-void FileTally::settle_touched() {
-  // If a page that was not touched came back into the cache, then a fault may have mapped others like it.
-  if (!cached_again_.empty()) {
-    cached_again_.add(file_.mapping_touched);
-    if (cached_again_.size() > file_.mapping_touched.size()) distrust_eviction();
-  }
-  // A page that is present lies within the file, so one past the known size shows that the file grew.
+// A page that is present lies within the file, so one past the known size shows that the file grew.
+void FileTally::settle_size() {
   constexpr uint64_t kLargestPage = 64 << 10;
   uint64_t last_present = 0;
   file_.mapping_touched.for_each([&](uint64_t, uint64_t end) { last_present = end; });
   file_.size = std::max(file_.size, highest_read_);
   if (last_present >= file_.size + std::min(page_size(), kLargestPage)) file_.size = last_present;
+}
+
+// Completes the counted pages, and leaves in uncounted_ all that may have been touched through mappings.
+void FileTally::settle_mappings(uint64_t size) {
+  ByteSet& touched = file_.mapping_touched;
+  const auto grows_by = [&](const ByteSet& more) {
+    const uint64_t before = touched.size(size);
+    touched.add(more);
+    return touched.size(size) > before;
+  };
+  const bool has_counted_pages = !touched.empty();
+  touched.add(hidden_);
+  file_.prefault_hides_use = hidden_.size(size) > 0;
+  // A page that took a fault and is in no count was taken away unseen, as by reclaim. The faults make up for
+  // all such pages only if each page took one, and none of them is in doubt.
+  if (grows_by(faulted_) && (file_.has_inexact_mapping || has_doubtful_faults_)) has_lost_pages_ = true;
+  file_.lacks_last_count = !uncounted_.empty();
+  const bool may_lack_pages = has_lost_pages_ || file_.lacks_last_count;
+  const bool has_guesses = may_lack_pages && grows_by(guessed_);
+  // If a page that was not touched came back into the cache, then a fault may have mapped others like it.
+  if (!cached_again_.empty()) {
+    cached_again_.add(touched);
+    if (cached_again_.size() > touched.size()) distrust_eviction();
+  }
+  if (file_.prefault_hides_use || has_guesses || (file_.is_cut_to_window && !touched.empty()) ||
+      (file_.has_inexact_mapping && (has_counted_pages || !may_lack_pages)))
+    file_.doubt_touched(Accuracy::upper);
+  if (has_lost_pages_) uncounted_.add(file_.mapped);
+  uncounted_.add(touched);
+  if (uncounted_.size(size) > touched.size(size)) file_.doubt_touched(Accuracy::lower);
+  for (Prefault& prefault : file_.prefaults)
+    prefault.extent = {std::min(prefault.extent.begin, size), std::min(prefault.extent.end, size)};
+}
+
+void FileTally::settle_touched() {
+  settle_size();
   const uint64_t size =
       file_.kind == abi::FileKind::block_device && file_.size == 0 ? UINT64_MAX : file_.size;
+  settle_mappings(size);
 
   const uint64_t distinct_read = file_.touched.size();
   file_.reread_bytes = file_.read_bytes - std::min(distinct_read, file_.read_bytes);
   if (file_.unplaced_bytes > 0 || file_.touched.is_rounded()) file_.reread_bytes.reset();
   file_.mapped_bytes = file_.mapped.size(size);
   file_.prefaulted_bytes = prefaulted_.size(size);
+  const auto with_reads = [&](ByteSet& pages) {
+    if (pages.empty()) return distinct_read;
+    pages.add(file_.touched);
+    return pages.size(size);
+  };
+  const uint64_t surely = with_reads(faulted_);
+  const bool is_sure = !faulted_.is_rounded() && !file_.touched.is_rounded();
+  const uint64_t most_placed = with_reads(uncounted_);
   const uint64_t through_mappings = file_.mapping_touched.size(size);
   file_.mapping_touched_bytes.value = through_mappings;
   file_.touched.add(file_.mapping_touched);
   const uint64_t placed = file_.mapping_touched.empty() ? distinct_read : file_.touched.size(size);
-  file_.touched_bytes.value = std::min(placed, file_.read_bytes + through_mappings);
+  uint64_t touched = std::min(placed, file_.read_bytes + through_mappings);
   if (file_.unplaced_bytes > 0) {
     if (unplaced_within_.empty()) unplaced_within_.add(0, kMaxOffset);
     file_.touched.add(unplaced_within_);
-    file_.touched_bytes.value =
-        std::min(placed + file_.unplaced_bytes, file_.touched.size(size > 0 ? size : UINT64_MAX));
+    touched = std::min(placed + file_.unplaced_bytes, file_.touched.size(size > 0 ? size : UINT64_MAX));
   }
+  if (file_.unplaced_bytes > 0 || file_.touched.is_rounded()) file_.doubt_touched(Accuracy::upper);
 
-  const bool all_prefaulted = file_.prefaulted_bytes > 0 && file_.mapping_touched.empty();
-  if (file_.unplaced_bytes > 0 || file_.touched.is_rounded() ||
-      (file_.has_inexact_mapping && !all_prefaulted)) {
-    file_.doubt_touched(Accuracy::upper);
-  }
-  if (file_.prefaulted_bytes > 0) file_.doubt_touched(Accuracy::lower);
-  if (any_mapping_unseen_ && !any_mapping_seen_) {
+  Amount& figure = file_.touched_bytes;
+  figure.value = touched;
+  file_.least_touched_bytes = !figure.may_be_high() ? touched : is_sure ? surely : 0;
+  file_.most_touched_bytes =
+      figure.may_be_low() ? std::min(most_placed + file_.unplaced_bytes, std::max(size, touched)) : touched;
+  if (any_mapping_unseen_ && !any_mapping_seen_ && figure.may_be_low()) {
     file_.mapping_touched_bytes.value.reset();
-    if (file_.read_bytes == 0) file_.touched_bytes.value.reset();
+    if (file_.read_bytes == 0) figure.value.reset();
   }
 }
 
@@ -240,6 +288,13 @@ FileSummary FileTally::finish() {
       file_.read_calls < 1000)
     file_.pattern = {};
   return std::move(file_);
+}
+
+void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added) {
+  const auto first = std::ranges::lower_bound(extents, added.begin, {}, &abi::Extent::end);
+  const auto last = std::ranges::upper_bound(extents, added.end, {}, &abi::Extent::begin);
+  if (first != last) added = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
+  extents.insert(extents.erase(first, last), added);
 }
 
 bool is_system_path(std::string_view path) {

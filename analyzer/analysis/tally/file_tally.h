@@ -35,15 +35,19 @@ class FileTally {
   // `flags` are a MappingFact's. `sampled`: the launcher looked at least once.
   void add_mapping(abi::Extent extent, uint32_t flags, bool sampled);
   void add_cached(abi::Extent extent) { cached_again_.add(extent.begin, extent.end); }
-  void add_present(abi::Extent extent, const std::vector<abi::Extent>& prefaulted);
-  void add_prefaulted(abi::Extent extent) { prefaulted_.add(extent.begin, extent.end); }
+  // Call these two in the order of an image's facts. `except` must be sorted and disjoint.
+  void add_present(abi::Extent extent, const std::vector<abi::Extent>& except = {});
+  void add_prefaulted(abi::Extent extent, abi::Prefaulted how, std::optional<Window> time);
   // The launcher saw pages that were gone by the shim's count, so others may have come and gone unseen.
-  void note_eviction() { file_.doubt_touched(Accuracy::lower); }
+  void note_eviction() { has_lost_pages_ = true; }
 
   // A memory cap has pushed pages out, which may have been this file's. `were_timed`: so few came and went
   // unseen.
   void note_reclaim(bool were_timed);
   void note_munmap(double ns) { last_munmap_ns_ = std::max(last_munmap_ns_, ns); }
+  // From this time on, other memory may lie where a mapping of the file was, and its faults pass for the
+  // file's.
+  void note_vacancy(double ns) { first_vacancy_ns_ = std::min(first_vacancy_ns_, ns); }
   // Call in order of time, after the pages. Where some were gone by the time of counting, the faults make up
   // for them.
   void add_fault(uint64_t offset, uint32_t thread, double ns);
@@ -100,6 +104,8 @@ class FileTally {
   void add_madvise(const abi::Call& call);
   void end_run(abi::CallKind next);
   void count(const abi::TallyFact& calls);
+  void settle_size();
+  void settle_mappings(uint64_t size);
   void settle_touched();
   double unmapped_ns() const;
 
@@ -111,16 +117,26 @@ class FileTally {
   uint64_t highest_read_ = 0;
   ByteSet unplaced_within_;
   ByteSet prefaulted_;
+  ByteSet hidden_;                                   // the prefaulted pages whose use cannot be seen
+  std::optional<std::vector<abi::Extent>> present_;  // so far; kept only from the first prefault on
+  ByteSet uncounted_;                                // mapped, with no last count
+  ByteSet faulted_;                                  // pages that surely took a fault
+  ByteSet guessed_;       // those that may have, and what a scan must have mapped between its faults
   ByteSet cached_again_;  // in the page cache after it was evicted
   std::vector<abi::VouchedFact> vouched_;
   double last_munmap_ns_ = 0;
+  double first_vacancy_ns_ = INFINITY;
   std::map<uint32_t, uint64_t> last_faults_;  // by thread
   uint64_t longest_present_ = 0;
   bool is_still_mapped_ = false;
-  bool any_mapping_ended_ = false;
+  bool has_lost_pages_ = false;
+  bool has_doubtful_faults_ = false;
   bool any_mapping_seen_ = false;
   bool any_mapping_unseen_ = false;
 };
+
+// Keeps `extents` sorted and disjoint.
+void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added);
 
 // Libraries, locale data, /proc and the like, which are seldom what the user came for.
 bool is_system_path(std::string_view path);

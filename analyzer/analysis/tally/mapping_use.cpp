@@ -5,6 +5,7 @@
 
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
+#include "shim/abi/arithmetic.h"
 
 namespace readshim {
 namespace {
@@ -12,13 +13,25 @@ namespace {
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kLargestFolio = 2 * units::kMiB;
 
+// The touched pages that first touches stand for. The others have the time of their prefault.
+std::vector<abi::Extent> pages_left_to_touches(const FileSummary& file) {
+  if (file.prefaults.empty()) return file.mapping_touched.extents();
+  ByteSet prefaulted;
+  for (const Prefault& prefault : file.prefaults)
+    prefaulted.add(prefault.extent.begin, abi::round_up(prefault.extent.end, kPage));
+  const std::vector<abi::Extent> holes = prefaulted.extents();
+  ByteSet left;
+  file.mapping_touched.for_each([&](uint64_t begin, uint64_t end) { left.add_except({begin, end}, holes); });
+  return left.extents();
+}
+
 // At any time. A fault on a page that the file's count lacks was on other memory, which mremap had put in its
 // place.
 bool for_each_own_touch(const Trace& trace, const Summary& summary,
                         const std::function<void(const TimedTouch&)>& visit) {
   std::unordered_map<uint32_t, std::pair<const FileSummary*, std::vector<abi::Extent>>> mapped;
   for (const FileSummary& file : summary.files) {
-    if (file.mapping_touched_bytes.value > 0U) mapped[file.index] = {&file, file.mapping_touched.extents()};
+    if (file.mapping_touched_bytes.value > 0U) mapped[file.index] = {&file, pages_left_to_touches(file)};
   }
   return for_each_record(
       trace, [&](const RunNotes& run, const FirstTouch& record, uint32_t index, double ns) {
@@ -38,14 +51,14 @@ void share_among_faults(FileSummary& file) {
   std::ranges::sort(shares);
   const uint64_t most = file.has_inexact_mapping ? 2 * kLargestFolio : page_size();
   size_t at = 0;
-  file.mapping_touched.for_each([&](uint64_t begin, uint64_t end) {
+  for (auto [begin, end] : pages_left_to_touches(file)) {
     while (begin < end) {
       while (at + 1 < shares.size() && shares[at + 1].first <= begin) ++at;
       const uint64_t until = at + 1 < shares.size() ? std::min(end, shares[at + 1].first) : end;
       shares[at].second = std::min(most, shares[at].second + until - begin);
       begin = until;
     }
-  });
+  }
 }
 
 // Sorts one file's touches into a Pattern.
@@ -157,10 +170,23 @@ bool for_each_record(const Trace& trace,
 
 void for_each_touch(const Trace& trace, const Summary& summary,
                     const std::function<void(const TimedTouch&)>& visit) {
-  const std::optional<Window>& window = summary.scope.window;
   for_each_own_touch(trace, summary, [&](const TimedTouch& touch) {
-    if (!window || (touch.time_ns >= window->from_ns && touch.time_ns <= window->to_ns)) visit(touch);
+    if (is_in_window(summary, touch.time_ns)) visit(touch);
   });
+}
+
+void for_each_prefault(const Summary& summary,
+                       const std::function<void(const FileSummary&, const Prefault&)>& visit) {
+  for (const FileSummary& file : summary.files) {
+    for (const Prefault& prefault : file.prefaults) {
+      if (is_in_window(summary, prefault.from_ns)) visit(file, prefault);
+    }
+  }
+}
+
+bool is_in_window(const Summary& summary, double ns) {
+  const std::optional<Window>& window = summary.scope.window;
+  return !window || (ns >= window->from_ns && ns <= window->to_ns);
 }
 
 void add_mapping_use(const Trace& trace, CallSites& sites, Summary& summary) {
@@ -171,21 +197,24 @@ void add_mapping_use(const Trace& trace, CallSites& sites, Summary& summary) {
     if (!run.touches.no_faults.empty()) summary.touch_timing.no_faults = printable(run.touches.no_faults);
     summary.touch_timing.missed += run.touches.missed;
   }
-  const auto own = [&](const TimedTouch& touch) -> FileSummary& {
-    return summary.files[static_cast<size_t>(&touch.file - summary.files.data())];
+  const auto own = [&](const FileSummary& file) -> FileSummary& {
+    return summary.files[static_cast<size_t>(&file - summary.files.data())];
   };
   const auto note_fault = [&](const TimedTouch& touch) {
-    if (touch.record.length == 0) own(touch).fault_shares.emplace_back(touch.record.offset, 0);
+    if (touch.record.length == 0) own(touch.file).fault_shares.emplace_back(touch.record.offset, 0);
   };
   if (!for_each_own_touch(trace, summary, note_fault)) ++summary.touch_timing.missed;
   for (FileSummary& file : summary.files) share_among_faults(file);
   std::unordered_map<FileSummary*, PatternFinder> finders;
   for_each_touch(trace, summary, [&](const TimedTouch& touch) {
-    FileSummary& file = own(touch);
+    FileSummary& file = own(touch.file);
     finders.try_emplace(&file, file).first->second.add(touch.record);
     ++file.first_touches;
     file.timed_bytes += touch.bytes();
     sites.add(touch.run.touches, touch.record.stack, touch.bytes());
+  });
+  for_each_prefault(summary, [&](const FileSummary& file, const Prefault& prefault) {
+    own(file).timed_bytes += prefault.bytes();
   });
   for (auto& [file, finder] : finders) file->mapping_pattern = finder.finish();
 }

@@ -26,6 +26,12 @@ bool for_each_record(const Trace& trace,
 void for_each_touch(const Trace& trace, const Summary& summary,
                     const std::function<void(const TimedTouch&)>& visit);
 
+// The same for prefaults, in no order. Like a read, one belongs to the window in which it starts.
+void for_each_prefault(const Summary& summary,
+                       const std::function<void(const FileSummary&, const Prefault&)>& visit);
+// True if the summary has no window.
+bool is_in_window(const Summary& summary, double ns);
+
 // Call once the summary has its files.
 void add_mapping_use(const Trace& trace, CallSites& sites, Summary& summary);
 

@@ -5,19 +5,7 @@
 
 namespace readshim {
 
-namespace {
-
-// Keeps `extents` sorted and disjoint.
-void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added) {
-  const auto first = std::ranges::lower_bound(extents, added.begin, {}, &abi::Extent::end);
-  const auto last = std::ranges::upper_bound(extents, added.end, {}, &abi::Extent::begin);
-  if (first != last) added = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
-  extents.insert(extents.erase(first, last), added);
-}
-
-}  // namespace
-
-PageTally::PageTally(const Trace& trace) {
+PageTally::PageTally(const Trace& trace) : trace_(trace) {
   for (const RunNotes& run : trace.runs) {
     for (const SampledPages& sample : run.samples) samples_[sample.image][sample.mapping] = &sample;
   }
@@ -28,23 +16,24 @@ void PageTally::add(const Image& image, const std::function<FileTally*(uint32_t)
   const auto found = samples_.find(std::filesystem::path(image.path).filename());
   const auto& samples = found != samples_.end() ? found->second : kNoSamples;
 
-  std::map<uint32_t, std::vector<abi::Extent>> prefaulted;  // so far: the facts are in order of time
-  std::map<uint32_t, ByteSet> counted;                      // for mappings that were also sampled
-  static const std::vector<abi::Extent> kNone;
-  const auto prefaulted_in = [&](uint32_t mapping) -> const auto& {
-    return prefaulted.contains(mapping) ? prefaulted[mapping] : kNone;
-  };
-  for (const auto& pages : image.pages) {
+  std::map<uint32_t, std::vector<abi::Extent>> undone;  // by mapping; a sample may have caught them present
+  std::map<uint32_t, ByteSet> counted;                  // for mappings that were also sampled
+  auto next_prefault = image.prefaults.begin();
+  std::optional<Window> time;  // of the latest prefault; older traces have none
+  for (size_t i = 0; i < image.pages.size(); ++i) {
+    for (; next_prefault != image.prefaults.end() && next_prefault->pages_before <= i; ++next_prefault) {
+      const double from_ns = trace_.time_of(image, next_prefault->start);
+      time = Window{from_ns, std::max(from_ns, trace_.time_of(image, next_prefault->end))};
+    }
+    const auto& pages = image.pages[i];
     FileTally* file = tally_of(pages.file);
     if (file == nullptr) continue;
     for (const abi::Extent extent : pages.tail) {
-      if (pages.prefaulted != 0) {
-        file->add_prefaulted(extent);
-        insert_extent(prefaulted[pages.mapping], extent);
-      } else {
-        file->add_present(extent, prefaulted_in(pages.mapping));
-        if (samples.contains(pages.mapping)) counted[pages.mapping].add(extent.begin, extent.end);
-      }
+      pages.prefaulted == abi::Prefaulted::no ? file->add_present(extent)
+                                              : file->add_prefaulted(extent, pages.prefaulted, time);
+      if (!samples.contains(pages.mapping)) continue;
+      counted[pages.mapping].add(extent.begin, extent.end);
+      if (pages.prefaulted == abi::Prefaulted::undone) insert_extent(undone[pages.mapping], extent);
     }
   }
   for (const auto& pages : image.cached_pages) {
@@ -53,10 +42,16 @@ void PageTally::add(const Image& image, const std::function<FileTally*(uint32_t)
     }
   }
   for (const Image::Mapping& mapping : image.mappings) {
-    if (FileTally* file = tally_of(mapping.file)) {
-      file->add_mapping({mapping.offset, mapping.offset + mapping.length}, mapping.flags,
-                        samples.contains(mapping.id));
+    FileTally* file = tally_of(mapping.file);
+    if (file == nullptr) continue;
+    uint32_t flags = mapping.flags;
+    // The program went on after the shim stood down, so the count at that time was not the last word.
+    if (image.header.ending == abi::Ending::stopped && (flags & abi::MappingFact::kLive) != 0) {
+      flags &= ~abi::MappingFact::kCounted;
+      file->note_vacancy(trace_.time_of(image, image.header.latest.ticks));
     }
+    file->add_mapping({mapping.offset, mapping.offset + mapping.length}, flags,
+                      samples.contains(mapping.id) || flags != mapping.flags);
   }
   for (const auto& [mapping, sample] : samples) {
     FileTally* file = tally_of(sample->file);
@@ -64,7 +59,7 @@ void PageTally::add(const Image& image, const std::function<FileTally*(uint32_t)
     ByteSet& seen = counted[mapping];
     const uint64_t before = seen.size();
     for (const auto& [begin, end] : sample->extents) {
-      file->add_present({begin, end}, prefaulted_in(mapping));
+      file->add_present({begin, end}, undone[mapping]);
       seen.add(begin, end);
     }
     if (seen.size() > before) file->note_eviction();

@@ -15,6 +15,7 @@ class PageTally {
   void add(const Image& image, const std::function<FileTally*(uint32_t)>& tally_of) const;
 
  private:
+  const Trace& trace_;
   std::map<std::string, std::map<uint32_t, const SampledPages*>> samples_;  // by image, then mapping
 };
 

@@ -65,7 +65,7 @@ class Summarizer {
     mark_small_helpers();
     if (summary_.scope.is_cut_by_hand) cut_by_hand(selection_, summary_);
     find_idle_file();
-    if (!summary_.coverage.saw(Seen::all)) summary_.totals.doubt_touched(Accuracy::lower);
+    if (!summary_.coverage.saw(Seen::all)) summary_.totals.note_missed_reads();
     find_phases();
     add_cache_curve(curve.get(), summary_);
     find_unmatched_globs();
@@ -113,6 +113,14 @@ class Summarizer {
     return {tick_at(summary_.scope.window->from_ns), tick_at(summary_.scope.window->to_ns)};
   }
 
+  void note_unmapping(const Image& image, const abi::Call& call, uint32_t index) {
+    FileTally* file = tally(index);
+    if (file == nullptr) return;
+    file->note_vacancy(trace_.time_of(image, call.start));
+    if (call.kind.op == abi::Op::munmap && image.tallies.empty())
+      file->note_munmap(trace_.time_of(image, call.start + call.duration));
+  }
+
   ProcessSummary add_calls(const Image& image) {
     const abi::Header& header = image.header;
     ProcessSummary process{image.host, header.pid, header.parent_pid, 0, image.command, header.ending};
@@ -134,10 +142,8 @@ class Summarizer {
     sites_.start_image(image);
     const std::pair<uint64_t, uint64_t> window = window_in_ticks(image);
     const auto visit = [&](const abi::Call& call, uint32_t index) {
-      if (call.kind.op == abi::Op::munmap && image.tallies.empty()) [[unlikely]] {
-        if (FileTally* file = tally(index))
-          file->note_munmap(trace_.time_of(image, call.start + call.duration));
-      }
+      if (call.kind.op == abi::Op::munmap || call.kind.op == abi::Op::mremap) [[unlikely]]
+        note_unmapping(image, call, index);
       const bool is_read = abi::is_read(call.kind.op);
       last_tick = std::max(last_tick, call.start + call.duration);
       if (call.start < window.first || call.start > window.second) [[unlikely]] {
@@ -210,6 +216,7 @@ class Summarizer {
       ledger_.for_each_tally([&](FileTally& file) { file.note_reclaim(!run.touches.source.empty()); });
     }
     for_each_record(trace_, [&](const RunNotes&, const FirstTouch& record, uint32_t file, double ns) {
+      if (!is_in_window(summary_, ns)) return;
       FileTally* faulted = record.length == 0 && file != Trace::kNoFile ? tally(file) : nullptr;
       if (faulted != nullptr) faulted->add_fault(record.offset, record.thread, ns);
     });
@@ -234,6 +241,9 @@ class Summarizer {
     if (!summary_.is_timed() || !has_all_times) return;
     for_each_touch(trace_, summary_,
                    [&](const TimedTouch& touch) { activity_.add_touch(touch.time_ns, touch.bytes()); });
+    for_each_prefault(summary_, [&](const FileSummary&, const Prefault& prefault) {
+      activity_.add_touch(prefault.from_ns, prefault.bytes(), prefault.to_ns - prefault.from_ns);
+    });
     summary_.phases =
         activity_.phases(summary_.scope.window.value_or(Window{0, summary_.wall_seconds * 1e9}));
   }

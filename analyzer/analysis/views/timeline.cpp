@@ -22,6 +22,25 @@ void add_touches(const Trace& trace, const Summary& summary, const std::vector<s
         units::ratio(ns - summary.scope.window.value_or(Window{}).from_ns, summary.wall_seconds * 1e9),
         Timeline::kColumns);
   };
+  const auto spread = [&](const FileSummary& file, abi::Extent extent, double all_bytes, size_t first,
+                          size_t last) {
+    const double bytes = all_bytes / static_cast<double>(last - first + 1);
+    const auto row_at = [&](uint64_t offset) {
+      return place(units::ratio(offset, file.size), Timeline::kRows);
+    };
+    const size_t bottom = row_at(extent.begin);
+    const size_t top = row_at(std::max(extent.begin + 1, extent.end) - 1);
+    const size_t map = maps[file.index];
+    for (size_t column = first; column <= last; ++column) {
+      timeline.touched_bytes[column] += bytes;
+      for (size_t row = bottom; row <= top && map < timeline.files.size(); ++row)
+        timeline.files[map].touched_bytes[row * Timeline::kColumns + column] +=
+            bytes / static_cast<double>(top - bottom + 1);
+    }
+  };
+  for_each_prefault(summary, [&](const FileSummary& file, const Prefault& prefault) {
+    spread(file, prefault.extent, prefault.bytes(), column_at(prefault.from_ns), column_at(prefault.to_ns));
+  });
   // What a sample finds was touched at some time since the one before, and is spread evenly over that.
   size_t first = 0;
   size_t last = 0;
@@ -35,19 +54,8 @@ void add_touches(const Trace& trace, const Summary& summary, const std::vector<s
       first = std::min(last, sample_ns > 0 ? column_at(sample_ns) + 1 : 0);
     }
     sample_ns = touch.time_ns;
-    const double bytes = touch.bytes() / static_cast<double>(last - first + 1);
-    const auto row_at = [&](uint64_t offset) {
-      return place(units::ratio(offset, touch.file.size), Timeline::kRows);
-    };
-    const size_t bottom = row_at(touch.record.offset);
-    const size_t top = row_at(touch.record.offset + std::max(touch.record.length, 1U) - 1);
-    const size_t map = maps[touch.file.index];
-    for (size_t column = first; column <= last; ++column) {
-      timeline.touched_bytes[column] += bytes;
-      for (size_t row = bottom; row <= top && map < timeline.files.size(); ++row)
-        timeline.files[map].touched_bytes[row * Timeline::kColumns + column] +=
-            bytes / static_cast<double>(top - bottom + 1);
-    }
+    spread(touch.file, {touch.record.offset, touch.record.offset + touch.record.length}, touch.bytes(), first,
+           last);
   });
 }
 

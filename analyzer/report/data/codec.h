@@ -42,7 +42,9 @@ class Codec {
   void operator()(std::string_view path, T& value) const {
     Codec member = (*this)[path];
     member.convert(value);
-    if (std::is_same_v<T, std::string> && member.json() == "") member.json() = nullptr;
+    if constexpr (std::is_same_v<T, std::string>) {
+      if (value.empty()) member.json() = nullptr;
+    }
   }
   // Sentences and commands of ours, which are printable already, and whose escapes must stay as they are.
   void words(std::string_view path, std::string& text) const { (*this)[path].convert_words(text); }

@@ -24,6 +24,18 @@ Quantity percentile(const Summary& /*run*/, const Figures& files) {
 
 Quantity given(bool is_known, const Quantity& figure) { return is_known ? figure : Quantity(); }
 
+// Of a file or a group. Its read bytes are as sure as the run's, whatever rounding did to its touched bytes.
+Quantity throughput_of(const Summary& run, const Figures& files) {
+  Quantity rate(run.bytes_per_second(files), run.coverage.of_reads());
+  const uint64_t in_scope = run.mapping_work_in_scope(files);
+  if (in_scope > 0 || !run.scope.is_under_load())
+    rate.doubt(files.mapped_bytes == 0    ? Accuracy::exact
+               : run.scope.is_cut_by_hand ? Accuracy::estimate
+                                          : files.mapping_touched_bytes.accuracy);
+  if (in_scope < files.mapping_work()) rate.doubt(Accuracy::lower);
+  return rate;
+}
+
 template <auto kFigure, bool kHasWindows = true>
 Quantity of_cap(const Summary& run, const Figures& /*files*/) {
   return run.used.cap && (kHasWindows || !run.scope.is_cut_by_hand) ? Quantity((*run.used.cap).*kFigure)
@@ -36,13 +48,15 @@ constexpr auto kOfFiles = std::to_array<ReportNumber>({
     {"rewritten_bytes", bytes, OF(files.rewritten_bytes), true},
     {"mapped_bytes", bytes, OF(files.mapped_bytes), true},
     {"touched_bytes", bytes, OF(files.touched_bytes), true, "touched_accuracy"},
+    {"touched_min_bytes", bytes, OF(files.least_touched_bytes)},
+    {"touched_max_bytes", bytes, OF(files.most_touched_bytes)},
     {"mapping_touched_bytes", bytes, OF(files.mapping_touched_bytes)},
     {"prefaulted_bytes", bytes, OF(files.prefaulted_bytes)},
     {"loaded_bytes", bytes, OF(files.loaded_bytes)},
     {"load_seconds", seconds, OF(files.copy_ns / 1e9)},
     {"reread_bytes", bytes, OF_READS(files.reread_bytes), true},
     {"throughput_bytes_per_second", units::rate,
-     OF(&files == &run.totals ? run.throughput() : run.bytes_per_second(files))},
+     OF(&files == &run.totals ? run.throughput() : throughput_of(run, files)), false, "throughput_accuracy"},
     {"read_seconds", seconds, OF_READS(files.read_seconds()), true},
     {"p50", nanoseconds, percentile<&Figures::latency_ns, 50>, false, nullptr, "latency_ns"},
     {"p95", nanoseconds, percentile<&Figures::latency_ns, 95>, false, nullptr, "latency_ns"},

@@ -80,7 +80,7 @@ std::string headline(const Summary& summary, Grouping by) {
 BarChart throughput_chart(const Summary& summary, const Timeline& timeline) {
   const double step = summary.wall_seconds / static_cast<double>(timeline.bytes.size());
   BarChart chart{
-      summary.totals.first_touches > 0
+      summary.totals.timed_bytes > 0
           ? "Throughput: read calls in blue, and an estimate for first touches of mappings in orange"
       : summary.totals.mapped_bytes > 0 ? "Throughput of read calls, without mappings"
                                         : "Throughput",
@@ -183,9 +183,11 @@ void add_file_section(const Summary& summary, const Timeline::FileMap& map, Docu
     document.blocks.emplace_back(
         HeatMap{"Where and when it was read", summary.wall_seconds, size, Timeline::kColumns, map.reads});
   }
-  if (file.first_touches > 0) {
-    document.blocks.emplace_back(HeatMap{"Where and when its mapping was first touched", summary.wall_seconds,
-                                         size, Timeline::kColumns, map.touched_bytes, true});
+  if (file.timed_bytes > 0) {
+    const std::string title = std::string("Where and when its mapping was first touched") +
+                              (file.prefaults.empty() ? "" : " or prefaulted");
+    document.blocks.emplace_back(
+        HeatMap{title, summary.wall_seconds, size, Timeline::kColumns, map.touched_bytes, true});
   }
   Strip strip{file.touched_bytes.accuracy == Accuracy::exact
                   ? "Touched against mapped"

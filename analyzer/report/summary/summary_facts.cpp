@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "analyzer/advice/effect.h"
 #include "analyzer/analysis/tally/cache_need.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
+#include "analyzer/report/summary/report_numbers.h"
 #include "analyzer/report/summary/summary_blocks.h"
 #include "analyzer/trace/names.h"
 
@@ -14,6 +14,17 @@ namespace {
 
 using namespace units;
 
+// Where a prefault or a missing count leaves the figure far from sure.
+std::string other_ends_in_words(const Figures& figures) {
+  const Amount& touched = figures.touched_bytes;
+  std::string text;
+  if (touched.may_be_high() && (touched.may_be_low() || figures.prefaulted_bytes > 0))
+    text += ", at least " + bytes(figures.least_touched_bytes);
+  if (touched.may_be_low() && figures.most_touched_bytes)
+    text += ", at most " + bytes(*figures.most_touched_bytes);
+  return text;
+}
+
 std::string touched_in_words(const Figures& figures) {
   std::string text = "not measured";
   if (const Amount& touched = figures.touched_bytes; touched.value) {
@@ -21,9 +32,9 @@ std::string touched_in_words(const Figures& figures) {
                        std::array{"exact", "an upper bound", "a lower bound",
                                   "an estimate"}[static_cast<size_t>(touched.accuracy)]);
   }
+  if (figures.touched_bytes.value) text += other_ends_in_words(figures);
   if (figures.mapped_bytes > 0) text += "; " + bytes(figures.mapped_bytes) + " mapped";
-  if (figures.prefaulted_bytes > 0)
-    text += "; " + bytes(figures.prefaulted_bytes) + " prefaulted, where use cannot be seen";
+  if (figures.prefaulted_bytes > 0) text += "; " + bytes(figures.prefaulted_bytes) + " prefaulted";
   return text;
 }
 
@@ -144,13 +155,17 @@ void add_phases(const Summary& summary, Facts& facts) {
   if (summary.wall_seconds < 0.1 || busy_seconds > 0.85 * summary.wall_seconds) return;
   for (size_t i = 0; i < std::min(phases.size(), kMostShown); ++i) {
     const Phase& phase = phases[i];
-    facts.add("busy phase",
-              fmt::format("{}, with {} read{}: --from {} --to {}", phase.throughput().in_words(units::rate),
-                          bytes(phase.read_bytes),
-                          phase.throughput().accuracy == Accuracy::exact
-                              ? ""
-                              : fmt::format(" and about {} touched in mappings", bytes(phase.touched_bytes)),
-                          moment(phase.from_ns, phase), moment(phase.to_ns, phase)));
+    facts.add(
+        "busy phase",
+        fmt::format("{}, with {} read{}: --from {} --to {}", phase.throughput().in_words(units::rate),
+                    bytes(phase.read_bytes),
+                    phase.throughput().accuracy == Accuracy::exact
+                        ? ""
+                        : fmt::format(" and about {} touched{} in mappings", bytes(phase.touched_bytes),
+                                      std::ranges::any_of(summary.files, &FileSummary::prefault_hides_use)
+                                          ? " or prefaulted"
+                                          : ""),
+                    moment(phase.from_ns, phase), moment(phase.to_ns, phase)));
   }
   if (phases.size() > kMostShown)
     facts.entries.back().second += fmt::format("; and {} more, in the JSON", phases.size() - kMostShown);

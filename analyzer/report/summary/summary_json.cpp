@@ -84,7 +84,6 @@ Json totals_of(const Summary& summary) {
   }
   totals["cache_need_is_growing"] = summary.cache_need.value ? Json(summary.cache_need_is_growing) : Json();
   JsonRow row;
-  row.add("throughput_accuracy", accuracy_of(summary.throughput()));
   add_numbers(row, numbers_of_run(), summary.totals, summary);
   totals.update(Json::parse(row.finish()));
   return totals;
@@ -99,7 +98,8 @@ Json uncut_keys(const Summary& summary) {
   add(summary.coverage.timeless_reads > 0,
       {"read_calls", "read_bytes", "rewritten_bytes", "read_seconds", "calls"});
   add(summary.totals.mapped_bytes > 0, {"mapped_bytes", "mapping_touched_bytes", "prefaulted_bytes"});
-  add(summary.totals.mapped_bytes + summary.coverage.timeless_reads > 0, {"touched_bytes"});
+  add(summary.totals.mapped_bytes + summary.coverage.timeless_reads > 0,
+      {"touched_bytes", "touched_max_bytes"});
   add(summary.totals.copies > 0, {"loaded_bytes", "load_seconds", "load_memory_bytes"});
   add(!summary.totals.read_ahead.is_empty(), {"read_ahead"});
   add(summary.used.swap_bytes.has_value(), {"swap_bytes"});
