@@ -36,7 +36,7 @@ TraceWriter::TraceWriter(const TraceSettings& settings, pid_t pid, pid_t parent,
   abi::print_trace_name(name, header_);
   file_ = File(openat(settings.folder.fd(), name.str().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file_) return;
-  flock(file_.fd(), LOCK_EX | LOCK_NB);  // see maps_if_traced()
+  flock(file_.fd(), LOCK_EX | LOCK_NB);  // see view_if_traced()
   std::string first = std::string(bytes_of(header_)).append(bytes_of<abi::Chunk>(facts_));
   first.resize(header_.file_size);
   if (!file_.write_all(first)) close();

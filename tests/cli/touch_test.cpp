@@ -167,6 +167,28 @@ TEST_F(Touch, AKilledWorkerLeavesARangeAndAFindingWhoseCommandCountsIt) {
   EXPECT_EQ(outside["touched_accuracy"], "upper");
 }
 
+TEST_F(Touch, AThreadThatOutlivesTheFirstIsCountedTimedAndSampled) {
+  const Json file = file_in(traced("outlives_first_thread data"), "data");
+  EXPECT_EQ(file["touched_bytes"], kSize);
+  EXPECT_EQ(file["touched_accuracy"], "upper");
+  if (has("first touches")) {
+    EXPECT_EQ(file["first_touches"]["timed_bytes"], kSize);
+  }
+  run("readshim run -q --touch-times samples outlives_first_thread data killed");
+  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize);
+}
+
+TEST_F(Touch, AProcessInAPidNamespaceIsTimedAndSampled) {
+  if (run("unshare -rpf true").status != 0)
+    GTEST_SKIP() << "no user namespace in which to make a pid namespace";
+  if (has("first touches")) {
+    EXPECT_EQ(file_in(traced("unshare -rpf touches data 1 exit"), "data")["first_touches"]["timed_bytes"],
+              kSize);
+  }
+  ok("readshim run -q --touch-times samples unshare -rpf sh -c 'outlives_first_thread data killed; true'");
+  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize);
+}
+
 TEST_F(Touch, TouchedIsAUnionAndTheShimsMappingsAreNotThePrograms) {
   REQUIRE_FEATURE("exact counting");
   const Json file = file_in(traced("--touch exact --io mmap sh -c 'touches data 0 exit; touches data 0 fork; "

@@ -86,15 +86,15 @@ std::optional<FaultEvent> decode(const perf_event_header& header, std::string_vi
     fields.take<uint64_t>();  // the device
     event.inode = fields.take<uint64_t>();
     fields.take<uint64_t>();  // the inode's generation
-    event.is_code = (fields.take<uint32_t>() & PROT_EXEC) != 0;
+    event.protection = fields.take<uint32_t>();
     fields.take<uint32_t>();  // the flags
     event.path = fields.text();
-  } else if (header.type == PERF_RECORD_FORK && event.pid != event.parent) {
-    event.kind = fork;
-  } else if (header.type == PERF_RECORD_EXIT
-                 ? fields.take<uint32_t>() == event.pid
-                 : header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
-    event.kind = end;
+  } else if (header.type == PERF_RECORD_FORK) {
+    event.kind = event.pid != event.parent ? fork : new_thread;
+  } else if (header.type == PERF_RECORD_EXIT) {
+    event.kind = end_of_thread;
+  } else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+    event.kind = exec;
   } else {
     return std::nullopt;
   }

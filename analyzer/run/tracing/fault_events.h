@@ -15,8 +15,7 @@
 namespace readshim {
 
 struct FaultEvent {
-  // At an end, the process has exited or is another program.
-  enum class Kind : uint8_t { fault, mapping, fork, end, lost };
+  enum class Kind : uint8_t { fault, mapping, fork, exec, new_thread, end_of_thread, lost };
   Kind kind = Kind::fault;
   uint64_t realtime_ns = 0;
   uint32_t pid = 0;
@@ -31,7 +30,7 @@ struct FaultEvent {
 
   uint64_t offset = 0;
   uint64_t inode = 0;
-  bool is_code = false;
+  uint32_t protection = 0;
   std::string path;
 };
 

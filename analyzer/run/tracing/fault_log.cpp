@@ -1,5 +1,7 @@
 #include "analyzer/run/tracing/fault_log.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -31,8 +33,15 @@ void FaultLog::add(const FaultEvent& event) {
     case FaultEvent::Kind::fork:
       spaces_[event.pid] = Space(spaces_[event.parent]);
       return;
-    case FaultEvent::Kind::end:
+    case FaultEvent::Kind::new_thread:
+      ++other_threads_[event.pid];
+      return;
+    case FaultEvent::Kind::end_of_thread:
+      if (other_threads_[event.pid]-- > 0) return;
+      [[fallthrough]];
+    case FaultEvent::Kind::exec:
       spaces_.erase(event.pid);
+      other_threads_.erase(event.pid);
       return;
     case FaultEvent::Kind::lost:
       missed_ += event.length;
@@ -55,9 +64,13 @@ void FaultLog::map(const FaultEvent& event) {
     Region& before = std::prev(beyond)->second;
     before.end = std::min(before.end, event.address);
   }
-  if (!is_a_file(event.path)) return;
+  if (event.path.ends_with(abi::kTraceSuffix))
+    pids_.try_emplace(std::string(abi::base_name(event.path)), event.pid);
+  // A fault where there is no access touches nothing, and mprotect has an event too.
+  if (!is_a_file(event.path) || event.protection == PROT_NONE) return;
   const std::string& path = inodes_.insert_or_assign(event.path, event.inode).first->first;
-  space[event.address] = {end, event.offset - event.address, event.inode, &path, event.is_code};
+  space[event.address] = {end, event.offset - event.address, event.inode, &path,
+                          (event.protection & PROT_EXEC) != 0};
 }
 
 void FaultLog::fault(const FaultEvent& event) {
@@ -99,17 +112,19 @@ std::vector<uint32_t> FaultLog::find_files(const std::string& folder, TouchNotes
   for_each_image(folder, [&](const Image& image) {
     std::unordered_map<uint32_t, const Image::With<abi::FileFact, std::string>*> by_id;
     for (const auto& file : image.files) by_id[file.id] = &file;
+    const std::string name = std::filesystem::path(image.path).filename();
+    const uint32_t pid = pids_.contains(name) ? pids_.at(name) : image.header.pid;
     for (const Image::Mapping& mapping : image.mappings) {
       const auto* file = by_id[mapping.file];
       if (file == nullptr) continue;
       const uint64_t to_offset = mapping.offset - mapping.address;
-      auto place = places_.find({image.header.pid, to_offset, file->inode});
+      auto place = places_.find({pid, to_offset, file->inode});
       // On an overlay of several file systems, the event may have the inode number that the layer has.
       if (const auto named = inodes_.find(file->tail); place == places_.end() && named != inodes_.end())
-        place = places_.find({image.header.pid, to_offset, named->second});
+        place = places_.find({pid, to_offset, named->second});
       if (place == places_.end() || files[place->second] != kNoFile) continue;
       files[place->second] = static_cast<uint32_t>(notes.files.size());
-      notes.files.emplace_back(std::filesystem::path(image.path).filename(), mapping.file);
+      notes.files.emplace_back(name, mapping.file);
     }
   });
   return files;

@@ -44,6 +44,9 @@ class FaultLog {
   bool with_stacks_;
   std::map<std::string, uint64_t> inodes_;  // by path
   std::unordered_map<uint32_t, Space> spaces_;
+  std::unordered_map<uint32_t, uint32_t> other_threads_;  // by pid; a process lasts until its last one ends
+  // By the name of a trace file, the process that mapped it. In a pid namespace, the file has another number.
+  std::map<std::string, uint32_t> pids_;
   std::map<Place, uint32_t> places_;
   std::map<Frames, uint32_t> stacks_;
   std::map<std::tuple<const std::string*, uint64_t, uint64_t>, uint64_t>

@@ -1,6 +1,7 @@
 #include "analyzer/run/tracing/sampler.h"
 
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -8,6 +9,8 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/machine.h"
+#include "analyzer/base/text.h"
+#include "analyzer/run/process/descendants.h"
 #include "analyzer/trace/trace.h"
 #include "shim/abi/kernel.h"
 
@@ -15,13 +18,40 @@ namespace readshim {
 
 using abi::MappingFact;
 
-std::string maps_if_traced(const abi::Header& header, const std::string& path, const std::string& name) {
-  std::string maps = read_text(fmt::format("/proc/{}/maps", header.pid), 256 << 20).value_or("");
+// A process's own folder shows no memory once its first thread has ended, but those of its other threads do.
+static MemoryView view_of(uint32_t pid) {
+  const auto view_in = [](const std::string& folder) {
+    return MemoryView{folder, read_text(folder + "/maps", 256 << 20).value_or("")};
+  };
+  MemoryView view = view_in(fmt::format("/proc/{}", pid));
+  std::error_code error;
+  for (std::filesystem::directory_iterator thread(view.folder + "/task", error), end;
+       view.maps.empty() && thread != end; thread.increment(error))
+    view = view_in(thread->path());
+  return view;
+}
+
+std::optional<MemoryView> view_if_traced(uint32_t pid, const abi::Header& header, const std::string& path,
+                                         const std::string& name) {
+  MemoryView view = view_of(pid);
   const bool is_written =
       (header.gaps & abi::kByPtrace) != 0
           ? flock(File::regular(path).fd(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK
-          : maps.find(name) != std::string::npos;
-  return is_written ? maps : "";
+          : view.maps.find(name) != std::string::npos;
+  return is_written && !view.maps.empty() ? std::optional(std::move(view)) : std::nullopt;
+}
+
+// NSpid lists a process's number in each namespace, from ours down to its own.
+static std::multimap<uint32_t, uint32_t> find_nested_pids() {
+  std::multimap<uint32_t, uint32_t> pids;
+  for (const Descendant& process : descendants_of(getpid())) {
+    for (const std::string& line :
+         split(read_text(fmt::format("/proc/{}/status", process.pid)).value_or(""), '\n')) {
+      if (line.starts_with("NSpid:") && std::ranges::count(line, '\t') > 1)
+        pids.emplace(std::strtoul(&line[line.rfind('\t')], nullptr, 10), process.pid);
+    }
+  }
+  return pids;
 }
 
 // The shim says that it has a ring or a context before it maps one, so its word is read after the mappings.
@@ -38,6 +68,7 @@ static uint32_t asynchronous_io_in(const std::string& maps, const std::string& t
 }
 
 void Sampler::sample() {
+  nested_pids_.reset();
   try {
     for (const std::string& path : list_files(folder_, abi::kTraceSuffix)) {
       if (!ended_.contains(path) && !sample_image(path)) ended_.insert(path);
@@ -45,6 +76,16 @@ void Sampler::sample() {
   } catch (const Error&) {
     return;  // the program removed the folder; it must run on all the same
   }
+}
+
+std::optional<MemoryView> Sampler::find_process(const Image& image, const std::string& name) {
+  const abi::Header& header = image.header;
+  std::optional<MemoryView> view = view_if_traced(header.pid, header, image.path, name);
+  if (view || header.ending != abi::Ending::none || (header.gaps & abi::kByPtrace) != 0) return view;
+  if (!nested_pids_) nested_pids_ = find_nested_pids();
+  for (auto [found, end] = nested_pids_->equal_range(header.pid); found != end && !view; ++found)
+    view = view_if_traced(found->second, header, image.path, name);
+  return view;
 }
 
 bool Sampler::sample_image(const std::string& path) {
@@ -55,17 +96,18 @@ bool Sampler::sample_image(const std::string& path) {
     return true;  // it is still being made
   }
   const std::string name = std::filesystem::path(path).filename();
-  const std::string maps = maps_if_traced(image.header, path, name);
-  if (maps.empty()) return false;
+  const std::optional<MemoryView> view = find_process(image, name);
+  if (!view) return false;
+  const std::string& maps = view->maps;
   peak_mappings_ = std::max<uint64_t>(peak_mappings_, std::ranges::count(maps, '\n'));
   if ((image.header.gaps & abi::kByPtrace) == 0) gaps_ |= asynchronous_io_in(maps, path);
   if (image.header.touch != abi::TouchMode::off && image.header.ending == abi::Ending::none)
-    sample_pages(image, name);
+    sample_pages(image, name, view->folder);
   return true;
 }
 
-void Sampler::sample_pages(const Image& image, const std::string& name) {
-  const File pagemap(fmt::format("/proc/{}/pagemap", image.header.pid), O_RDONLY);
+void Sampler::sample_pages(const Image& image, const std::string& name, const std::string& proc_folder) {
+  const File pagemap(proc_folder + "/pagemap", O_RDONLY);
   const File trace = File::regular(image.path);
   std::vector<abi::Extent> found;
   for (const Image::Mapping& mapping : image.mappings) {

@@ -11,10 +11,17 @@
 
 namespace readshim {
 
-// The /proc/PID/maps of the header's process, if the trace file at `path` is still being written, and
-// otherwise nothing. That shows that the pid is still the traced process's, and not reused or from another
-// namespace. The library has the file mapped, under a path that ends in `name`. A tracer holds a lock on it.
-std::string maps_if_traced(const abi::Header& header, const std::string& path, const std::string& name);
+// What /proc shows of a process's memory.
+struct MemoryView {
+  std::string folder;
+  std::string maps;
+};
+
+// Of the process `pid`, if it is the one for which the trace file at `path` is still being written. That
+// shows that the pid is not reused or from another namespace. The library has the file mapped, under a path
+// that ends in `name`. A tracer holds a lock on it.
+std::optional<MemoryView> view_if_traced(uint32_t pid, const abi::Header& header, const std::string& path,
+                                         const std::string& name);
 
 // Looks at the traced processes' page tables from outside, so that pages are known even if a process is
 // killed or they are evicted before the shim counts them.
@@ -43,10 +50,14 @@ class Sampler {
                       const std::vector<abi::Extent>& found);
   // Returns whether the process is still running this image.
   bool sample_image(const std::string& path);
-  void sample_pages(const Image& image, const std::string& name);
+  std::optional<MemoryView> find_process(const Image& image, const std::string& name);
+  void sample_pages(const Image& image, const std::string& name, const std::string& proc_folder);
 
   std::string folder_;
   std::set<std::string> ended_;
+  // The pids of descendants in pid namespaces of their own, by the number that they have there. For one
+  // sample.
+  std::optional<std::multimap<uint32_t, uint32_t>> nested_pids_;
   SetBudget budget_{16 << 20};
   std::map<std::pair<std::string, uint32_t>, Seen> seen_;  // by image and mapping
   uint64_t peak_mappings_ = 0;

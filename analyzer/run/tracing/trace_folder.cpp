@@ -48,7 +48,8 @@ std::optional<uint32_t> writer_of(const std::string& folder) {
     abi::Header header{};
     File::regular(path).read_at(&header, sizeof header, 0);
     const std::string name = fs::canonical(folder).filename() / fs::path(path).filename();
-    if (header.pid != 0 && header.ending == abi::Ending::none && !maps_if_traced(header, path, name).empty())
+    if (header.pid != 0 && header.ending == abi::Ending::none &&
+        view_if_traced(header.pid, header, path, name))
       return header.pid;
   }
   return std::nullopt;
