@@ -74,6 +74,7 @@ long handle_madvise(void* address, size_t length, int hint, RealMemoryHint real_
                                                                         : real_on(address, length, given);
   };
   if (!has_file_mappings(range)) return real(hint);
+  const PrefaultScope scope(abi::is_prefault_hint(hint));
   abi::is_hint_on_folios(hint) ? count_folios(range)
                                : abi::count_before_hint(hint, range, sys::page_size(), count_pages_if_mapped);
   const int given =

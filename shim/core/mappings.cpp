@@ -149,6 +149,7 @@ long without_copies(Range range, abi::Reason reason, RealCall real) {
 // For a call that may fault in the pages of `range`.
 long prefault(Range range, RealCall real) {
   if (!has_file_mappings(range)) return real();
+  const PrefaultScope scope;
   count_pages(Lock(), range);
   const uint64_t start = ticks();
   const long result = real();

@@ -28,8 +28,8 @@ abi::OverlayMount overlay_of(const Mount& mount) {
   const uint64_t key = mix(mix(0, mount.device), mount.id);
   if (const auto known = overlays.find(key))
     return std::bit_cast<abi::OverlayMount>(static_cast<uint16_t>(*known));
-  const abi::OverlayMount found = abi::describe_overlay(mount.id, KernelText("/proc/self/mountinfo").view(),
-                                                        KernelText(abi::kMetacopyDefault).view());
+  const abi::OverlayMount found = abi::describe_overlay(
+      mount.id, KernelText("/proc/thread-self/mountinfo").view(), KernelText(abi::kMetacopyDefault).view());
   overlays.insert(key, std::bit_cast<uint16_t>(found));
   return found;
 }

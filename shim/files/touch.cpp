@@ -159,6 +159,10 @@ void resume_counting() {
                    [](Mapping& mapping) { mapping.change_flags(MappingFact::kCounted, 0); });
 }
 
+PrefaultScope::PrefaultScope(bool is_prefault) {
+  if (is_prefault && settings.touch == abi::TouchMode::exact && is_only_thread()) signals_.emplace();
+}
+
 void settle_prefault(const Lock& lock, const Prefault& prefault) {
   using enum abi::Prefaulted;
   bool has_time = false;
@@ -166,8 +170,10 @@ void settle_prefault(const Lock& lock, const Prefault& prefault) {
     if (mapping.fact == nullptr || mapping.hides_use) return;
     if (!std::exchange(has_time, true)) writer.append_fact(abi::PrefaultFact{{}, 0, prefault.start, ticks()});
     const Mapping part = abi::clipped(mapping, prefault.range);
-    const bool may_undo =
-        mapping.exact && (prefault.is_new || is_only_thread()) && has_only_pages_of_file(part);
+    // The kernel may store to a private mapping at any moment, for a read that was queued, and would lose
+    // that.
+    const bool is_unused = prefault.is_new || (is_only_thread() && !mapping.is_private);
+    const bool may_undo = mapping.exact && is_unused && has_only_pages_of_file(part);
     record_prefaulted_pages(part, may_undo ? undone : kept, prefault.result);
     const auto [begin, end] = part.range;
     if (may_undo && sys::call(SYS_madvise, begin, end - begin, abi::kMadvDontneedLocked) != 0)

@@ -5,6 +5,8 @@
 // That takes Linux 6.7. For older kernels, see eviction.h.
 #pragma once
 
+#include <optional>
+
 #include "shim/files/mapping_table.h"
 
 namespace readshim::shim {
@@ -28,6 +30,16 @@ void count_pages_of(const Lock& lock, uint64_t inode_key);
 void count_all_pages();
 // exec failed, so that was not the last count after all.
 void resume_counting();
+
+// Hold this from before the count that precedes a prefault until that is settled. A signal handler would
+// otherwise use pages without a fault, which an exact count then drops as unused.
+class PrefaultScope {
+ public:
+  explicit PrefaultScope(bool is_prefault = true);
+
+ private:
+  std::optional<SignalsHeld> signals_;
+};
 
 // A call that has just tried to fault pages in.
 struct Prefault {

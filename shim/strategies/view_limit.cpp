@@ -19,7 +19,7 @@ READSHIM_PER_PROCESS(size_t, most_views);
 std::optional<uint64_t> count_mappings() {
   constexpr size_t kRoom = 64 << 10;
   const Lock lock;
-  const int fd = sys::open(lock, "/proc/self/maps", O_RDONLY);
+  const int fd = sys::open(lock, "/proc/thread-self/maps", O_RDONLY);
   if (fd < 0) return std::nullopt;
   char* text = sys::allocate(kRoom);
   uint64_t lines = 0;

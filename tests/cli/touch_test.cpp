@@ -122,6 +122,14 @@ TEST_F(Touch, AnExactCountSeesThroughAPrefault) {
   }
 }
 
+TEST_F(Touch, APrefaultIsNotUndoneUnderAHandlerOrAQueuedRead) {
+  REQUIRE_FEATURE("asynchronous userfaultfd");
+  ok("truncate -s 64M data");
+  EXPECT_EQ(touched("--touch exact", "0 interrupted-advised")["touched_bytes"], 3 * kPage);
+  // The kernel could be storing to it.
+  EXPECT_EQ(touched("--touch exact", "0 private-advised")["touched_accuracy"], "upper");
+}
+
 TEST_F(Touch, UndoingAPrefaultChangesNoByteOrError) {
   EXPECT_EQ(ok("readshim run -q --touch exact prefaults"), ok("prefaults"));
 }

@@ -5,6 +5,17 @@
 
 #include "tests/programs/inline.h"
 
+static const volatile char* volatile handlers_page = nullptr;
+
+static void touch_soon_in_a_handler(const char* page) {
+  handlers_page = page;
+  signal(SIGALRM, [](int) {
+    handlers_page[0];
+    handlers_page = nullptr;
+  });
+  ualarm(500, 0);
+}
+
 int main(int argc, char** argv) {
   if (argc < 4) return 0;
   const std::string_view ending = argv[3];
@@ -12,7 +23,7 @@ int main(int argc, char** argv) {
   const long stride = strtol(argv[2], nullptr, 10) * page;
   const int fd = open(argv[1], ending == "store" ? O_RDWR : O_RDONLY);
   const long size = lseek(fd, 0, SEEK_END);
-  const int flags = (ending == "private" ? MAP_PRIVATE : MAP_SHARED) |
+  const int flags = (ending.starts_with("private") ? MAP_PRIVATE : MAP_SHARED) |
                     (ending == "populate" ? MAP_POPULATE : 0) | (ending == "locked" ? MAP_LOCKED : 0);
   auto* map =
       static_cast<char*>(mmap(nullptr, size, PROT_READ | (ending == "store" ? PROT_WRITE : 0), flags, fd, 0));
@@ -21,7 +32,9 @@ int main(int argc, char** argv) {
   if (ending == "fork" && fork() != 0) return wait(nullptr) > 0 ? 0 : 1;
   if (ending == "hint") madvise(map, size, MADV_RANDOM);
   if (ending == "willneed") madvise(map, size, MADV_WILLNEED);
-  if (ending == "advised") madvise(map, size, 22);  // MADV_POPULATE_READ
+  if (ending == "interrupted-advised") touch_soon_in_a_handler(map + page);
+  if (ending.ends_with("advised")) madvise(map, size, 22);  // MADV_POPULATE_READ
+  while (handlers_page != nullptr) usleep(1000);
   if (ending == "lock-first") SHOW(mlock(map, 64 * page));
   if (ending == "warmed") in_child([&] { _exit(execlp("cksum", "cksum", argv[1], nullptr)); });
   volatile char* bytes = map;
