@@ -40,10 +40,9 @@ Handling handle(Process& process, const Syscall& call) {
       return {on_file_hint(process, call, Op::fadvise)};
     case SYS_readahead:
       return {on_file_hint(process, call, Op::readahead)};
-    case SYS_truncate:
     case SYS_ftruncate:
     case SYS_fallocate:
-      return {on_truncate(process, call)};
+      return {on_ftruncate(process, call)};
     case SYS_mmap:
       return {on_mmap(process, call)};
     case SYS_munmap:
@@ -58,6 +57,7 @@ Handling handle(Process& process, const Syscall& call) {
     case SYS_munlock:
     case SYS_mbind:
       return {on_split(process, call)};
+    case SYS_truncate:
     case SYS_process_madvise:
     case SYS_remap_file_pages:
       process.mappings.count(call.thread, kAllAddresses);

@@ -32,9 +32,6 @@ AtReturn on_madvise(Process& process, const Syscall& call);
 AtReturn on_split(Process& process, const Syscall& call);
 AtReturn on_mlock(Process& process, const Syscall& call);
 AtReturn on_mlockall(Process& process, const Syscall& call);
-AtReturn on_truncate(Process& process, const Syscall& call);  // also ftruncate and fallocate
-// A truncation takes pages out of every mapping of the file, so they are counted first.
-void before_truncating(Process& process, const Syscall& call, const std::optional<Inode>& inode,
-                       uint64_t new_size = 0);
+AtReturn on_ftruncate(Process& process, const Syscall& call);  // also fallocate
 
 }  // namespace readshim::outside

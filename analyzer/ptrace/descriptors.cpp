@@ -26,20 +26,6 @@ std::string link_of(Descriptor descriptor) {
                                    : fmt::format("/proc/{}/fd/{}", descriptor.thread, descriptor.fd);
 }
 
-std::optional<Inode> inode_of(const std::string& path) {
-  struct statx status {};
-  // Cached attributes do: a file system's server need not be asked.
-  if (statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC,
-            STATX_TYPE | STATX_INO | STATX_SIZE | STATX_BTIME | STATX_MNT_ID, &status) != 0)
-    return std::nullopt;
-  return Inode{makedev(status.stx_dev_major, status.stx_dev_minor),
-               status.stx_ino,
-               abi::birth_of(status),
-               status.stx_size,
-               status.stx_mnt_id,
-               status.stx_mode};
-}
-
 // A process does not see all mounts, as in a chroot. Before Linux 5.8, a file does not tell its mount's id.
 bool may_be_on_fuse(pid_t thread, const Inode& inode) {
   const std::string device = fmt::format("{}:{}", major(inode.device), minor(inode.device));
@@ -57,10 +43,18 @@ bool may_be_on_fuse(pid_t thread, const Inode& inode) {
 // The birth time tells a new file from an old one whose number it reuses.
 uint64_t Inode::key() const { return mix(mix(mix(0, device), number), birth_ns); }
 
-std::optional<Inode> Descriptor::inode() const { return fd >= 0 ? inode_of(link_of(*this)) : std::nullopt; }
-
-std::optional<Inode> Descriptor::inode_at(const std::string& path) const {
-  return inode_of((path.starts_with('/') ? proc_path(thread, "root") : link_of(*this) + "/") + path);
+std::optional<Inode> Descriptor::inode() const {
+  struct statx status {};
+  // Cached attributes do: a file system's server need not be asked.
+  if (fd < 0 || statx(AT_FDCWD, link_of(*this).c_str(), AT_STATX_DONT_SYNC,
+                      STATX_TYPE | STATX_INO | STATX_SIZE | STATX_BTIME | STATX_MNT_ID, &status) != 0)
+    return std::nullopt;
+  return Inode{makedev(status.stx_dev_major, status.stx_dev_minor),
+               status.stx_ino,
+               abi::birth_of(status),
+               status.stx_size,
+               status.stx_mnt_id,
+               status.stx_mode};
 }
 
 std::string Descriptor::path() const {

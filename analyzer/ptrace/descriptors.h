@@ -36,8 +36,6 @@ struct Descriptor {
 
   // Nothing if it is closed, or if we may not look into the process.
   std::optional<Inode> inode() const;
-  // Of a path that the thread names, with this descriptor as its folder.
-  std::optional<Inode> inode_at(const std::string& path) const;
   // Where it leads. For what is not a file, that does not start with a slash.
   std::string path() const;
 

@@ -81,12 +81,10 @@ AtReturn on_open(Process& process, const Syscall& call) {
   if (call.is_loaders) return {};
   const size_t path = call.number == SYS_openat || call.number == SYS_openat2 ? 1 : 0;  // the flags follow it
   const Descriptor folder{call.thread, path == 1 ? call.integer(0) : AT_FDCWD};
-  uint64_t flags = call.arguments[path + 1];
-  if (call.number == SYS_openat2) flags = read_value<uint64_t>(call.thread, flags).value_or(0);
-  if ((flags & O_TRUNC) != 0)
-    before_truncating(process, call, folder.inode_at(read_path(call.thread, call.arguments[path])));
   return [=, &process](int64_t result) {
     if (may_restart(result)) return;
+    uint64_t flags = call.arguments[path + 1];
+    if (call.number == SYS_openat2) flags = read_value<uint64_t>(call.thread, flags).value_or(0);
     abi::Call open = call.as(Op::open);
     open.detail = static_cast<uint32_t>(flags);
     open.kind.argument = (flags & O_DIRECT) != 0 ? 1 : 0;
@@ -98,6 +96,8 @@ AtReturn on_open(Process& process, const Syscall& call) {
       const std::optional<Inode> inode = process.inode_of(opened);
       if (!inode) return;
       process.note_descriptor(opened.fd);
+      // Which file it is cannot be asked beforehand: looking the path up may wait for a traced FUSE server.
+      if ((flags & O_TRUNC) != 0) process.mappings.note_lost_pages(inode->device, inode->number);
       open.file =
           process.names.of_opened(opened, *inode, (flags & O_TMPFILE) != O_TMPFILE ? spelled : "")->fact.id;
     }

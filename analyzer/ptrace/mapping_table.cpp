@@ -87,6 +87,13 @@ void MappingTable::count_folios(pid_t thread, Range range) {
   }
 }
 
+void MappingTable::note_lost_pages(uint64_t device, uint64_t inode) {
+  // Adding a mapping in its own place ends the old one without a last count.
+  for (const Mapping& part : within(kAllAddresses)) {
+    if (part.is_of(device, inode)) add(part);
+  }
+}
+
 void MappingTable::count_for_the_last_time(pid_t thread) {
   for (const auto& [end, mapping] : by_end_) {
     if (count(thread, mapping.range)) set_flags(mapping, MappingFact::kLive | MappingFact::kCounted);

@@ -45,6 +45,8 @@ class MappingTable {
   bool count(pid_t thread, Range range);
   // The same for every mapping of the folios that `range` maps, wherever it is.
   void count_folios(pid_t thread, Range range);
+  // The file's pages have left the page tables uncounted, so its touched bytes are a lower bound.
+  void note_lost_pages(uint64_t device, uint64_t inode);
   // Before exec or exit.
   void count_for_the_last_time(pid_t thread);
   // After an exec that failed.

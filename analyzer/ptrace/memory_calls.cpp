@@ -147,22 +147,15 @@ AtReturn on_mlockall(Process& process, const Syscall& call) {
   };
 }
 
-void before_truncating(Process& process, const Syscall& call, const std::optional<Inode>& inode,
-                       uint64_t new_size) {
-  if (!inode || new_size >= inode->size) return;
+// A truncation takes the pages past the new end out of every mapping, so they are counted first.
+AtReturn on_ftruncate(Process& process, const Syscall& call) {
+  const bool is_fallocate = call.number == SYS_fallocate;
+  if (is_fallocate && (call.integer(1) & ~FALLOC_FL_KEEP_SIZE) == 0) return {};  // it only reserves room
+  const auto inode = Descriptor{call.thread, call.integer(0)}.inode();
+  if (!inode || (!is_fallocate && call.arguments[1] >= inode->size)) return {};
   for (const Mapping& part : process.mappings.within(kAllAddresses)) {
     if (part.is_of(inode->device, inode->number)) process.mappings.count(call.thread, part.range);
   }
-}
-
-AtReturn on_truncate(Process& process, const Syscall& call) {
-  const bool only_reserves = call.number == SYS_fallocate && (call.integer(1) & ~FALLOC_FL_KEEP_SIZE) == 0;
-  if (only_reserves) return {};
-  const auto inode =
-      call.number == SYS_truncate
-          ? Descriptor{call.thread, AT_FDCWD}.inode_at(read_path(call.thread, call.arguments[0]))
-          : Descriptor{call.thread, call.integer(0)}.inode();
-  before_truncating(process, call, inode, call.number == SYS_fallocate ? 0 : call.arguments[1]);
   return {};
 }
 

@@ -1,6 +1,7 @@
 #include "analyzer/ptrace/ring_memory.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,12 +13,15 @@
 
 namespace readshim::outside {
 
-RingMemory::RingMemory(pid_t process, int fd, uint64_t offset, uint64_t address, uint64_t length)
+RingMemory::RingMemory(pid_t process, int fd, uint64_t inode, uint64_t offset, uint64_t address,
+                       uint64_t length)
     : address_(address), length_(length) {
   static const bool kMayCopy = may_call(std::vector<long>{SYS_pidfd_open, SYS_pidfd_getfd});
   if (!kMayCopy) return;
   const File owner(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
   const File ring(static_cast<int>(syscall(SYS_pidfd_getfd, owner.fd(), fd, 0)));
+  // That is the first thread's descriptor, and the caller may have a table of its own.
+  if (struct stat status{}; fstat(ring.fd(), &status) != 0 || status.st_ino != inode) return;
   void* memory = mmap(nullptr, length, PROT_READ, MAP_SHARED, ring.fd(), static_cast<off_t>(offset));
   if (memory != MAP_FAILED) ours_.reset(memory, [length](void* mapped) { munmap(mapped, length); });
 }

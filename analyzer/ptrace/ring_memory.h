@@ -18,8 +18,8 @@ class RingMemory {
   RingMemory() = default;
   // Memory that the program gave to the ring.
   explicit RingMemory(uint64_t address) : address_(address) {}
-  // What the process has mapped of its descriptor.
-  RingMemory(pid_t process, int fd, uint64_t offset, uint64_t address, uint64_t length);
+  // What the process has mapped of its descriptor, which leads to `inode`.
+  RingMemory(pid_t process, int fd, uint64_t inode, uint64_t offset, uint64_t address, uint64_t length);
 
   explicit operator bool() const { return address_ != 0; }
 

@@ -122,9 +122,9 @@ AtReturn Rings::map(const Syscall& call, const Inode& inode) {
   const auto ring = find(call.integer(4), inode);
   const uint64_t offset = call.arguments[5];
   if (!ring || offset > IORING_OFF_SQES) return {};
-  return [this, call, ring, offset](int64_t address) {
+  return [this, call, ring, offset, number = inode.number](int64_t address) {
     if (address < 0) return;
-    ring->add_memory(offset, {static_cast<pid_t>(trace_.header().pid), call.integer(4), offset,
+    ring->add_memory(offset, {static_cast<pid_t>(trace_.header().pid), call.integer(4), number, offset,
                               static_cast<uint64_t>(address), call.arguments[1]});
   };
 }

@@ -138,6 +138,11 @@ INSTANTIATE_TEST_SUITE_P(Ptrace, PtraceRing,
                                          "opened-files", "unnamed", "inherited", "inherited-files",
                                          "inherited-own-memory"));
 
+TEST_F(Ptrace, AThreadWithDescriptorsOfItsOwnHasItsRequestsSubmitted) {
+  if (run("ring_reads own-table").status == 77) GTEST_SKIP() << "this kernel has no such ring";
+  EXPECT_EQ(ok("timeout 60 " + kRun + "ring_reads own-table"), ok("ring_reads own-table"));
+}
+
 TEST_F(Ptrace, ReadsThatAnotherThreadQueuesAreAllSeen) {
   REQUIRE_FEATURE("io_uring");
   EXPECT_EQ(ok("ring_reads too-much"), "1000\n");

@@ -202,6 +202,14 @@ TEST_F(Systems, FuseIsLeftAloneUnlessStable) {
   EXPECT_CONTAINS(doctor, "direct I/O no");
 }
 
+TEST_F(Systems, TheTracerDoesNotWaitForAFuseServerThatItTraces) {
+  REQUIRE_FEATURE("ptrace");
+  REQUIRE_MOUNT(can_mount_fuse());
+  EXPECT_EQ(inside("cd ..; mkdir n; timeout -s KILL 60 readshim run -q --via ptrace sh -c 'bindfs backing n; "
+                   "echo a > n/x; echo b > n/x; cat n/x; umount n'"),
+            "b\n");
+}
+
 TEST_F(Systems, DeviceBytesAreUnknownOnFuse) {
   REQUIRE_MOUNT(can_mount_fuse());
   make_data("backing/data", kMiB);

@@ -230,7 +230,22 @@ static long read_by_way(int fd) {
 int main(int argc, char** argv) {
   way = argc > 1 ? argv[1] : "";
   const int fd = open_data();
-  set_up();
-  if (way.ends_with("files")) register_file(fd);
-  printf("%ld\n", read_by_way(fd));
+  const auto work = [&] {
+    set_up();
+    if (way.ends_with("files")) register_file(fd);
+    printf("%ld\n", read_by_way(fd));
+  };
+  if (way != "own-table") return work(), 0;
+  // The first thread gets another ring under the same number.
+  std::atomic<int> step = 0;
+  std::thread second([&] {
+    unshare(CLONE_FILES);
+    for (step = 1; step != 2;) usleep(100);
+    work();
+  });
+  while (step != 1) usleep(100);
+  io_uring_params other{};
+  syscall(SYS_io_uring_setup, 8, &other);
+  step = 2;
+  second.join();
 }
