@@ -232,7 +232,8 @@ std::string gate_in_words(const Comparison& comparison) {
     const Speedup speedup = arm->speedup.value_or(Speedup{});
     const bool is_high_enough = speedup.low >= comparison.plan.min_speedup;
     const Record& record = arm->record;
-    causes.push_back(arm->label() + (!arm->speedup         ? fmt::format(" is {}", name_of(arm->verdict))
+    causes.push_back(arm->label() + (arm->verdict == Verdict::less_work ? " did far less work"
+                                     : !arm->speedup       ? fmt::format(" is {}", name_of(arm->verdict))
                                      : record.failures > 0 ? " failed in " + record.failures_in_words()
                                      : !speedup.low        ? " has too few rounds for an interval"
                                      : is_high_enough      ? " cannot be ranked; see the warnings"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzer/advice/effect.h"
 #include "analyzer/analysis/tally/cache_need.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"

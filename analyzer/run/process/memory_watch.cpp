@@ -9,6 +9,7 @@
 #include <chrono>
 
 #include "analyzer/base/file.h"
+#include "analyzer/base/optional_calls.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -18,10 +19,14 @@
 namespace readshim {
 namespace {
 
-// Until exec, a new process has the memory of readshim, or after vfork that of its parent.
-bool has_own_memory(const Descendant& process) {
-  return !process.is_zombie && process.name + "\n" != read_text("/proc/self/comm") &&
-         syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) != 0;
+// Until exec, a new process has the memory of readshim, or after vfork that of its parent. Without kcmp, one
+// whose memory has the very sizes of its parent's is taken to share it.
+bool has_own_memory(const Descendant& process, bool may_compare) {
+  if (process.is_zombie || process.name + "\n" == read_text("/proc/self/comm")) return false;
+  const long order = may_compare ? syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) : -1;
+  if (order >= 0) return order != 0;
+  const auto sizes = [](pid_t pid) { return read_text(fmt::format("/proc/{}/statm", pid)); };
+  return sizes(process.pid) != sizes(process.parent);
 }
 
 bool add_memory(pid_t pid, TreeMemory& sum) {
@@ -45,7 +50,7 @@ bool add_memory(pid_t pid, TreeMemory& sum) {
   return has_any;
 }
 
-std::optional<TreeMemory> watch(pid_t ancestor, const std::future<void>& finished) {
+std::optional<TreeMemory> watch(pid_t ancestor, bool may_compare, const std::future<void>& finished) {
   constexpr double kShortestSeconds = 0.005;
   constexpr double kRestForWork = 10;
   std::optional<TreeMemory> peaks;
@@ -55,7 +60,7 @@ std::optional<TreeMemory> watch(pid_t ancestor, const std::future<void>& finishe
     TreeMemory sum;
     bool has_any = false;
     for (const Descendant& process : descendants_of(ancestor))
-      has_any = (has_own_memory(process) && add_memory(process.pid, sum)) || has_any;
+      has_any = (has_own_memory(process, may_compare) && add_memory(process.pid, sum)) || has_any;
     const TreeMemory before = peaks.value_or(TreeMemory{});
     if (has_any)
       peaks = {std::max(before.private_bytes, sum.private_bytes),
@@ -68,8 +73,10 @@ std::optional<TreeMemory> watch(pid_t ancestor, const std::future<void>& finishe
 }  // namespace
 
 MemoryWatch::MemoryWatch(pid_t ancestor) {
-  peaks_ = std::async(std::launch::async,
-                      [ancestor, finished = finished_.get_future()] { return watch(ancestor, finished); });
+  static const bool kMayCompare = may_call(std::vector<long>{SYS_kcmp});
+  peaks_ = std::async(std::launch::async, [ancestor, finished = finished_.get_future()] {
+    return watch(ancestor, kMayCompare, finished);
+  });
 }
 
 std::optional<TreeMemory> MemoryWatch::finish() {
