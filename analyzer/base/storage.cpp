@@ -102,7 +102,10 @@ std::optional<Storage> storage_of(const std::string& path) {
     if (const auto rotational = read_number(disk / "queue/rotational")) storage.rotational = *rotational != 0;
     settings = mount.type == "btrfs" ? btrfs_settings(block) : disk / "queue";
   }
-  if (const auto kib = read_number(settings / "read_ahead_kb")) storage.read_ahead_bytes = *kib * 1024;
+  if (const auto kib = read_number(settings / "read_ahead_kb")) {
+    storage.read_ahead_bytes = *kib * 1024;
+    storage.read_ahead_setting = settings / "read_ahead_kb";
+  }
   return storage;
 }
 

@@ -20,6 +20,7 @@ struct Storage {
   bool is_virtual = false;  // such a disk often claims to spin when it does not
   std::optional<bool> rotational;
   std::optional<uint64_t> read_ahead_bytes;
+  std::string read_ahead_setting;  // the file in /sys that has it, if there is one
 
   bool spins() const { return rotational.value_or(false) && !is_virtual; }
 };

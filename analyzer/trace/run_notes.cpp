@@ -24,16 +24,18 @@ namespace readshim {
 
 READSHIM_JSON_FIELDS(CapUsage, cap_bytes, peak_bytes, refault_bytes, reclaimed_bytes, cached_bytes, kills,
                      was_killed_by_oomd)
+READSHIM_JSON_FIELDS(DiskUse, requests, bytes, request_seconds, busy_seconds)
+READSHIM_JSON_FIELDS(Device, iops, bandwidth, latency_seconds, read_ahead_bytes, how, why_not_capped)
 READSHIM_JSON_FIELDS(TouchNotes::Module, path, build_id)
 READSHIM_JSON_FIELDS(TouchNotes, source, no_faults, count, missed, files, modules, stacks)
 READSHIM_JSON_FIELDS(Usage, wall_seconds, user_seconds, system_seconds, minor_faults, major_faults,
-                     device_bytes, peak_memory_bytes, read_chars, exit_status, cap)
+                     device_bytes, peak_memory_bytes, read_chars, exit_status, cap, disk)
 READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents)
 READSHIM_JSON_FIELDS(FinalState, path, size, resident_bytes, allocated_bytes, modified_ns, counts_fetches)
 READSHIM_JSON_FIELDS(Stretch, from_realtime_ns, to_realtime_ns, usage, unseen_bytes, running_pids)
 READSHIM_JSON_FIELDS(RunNotes, host, command, options, program, input, had_nameless_input, folder, written_in,
                      policy, logged, pid, start_realtime_ns, usage, load, swap_bytes, max_map_count,
-                     memory_bytes, peak_mappings, gaps, samples, touches, files)
+                     memory_bytes, peak_mappings, gaps, samples, touches, files, device, read_ahead_settings)
 
 namespace {
 
@@ -61,6 +63,7 @@ void add_usage(Usage& sum, const Usage& more) {
   sum.minor_faults += more.minor_faults;
   sum.major_faults += more.major_faults;
   sum.device_bytes += more.device_bytes;
+  sum.disk.add(more.disk);
   sum.peak_memory_bytes = std::max(sum.peak_memory_bytes, more.peak_memory_bytes);
   sum.read_chars = sum.read_chars || more.read_chars
                        ? std::optional(sum.read_chars.value_or(0) + more.read_chars.value_or(0))

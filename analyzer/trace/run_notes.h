@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "analyzer/base/device.h"
+#include "analyzer/base/disks.h"
 
 namespace readshim {
 
@@ -30,6 +32,7 @@ struct Usage {
   uint64_t minor_faults = 0;
   uint64_t major_faults = 0;
   uint64_t device_bytes = 0;
+  DiskUse disk;                               // that those seem to have come from
   std::optional<uint64_t> peak_memory_bytes;  // of the largest process
   std::optional<uint64_t> read_chars;
   int exit_status = 0;  // 128 + N for signal N
@@ -41,7 +44,8 @@ struct Usage {
 
 // Adds up the counts, and keeps the larger peak of memory. Leaves the wall time and the exit status.
 void add_usage(Usage& sum, const Usage& more);
-// What the counts grew by. The peak of memory, the wall time and the exit status are those of `after`.
+// What the counts grew by. The disk, the peak of memory, the wall time and the exit status are those of
+// `after`.
 Usage usage_between(const Usage& before, Usage after);
 
 // Pages of one mapping that were present when the launcher looked.
@@ -102,6 +106,8 @@ struct RunNotes {
   uint64_t start_realtime_ns = 0;
   Usage usage;
   std::optional<Stretch> load;
+  Device device;
+  std::vector<std::string> read_ahead_settings;  // that were changed for it; see Storage
   std::optional<uint64_t> swap_bytes;
   std::optional<uint64_t> max_map_count;
   std::optional<uint64_t> memory_bytes;

@@ -268,6 +268,7 @@ std::string find_program(const std::string& name) {
 
 Outcome run_child(const Launch& launch, const SignalGate& gate, const std::function<void(pid_t)>& watch,
                   const std::function<double()>& watch_seconds) {
+  const DiskMeter disks;
   Child child(launch, gate);
   const Stopwatch running;
   double next_watch = watch ? std::min(0.2, watch_seconds()) : INFINITY;
@@ -292,6 +293,7 @@ Outcome run_child(const Launch& launch, const SignalGate& gate, const std::funct
   if (!ended || !left_behind.empty()) look();
   if (!may_live_on) child.stop();
   Outcome outcome = child.take_outcome();
+  outcome.usage.disk = disks.nearest_to(outcome.usage.device_bytes);
   outcome.timed_out = !ended;
   outcome.timeout_seconds = launch.timeout_seconds;
   outcome.lives_on = may_live_on && !left_behind.empty();

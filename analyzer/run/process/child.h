@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "analyzer/base/error.h"
-#include "analyzer/run/memory/memory_group.h"
+#include "analyzer/run/memory/control_group.h"
 #include "analyzer/run/process/capture.h"
 #include "analyzer/run/process/keeper.h"
 #include "analyzer/run/process/terminal_loan.h"
@@ -21,7 +21,7 @@ struct Launch {
   std::vector<std::string> command;
   std::vector<std::string> environment;
   std::optional<User> user = {};
-  const MemoryGroup* group = nullptr;
+  const ControlGroup* group = nullptr;
   // Is given the keeper's pid, while that has no child yet.
   std::function<void(pid_t)> before_start = {};
   // Runs in the command's own process, before that changes its user. False, with errno, fails the start.

@@ -22,6 +22,7 @@ Stretch StretchMeter::finish(double settle_seconds) const {
       from_realtime_ns_, std::max(from_realtime_ns_, realtime_ns()), {}, {}, server_.running_pids()};
   std::this_thread::sleep_for(std::chrono::duration<double>(settle_seconds));
   stretch.usage = usage_between(before_, server_.usage());
+  stretch.usage.disk = disks_.nearest_to(stretch.usage.device_bytes);
   if (const auto counted = stretch.usage.read_chars; counted && !folder_.empty())
     stretch.unseen_bytes = *counted - std::min(*counted, explained_chars() - explained_before_);
   return stretch;

@@ -18,6 +18,7 @@ class StretchMeter {
   Server& server_;
   std::string folder_;
   uint64_t explained_before_;
+  DiskMeter disks_;
   Usage before_;
   uint64_t from_realtime_ns_;
 };
