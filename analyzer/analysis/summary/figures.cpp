@@ -54,6 +54,7 @@ void Figures::add(const Figures& other) {
   read_ahead.add(other.read_ahead);
   is_timed = is_timed && other.is_timed;
   read_ns += other.read_ns;
+  slow_read_ns += other.slow_read_ns;
   copy_ns += other.copy_ns;
   longest_read_ns = std::max(longest_read_ns, other.longest_read_ns);
   latency_ns.merge(other.latency_ns);

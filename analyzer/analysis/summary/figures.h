@@ -55,8 +55,9 @@ struct Figures {
   uint64_t own_direct_calls = 0;  // reads on a descriptor that the program made O_DIRECT
   uint64_t advice_applied = 0;
   uint64_t failed_mmaps = 0;
-  bool is_timed = true;  // false under ptrace, which leaves the next three empty
+  bool is_timed = true;  // false under ptrace, which leaves the next four empty
   double read_ns = 0;
+  double slow_read_ns = 0;  // of that, in the reads that took too long for the page cache to have served them
   uint64_t longest_read_ns = 0;
   Histogram latency_ns;
   Histogram request_bytes;

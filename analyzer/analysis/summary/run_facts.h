@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/analysis/summary/device_time.h"
 #include "analyzer/trace/policy.h"
 #include "analyzer/trace/run_notes.h"
 #include "shim/abi/trace_format.h"
@@ -32,6 +33,9 @@ struct Invocation {
 struct Resources {
   std::optional<uint64_t> device_bytes;
   std::string uncounted_file;  // whose file system leaves those unknown, if one does
+  std::optional<Usage> usage;  // the launcher's counts, if they are of all the processes and of the same time
+  Device device;
+  std::vector<std::string> read_ahead_settings;  // see RunNotes
   std::optional<uint64_t> minor_faults;
   std::optional<uint64_t> major_faults;
   std::optional<uint64_t> swap_bytes;
@@ -45,6 +49,14 @@ struct Resources {
   std::optional<uint64_t> max_map_count;
   std::optional<uint64_t> peak_descriptors;
   std::optional<uint64_t> descriptor_limit;
+
+  Amount device_requests() const {
+    return !device_bytes ? Amount() : *device_bytes == 0 ? Amount(0) : usage ? requests_of(*usage) : Amount();
+  }
+  // On the storage of --device, where that is estimated.
+  std::optional<TimeEstimate> estimated_time() const {
+    return device.is_estimated() && usage && device_bytes ? estimate_time(device, *usage) : std::nullopt;
+  }
 };
 
 }  // namespace readshim

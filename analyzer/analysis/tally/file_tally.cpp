@@ -75,7 +75,7 @@ void FileTally::cut_to_window() { file_.is_cut_to_window = true; }
 
 void FileTally::forget_times() {
   file_.is_timed = false;
-  file_.read_ns = 0;
+  file_.read_ns = file_.slow_read_ns = 0;
   file_.longest_read_ns = 0;
   file_.latency_ns = {};
 }

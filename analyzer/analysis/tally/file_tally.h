@@ -20,6 +20,7 @@ class FileTally {
     run_.bytes += call.bytes();
     run_.rewritten += call.rewritten;
     file_.read_ns += ns;
+    if (ns > kCachedReadNs + kCachedByteNs * static_cast<double>(call.bytes())) file_.slow_read_ns += ns;
     file_.latency_ns.add(static_cast<uint64_t>(ns));
     file_.request_bytes.add(call.length);
     if (call.result > 0) add_range(call);
@@ -72,6 +73,10 @@ class FileTally {
   FileSummary finish();
 
  private:
+  // The most that a read from the page cache is taken to cost: 10 us, and the copy at 2 GB a second.
+  static constexpr double kCachedReadNs = 10'000;
+  static constexpr double kCachedByteNs = 0.5;
+
   void note_access_mode(const abi::Call& call) {
     if (call.kind.op == abi::Op::open && (call.detail & O_ACCMODE) != O_RDONLY) {
       file_.opened_to_write = true;

@@ -86,7 +86,8 @@ void add_runs(const Trace& trace, Summary& summary) {
     raise(summary.used.minor_faults, sum.minor_faults);
     raise(summary.used.major_faults, sum.major_faults);
   }
-  summary.wall_seconds = std::max(summary.wall_seconds, end_seconds);
+  summary.wall_seconds = sum.wall_seconds = std::max(summary.wall_seconds, end_seconds);
+  if (!summary.coverage.launcher_missed_processes) summary.used.usage = sum;
   const RunNotes& first = trace.runs.front();
   summary.run.command = first.command;
   summary.run.options = first.options;
@@ -96,6 +97,8 @@ void add_runs(const Trace& trace, Summary& summary) {
   if (first.folder != current_folder()) summary.run.folder = first.folder;
   summary.run.input = first.input;
   summary.used.memory_bytes = first.memory_bytes;
+  summary.used.device = first.device;
+  summary.used.read_ahead_settings = first.read_ahead_settings;
   summary.used.max_map_count = first.max_map_count;
   if (!first.logged) summary.run.log = abi::LogMode::off;
 }
@@ -131,7 +134,8 @@ void cut_to_load(const Trace& trace, Window window, Summary& summary) {
   // The count for the load has what the loader read in it, and that for the whole life has not.
   if (summary.coverage.unseen_bytes)
     summary.coverage.unseen_bytes = std::min(unseen, *summary.coverage.unseen_bytes);
-  summary.wall_seconds = window.seconds();
+  summary.wall_seconds = sum.wall_seconds = window.seconds();
+  if (summary.used.usage) summary.used.usage = sum;
 }
 
 void find_uncounted_file(Summary& summary) {
@@ -212,6 +216,7 @@ void cut_by_hand(const Selection& selection, Summary& summary) {
   summary.wall_seconds = window.seconds();
   summary.used.device_bytes = summary.used.minor_faults = summary.used.major_faults =
       summary.used.swap_bytes = std::nullopt;
+  summary.used.usage.reset();
 }
 
 }  // namespace readshim

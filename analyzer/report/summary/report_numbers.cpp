@@ -1,6 +1,7 @@
 #include "analyzer/report/summary/report_numbers.h"
 
 #include "analyzer/advice/effect.h"
+#include "analyzer/analysis/summary/time_spent.h"
 
 namespace readshim {
 namespace {
@@ -42,6 +43,11 @@ Quantity of_cap(const Summary& run, const Figures& /*files*/) {
                                                                     : Quantity();
 }
 
+Quantity estimated_seconds(const Summary& run, const Figures& /*files*/) {
+  const auto time = run.used.estimated_time();
+  return time ? Quantity(time->seconds(), Accuracy::estimate) : Quantity();
+}
+
 constexpr auto kOfFiles = std::to_array<ReportNumber>({
     {"read_calls", whole, OF_READS(files.read_calls), true},
     {"read_bytes", bytes, OF_READS(files.read_bytes), true},
@@ -77,6 +83,13 @@ constexpr auto kOfRun = std::to_array<ReportNumber>({
     {"cache_mapping_bytes", bytes,
      OF(run.cache_curve ? Quantity(run.cache_curve->mapping_bytes) : Quantity())},
     {"device_bytes", bytes, OF(run.used.device_bytes), true},
+    {"device_requests", whole, OF(run.used.device_requests()), true, "device_requests_accuracy"},
+    {"device_request_bytes", bytes, OF(run.used.device_bytes / run.used.device_requests())},
+    {"device_wait_seconds", seconds, OF(time_spent(run).device_wait), false, "device_wait_accuracy"},
+    {"cached_read_seconds", seconds, OF(time_spent(run).cached_reads), false, "cached_read_accuracy"},
+    {"fault_seconds", seconds, OF(time_spent(run).faults), false, "fault_accuracy"},
+    {"speedup_ceiling", units::times, OF(time_spent(run).ceiling)},
+    {"estimated_seconds", seconds, estimated_seconds},
     {"unseen_bytes", bytes, OF(given(!run.scope.is_cut_by_hand, run.coverage.unseen_bytes)), true},
     {"read_amplification", units::times, OF(run.read_amplification()), false, "read_amplification_accuracy"},
     {"major_faults", whole, OF(run.used.major_faults)},

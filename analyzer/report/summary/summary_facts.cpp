@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/advice/effect.h"
+#include "analyzer/analysis/summary/time_spent.h"
 #include "analyzer/analysis/tally/cache_need.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -95,11 +96,47 @@ std::string cap_in_words(const CapUsage& cap) {
                      size_in_words(cap.peak_bytes), bytes(cap.reclaimed_bytes), bytes(cap.refault_bytes));
 }
 
+std::string time_in_words(const Summary& summary) {
+  const TimeSpent spent = time_spent(summary);
+  if (spent.why_unknown != nullptr) return fmt::format("unknown, since {}", spent.why_unknown);
+  std::vector<std::string> parts;
+  for (const auto& [time, where] : {std::pair{spent.device_wait, "waiting for the device"},
+                                    {spent.cached_reads, "in cached reads"},
+                                    {spent.faults, "in faults"},
+                                    {spent.rest, "in the rest"}}) {
+    if (time.value > 0.0) parts.push_back(fmt::format("{} {}", time.in_words(units::seconds), where));
+  }
+  if (!spent.ceiling.value) return join(parts, ", ") + "; over all threads, reading may take the whole run";
+  // Rounded up, so that it stays a bound.
+  const double digits = spent.ceiling.value < 10.0 ? 100 : 1;
+  return fmt::format("{}; even free reads{} would make this at most {} faster", join(parts, ", "),
+                     summary.scope.filtered ? " of these files" : "",
+                     times(std::ceil(*spent.ceiling.value * digits) / digits));
+}
+
+std::string other_device_in_words(const Resources& used) {
+  const Device& device = used.device;
+  if (!device.is_estimated())
+    return device.label() + (device.is_capped() ? "; the run was capped to that" : "");
+  const auto time = used.estimated_time();
+  return fmt::format(
+      "{}; the run was not slowed, and {}", device.label(),
+      time ? fmt::format("is estimated to take about {} there ({} to {})", units::seconds(time->seconds()),
+                         units::seconds(time->low), units::seconds(time->high))
+           : "its time there is unknown, as its requests are");
+}
+
 void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
   std::string device = size_in_words(summary.used.device_bytes);
   if (!summary.used.uncounted_file.empty())
     device += fmt::format(", since the kernel does not count what the file system of {} fetches",
                           excerpt(summary.used.uncounted_file, 200));
+  if (const Amount requests = summary.used.device_requests(); requests.value > 0U) {
+    device += fmt::format(" in {} request{} of {}", requests.in_words(whole), requests.value == 1U ? "" : "s",
+                          (summary.used.device_bytes / requests).in_words(bytes));
+  } else if (summary.used.device_bytes > 0U) {
+    device += " in an unknown number of requests";
+  }
   if (const Quantity factor = summary.read_amplification(); factor.value >= 0.01)
     device += fmt::format(" ({} touched)", factor.in_words(units::times));
   if (summary.used.major_faults && summary.used.minor_faults) {
@@ -109,6 +146,7 @@ void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
   if (summary.used.swap_bytes.value_or(0) > 0) device += "; swap " + bytes(*summary.used.swap_bytes);
   const char* uncut = summary.scope.is_cut_by_hand ? ", in the whole run" : "";
   facts.add("device", summary.scope.is_cut_by_hand ? "unknown for a window, as are faults" : device);
+  if (summary.used.device.is_given()) facts.add("--device", other_device_in_words(summary.used));
   if (summary.used.cap) facts.add("memory cap", cap_in_words(*summary.used.cap) + uncut);
   if (in_full || !summary.coverage.traced)
     facts.add("unseen", size_in_words(summary.coverage.unseen_bytes) + uncut);
@@ -190,6 +228,7 @@ Facts total_facts(const Summary& summary, bool in_full) {
     add_kernel_facts(summary, in_full, facts);
     return facts;
   }
+  facts.add("time", time_in_words(summary));
   std::string reads = fmt::format("{} in {}", bytes(totals.read_bytes), count(totals.read_calls, "call"));
   if (totals.is_timed) reads += ", taking " + nanoseconds(totals.read_ns);
   if (totals.rewritten_bytes > 0) {

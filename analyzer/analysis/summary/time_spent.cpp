@@ -1,0 +1,85 @@
+#include "analyzer/analysis/summary/time_spent.h"
+
+#include <algorithm>
+
+namespace readshim {
+namespace {
+
+constexpr uint64_t kPage = 4 * units::kKiB;
+
+const char* why_unknown(const Summary& summary, uint64_t mapping_work) {
+  if (!summary.coverage.saw(Seen::most)) return "many of the reads were not seen";
+  if (summary.run.is_by_ptrace) return "ptrace slows every call";
+  if (!summary.is_timed() || summary.wall_seconds <= 0) return "some reads have no times";
+  if (mapping_work == 0) return nullptr;
+  if (summary.run.touch == abi::TouchMode::exact) return "--touch exact slows every fault";
+  return summary.used.usage ? nullptr : "the time in faults is known only for a whole run of `readshim run`";
+}
+
+// A read is also slow when its thread loses the processor, so the count of requests limits what is believed.
+double wait_in_reads(const Summary& summary, double in_reads) {
+  const Resources& used = summary.used;
+  const Figures& totals = summary.totals;
+  // A trace with only counts has no slow reads, but time in reads that no processor spent was a wait.
+  const double off_processor = used.usage ? in_reads - used.usage->cpu_seconds() : 0;
+  const double wait = std::clamp(totals.slow_read_ns / 1e9, off_processor, std::max(off_processor, in_reads));
+  if (!used.device_bytes) return wait;
+  const uint64_t requests = used.device_requests().value_or((*used.device_bytes + kPage - 1) / kPage);
+  const double longest = std::max(static_cast<double>(totals.longest_read_ns), totals.copy_ns) / 1e9;
+  return std::min(wait, static_cast<double>(requests) * longest);
+}
+
+// No trace times a fault. But the program cannot have waited for longer than the device was at work, and it
+// waited whenever it stood still, or at least once for each major fault.
+double wait_in_faults(const Resources& used, const Usage& usage, double wait_in_reads) {
+  if (used.device_bytes == 0U || (!used.device_bytes && usage.major_faults == 0)) return 0;
+  const double stood_still = std::max(0.0, usage.wall_seconds - usage.cpu_seconds() - wait_in_reads);
+  const auto requests = static_cast<double>(usage.disk.requests);
+  if (!used.device_requests().value || requests == 0) return stood_still;
+  const double throttled = used.device.is_capped()
+                               ? used.device.seconds_for(requests, static_cast<double>(usage.device_bytes))
+                               : 0;
+  const double at_work = std::max(usage.disk.request_seconds, throttled);
+  const double for_each_fault =
+      std::min(static_cast<double>(usage.major_faults), requests) * at_work / requests;
+  return std::clamp(at_work - wait_in_reads, 0.0, std::max(stood_still, for_each_fault));
+}
+
+double most_in_faults(const Summary& summary, const Usage& usage, uint64_t mapping_work) {
+  constexpr double kMostForAPage = 10e-6;
+  const uint64_t pages =
+      std::max({mapping_work / kPage, usage.device_bytes / kPage, summary.totals.first_touches});
+  return std::min(usage.system_seconds, kMostForAPage * static_cast<double>(pages));
+}
+
+}  // namespace
+
+TimeSpent time_spent(const Summary& summary) {
+  uint64_t mapping_work = 0;
+  for (const FileSummary& file : summary.files)
+    mapping_work += summary.is_own(file) ? file.mapping_work() : 0;
+  TimeSpent spent;
+  spent.why_unknown = why_unknown(summary, mapping_work);
+  if (spent.why_unknown != nullptr) return spent;
+
+  const double in_reads = (summary.totals.read_ns + summary.totals.copy_ns) / 1e9;
+  double wait = wait_in_reads(summary, in_reads);
+  const double cached = in_reads - wait;
+  double faults = 0;
+  if (const std::optional<Usage>& usage = summary.used.usage; usage && mapping_work > 0) {
+    faults = most_in_faults(summary, *usage, mapping_work);
+    wait += wait_in_faults(summary.used, *usage, wait);
+  }
+  const Accuracy of_split = summary.used.device_bytes == 0U ? Accuracy::exact : Accuracy::estimate;
+  spent.device_wait = {wait, of_split};
+  spent.cached_reads = {cached, of_split | summary.coverage.of_reads()};
+  spent.faults = {faults, faults > 0 ? Accuracy::upper : Accuracy::exact};
+  const double rest = summary.wall_seconds - wait - cached - faults;
+  if (rest <= 0) return spent;
+  // What one thread spent in a read, another may have spent at work.
+  spent.rest = {rest, Accuracy::lower};
+  spent.ceiling = summary.wall_seconds / spent.rest;
+  return spent;
+}
+
+}  // namespace readshim
