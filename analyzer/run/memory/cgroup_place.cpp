@@ -21,10 +21,12 @@ const fs::path& tree() {
   return kTree;
 }
 
-bool lists_memory(const fs::path& file) {
-  std::string text = " " + read_text(file).value_or("");
+bool lists(const fs::path& file, const Limits& limits) {
+  std::string text = read_text(file).value_or("");
   std::ranges::replace(text, '\n', ' ');
-  return text.find(" memory ") != std::string::npos;
+  const std::vector<std::string> listed = split(text, ' ');
+  return std::ranges::all_of(limits.controllers(),
+                             [&](const std::string& name) { return std::ranges::count(listed, name) > 0; });
 }
 
 bool is_writable(const fs::path& group) {
@@ -63,54 +65,78 @@ std::optional<fs::path> own_group() {
 
 CgroupPlace refusal(const std::string& words) { return {Way::none, {}, {}, words}; }
 
-CgroupPlace ask_systemd() {
+CgroupPlace ask_systemd(const Limits& limits) {
   if (geteuid() == 0) return {Way::systemd, {}, {}, "through systemd-run"};
   const fs::path manager = tree() / fmt::format("user.slice/user-{0}.slice/user@{0}.service", geteuid());
   if (getenv("XDG_RUNTIME_DIR") == nullptr || access(manager.c_str(), F_OK) != 0)
     return refusal(
         "you have no session of systemd's, as after su; log in as this user, or run as root with --user");
-  if (!lists_memory(manager / "cgroup.controllers"))
-    return refusal(
-        "systemd does not hand memory limits to users; set Delegate=memory for user@.service, or run as "
-        "root");
+  if (!lists(manager / "cgroup.controllers", limits))
+    return refusal(fmt::format(
+        "systemd does not hand {} limits to users; set Delegate={} for user@.service, or run as root",
+        join(limits.controllers(), " and "), shell_word(join(limits.controllers(), " "))));
   return {Way::systemd, {}, {}, "through systemd-run --user"};
 }
 
 }  // namespace
 
-void refuse_memory_cap(const std::string& why) { fail("--memory needs a control group, but {}", why); }
+std::vector<std::string> Limits::controllers() const {
+  std::vector<std::string> names;
+  if (memory_bytes) names.emplace_back("memory");
+  if (device.is_capped()) names.emplace_back("io");
+  return names;
+}
 
-CgroupPlace find_cgroup_place() {
+void Limits::refuse(const std::string& why) const {
+  fail("{} needs a control group, but {}", memory_bytes ? "--memory" : "--device", why);
+}
+
+void choose_how(Device& device, bool with_memory) {
+  using enum Device::How;
+  if (!device.has_speed()) return;
+  device.how = device.latency_seconds ? estimated : device.asked_how.value_or(capped);
+  if (!device.is_capped()) return;
+  const CgroupPlace place =
+      find_cgroup_place({with_memory ? std::optional<uint64_t>(1) : std::nullopt, device});
+  if (place.way != Way::none && !(place.way == Way::systemd && was_started_by_systemd_run())) return;
+  device.why_not_capped =
+      place.way == Way::none ? place.words : "the group that systemd-run made has no io controller";
+  if (device.asked_how) Limits{}.refuse(device.why_not_capped);
+  device.how = estimated;
+}
+
+CgroupPlace find_cgroup_place(const Limits& limits) {
+  const std::string kinds = join(limits.controllers(), " and ");
   const std::optional<fs::path> current = own_group();
   if (!current || !lists_memory(tree() / "cgroup.controllers")) {
     return refusal(
-        fmt::format("{} is no cgroup v2 tree with the memory controller; boot with "
+        fmt::format("{} is no cgroup v2 tree with the {} controller; boot with "
                     "systemd.unified_cgroup_hierarchy=1, or use a virtual machine",
-                    tree().string()));
+                    tree().string(), kinds));
   }
   const std::string name = printable(current->string());
   const bool is_root = access((*current / "cgroup.type").c_str(), F_OK) != 0;
   const bool is_alone = read_text(*current / "cgroup.procs") == fmt::format("{}\n", getpid());
-  if (!is_root && is_alone && lists_memory(*current / "cgroup.controllers") && is_writable(*current) &&
+  if (!is_root && is_alone && lists(*current / "cgroup.controllers", limits) && is_writable(*current) &&
       survives_a_kill_below(*current))
     return {Way::own, *current, *current, "under " + name + ", where readshim is alone"};
   for (fs::path group = *current;; group = group.parent_path()) {
-    if (lists_memory(group / "cgroup.subtree_control") && is_delegated(group))
+    if (lists(group / "cgroup.subtree_control", limits) && is_delegated(group))
       return {Way::under, group, *current, "under " + printable(group.string())};
     if (group == tree()) break;
   }
-  if (systemd_runs()) return ask_systemd();
+  if (systemd_runs()) return ask_systemd(limits);
   if (is_root && is_writable(*current))
-    return refusal(fmt::format(
-        "no group can have a memory limit yet; run: echo +memory > {}/cgroup.subtree_control", name));
-  if (is_writable(*current) && lists_memory(*current / "cgroup.controllers"))
+    return refusal(fmt::format("no group can have {} limits yet; run: echo +{} > {}/cgroup.subtree_control",
+                               kinds, join(limits.controllers(), " +"), name));
+  if (is_writable(*current) && lists(*current / "cgroup.controllers", limits))
     return refusal(
         name +
         " has other processes; start readshim alone in a group of yours, or as a container's own command");
-  return refusal(
-      "no control group with memory limits is yours to write to, and there is no systemd to ask; have root "
-      "delegate one, or give the container a writable " +
-      tree().string());
+  return refusal("no control group with " + kinds +
+                 " limits is yours to write to, and there is no systemd to ask; have root "
+                 "delegate one, or give the container a writable " +
+                 tree().string());
 }
 
 }  // namespace readshim

@@ -15,24 +15,25 @@ using Way = CgroupPlace::Way;
 constexpr const char* kPassedArguments = "READSHIM_PASSED_ARGUMENTS";
 bool was_started_again = false;
 
-[[noreturn]] void start_again_under_systemd() {
+[[noreturn]] void start_again_under_systemd(const Limits& limits) {
   const File arguments(memfd_create("arguments", 0));
   arguments.write_all(read_text("/proc/self/cmdline", SIZE_MAX).value_or(""));
   setenv(kPassedArguments, std::to_string(arguments.fd()).c_str(), 1);
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
   execlp("systemd-run", "systemd-run", geteuid() == 0 ? "--system" : "--user", "--scope", "--quiet",
          "--collect", "--property=Delegate=yes", "--", program.c_str(), nullptr);
-  refuse_memory_cap(fmt::format("systemd-run cannot be run: {}; install it", describe_errno()));
+  limits.refuse(fmt::format("systemd-run cannot be run: {}; install it", describe_errno()));
 }
 
 }  // namespace
 
-void require_memory_groups() {
-  const CgroupPlace place = find_cgroup_place();
-  if (place.way == Way::none) refuse_memory_cap(place.words);
+void require_groups(const Limits& limits) {
+  if (!limits) return;
+  const CgroupPlace place = find_cgroup_place(limits);
+  if (place.way == Way::none) limits.refuse(place.words);
   if (place.way == Way::systemd && was_started_again)
-    refuse_memory_cap("the one that systemd-run made has no memory controller; run as root");
-  if (place.way == Way::systemd) start_again_under_systemd();
+    limits.refuse("the one that systemd-run made has no memory controller; run as root");
+  if (place.way == Way::systemd) start_again_under_systemd(limits);
 }
 
 bool was_started_by_systemd_run() { return was_started_again; }

@@ -1,4 +1,4 @@
-#include "analyzer/run/memory/memory_group.h"
+#include "analyzer/run/memory/control_group.h"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -22,9 +22,9 @@ constexpr std::string_view kPrefix = "readshim-";
 
 bool set(const fs::path& file, const std::string& value) { return File(file, O_WRONLY).write_all(value); }
 
-[[noreturn]] void fail_to_make(const fs::path& group) {
-  refuse_memory_cap(fmt::format("{} cannot be set up: {}; see readshim doctor", printable(group.string()),
-                                describe_errno()));
+[[noreturn]] void fail_to_make(const fs::path& group, const Limits& limits) {
+  limits.refuse(fmt::format("{} cannot be set up: {}; see readshim doctor", printable(group.string()),
+                            describe_errno()));
 }
 
 // Its processes are all readshim's descendants. One that is just ending cannot be moved, and soon is gone.
@@ -49,9 +49,9 @@ void remove_abandoned_groups(const fs::path& parent) {
 
 }  // namespace
 
-GroupHome::GroupHome() : place_(find_cgroup_place()) {
+GroupHome::GroupHome(const Limits& limits) : limits_(limits), place_(find_cgroup_place(limits)) {
   if (place_.parent.empty())
-    refuse_memory_cap(
+    limits.refuse(
         place_.way == Way::none
             ? place_.words
             : "readshim's own has gained other processes; start them beforehand, and not in --prepare");
@@ -59,17 +59,22 @@ GroupHome::GroupHome() : place_(find_cgroup_place()) {
   if (place_.way != Way::own) return;
   place_.current = next_name();
   if (mkdir(place_.current.c_str(), 0755) == 0 && set(place_.current / "cgroup.procs", "0") &&
-      set(place_.parent / "cgroup.subtree_control", "+memory"))
+      switch_controllers('+'))
     return;
   const int error = errno;
   leave();
   errno = error;
-  fail_to_make(place_.parent);
+  fail_to_make(place_.parent, limits);
+}
+
+bool GroupHome::switch_controllers(char sign) const {
+  return set(place_.parent / "cgroup.subtree_control",
+             sign + join(limits_.controllers(), std::string{' ', sign}));
 }
 
 void GroupHome::leave() {
   if (place_.way != Way::own) return;
-  set(place_.parent / "cgroup.subtree_control", "-memory");
+  switch_controllers('-');
   remove_group(place_.current, place_.parent);
 }
 
@@ -77,32 +82,49 @@ fs::path GroupHome::next_name() const {
   return place_.parent / fmt::format("{}{}-{}", kPrefix, getpid(), realtime_ns());
 }
 
-MemoryGroup::MemoryGroup(const GroupHome& home, uint64_t cap_bytes)
-    : home_(home), path_(home.next_name()), cap_bytes_(cap_bytes) {
-  if (mkdir(path_.c_str(), 0755) != 0) fail_to_make(path_);
+ControlGroup::ControlGroup(const GroupHome& home) : home_(home), path_(home.next_name()) {
+  if (mkdir(path_.c_str(), 0755) != 0) fail_to_make(path_, home.limits());
   entrance_ = File(path_ / "cgroup.procs", O_WRONLY);
   const fs::path swap = path_ / "memory.swap.max";
-  if (entrance_ && set(path_ / "memory.max", std::to_string(cap_bytes)) &&
-      (access(swap.c_str(), F_OK) != 0 || set(swap, "0")))
+  if (entrance_ && (!caps_memory() || (set(path_ / "memory.max", std::to_string(cap_bytes())) &&
+                                       (access(swap.c_str(), F_OK) != 0 || set(swap, "0")))))
     return;
   const int error = errno;
   rmdir(path_.c_str());
   errno = error;
-  fail_to_make(path_);
+  fail_to_make(path_, home.limits());
 }
 
-MemoryGroup::~MemoryGroup() { remove_group(path_, home_.own_group()); }
+// Which disks the program will read is not known beforehand. Some, such as the hidden paths of an NVMe disk,
+// take no limit.
+void ControlGroup::cap_device() const {
+  const Device& device = home_.limits().device;
+  if (!device.is_capped()) return;
+  const auto limit = [](std::optional<uint64_t> most) { return most ? std::to_string(*most) : "max"; };
+  size_t capped = 0;
+  errno = ENODEV;
+  for (const std::string& disk : disk_numbers())
+    capped += set(path_ / "io.max",
+                  fmt::format("{} riops={} rbps={}", disk, limit(device.iops), limit(device.bandwidth)))
+                  ? 1
+                  : 0;
+  if (capped == 0)
+    fail("--device cannot cap any disk through io.max: {}; add how=estimated to it", describe_errno());
+}
 
-void MemoryGroup::run_inside(const std::function<void()>& work) {
+ControlGroup::~ControlGroup() { remove_group(path_, home_.own_group()); }
+
+void ControlGroup::run_inside(const std::function<void()>& work) {
   ask_a_child([&] {
     if (entrance_.write_all("0")) work();
     return "";
   });
   before_ = {};
-  before_ = usage();
+  before_ = usage().value_or(CapUsage{});
 }
 
-CapUsage MemoryGroup::usage() const {
+std::optional<CapUsage> ControlGroup::usage() const {
+  if (!caps_memory()) return std::nullopt;
   const auto count = [&](const char* file, const char* key) { return read_number(path_ / file, key); };
   // Before Linux 5.9 the one count of refaults is of files.
   const uint64_t refaults = count("memory.stat", "\nworkingset_refault_file ")
@@ -110,13 +132,13 @@ CapUsage MemoryGroup::usage() const {
   // Each processor passes its changes on to memory.stat in batches.
   constexpr uint64_t kBatchPages = 64;
   const uint64_t lag = kBatchPages * page_size() * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
-  return {cap_bytes_,
-          count("memory.peak", ""),
-          refaults * page_size() - before_.refault_bytes,
-          count("memory.stat", "\npgsteal ").value_or(0) * page_size() - before_.reclaimed_bytes,
-          count("memory.stat", "\nfile ").value_or(0) + lag,
-          count("memory.events", "\noom_kill ").value_or(0) - before_.kills,
-          getxattr(path_.c_str(), "user.oomd_ooms", nullptr, 0) > 0};
+  return CapUsage{cap_bytes(),
+                  count("memory.peak", ""),
+                  refaults * page_size() - before_.refault_bytes,
+                  count("memory.stat", "\npgsteal ").value_or(0) * page_size() - before_.reclaimed_bytes,
+                  count("memory.stat", "\nfile ").value_or(0) + lag,
+                  count("memory.events", "\noom_kill ").value_or(0) - before_.kills,
+                  getxattr(path_.c_str(), "user.oomd_ooms", nullptr, 0) > 0};
 }
 
 }  // namespace readshim
