@@ -137,6 +137,31 @@ void cap_findings(const Summary& summary, Findings& findings) {
     findings.back().command = run_line(summary, {"--io", summary.run.policy.spelling(), "--log", "counts"});
 }
 
+void device_findings(const Summary& summary, Findings& findings) {
+  const Resources& used = summary.used;
+  if (used.usage) check_device_held(used.device, *used.usage, findings);
+  const FileSet own(summary);
+  if (!used.device.is_given() || own.sum.work() == 0) return;
+  const FileSummary& busiest = *own.files[0];
+  if (used.device.has_speed() && !used.uncounted_file.empty()) {
+    findings.add(
+        Id::device_not_applied,
+        "--device does not apply to {}, since the kernel does not count what its file system fetches.",
+        printable(used.uncounted_file));
+  } else if (used.device_bytes == 0U) {
+    findings.add(Id::device_not_applied,
+                 "--device made no difference, since nothing came from a device: {} stayed in memory.",
+                 printable(busiest.path));
+  } else if (used.device.read_ahead_bytes && busiest.storage &&
+             std::ranges::count(used.read_ahead_settings, busiest.storage->read_ahead_setting) == 0) {
+    findings.add(
+        Id::device_not_applied,
+        "The read-ahead of {} was not changed. `run` changes it for the files that the command names, or "
+        "else for the current folder; `compare` finds the files by itself.",
+        printable(busiest.path));
+  }
+}
+
 }  // namespace
 
 std::string why_direct_was_buffered(const Summary& summary) {
@@ -176,9 +201,18 @@ void check_cap_held(uint64_t cap_bytes, uint64_t bytes_past_cap, Findings& findi
       bytes(cap_bytes), bytes(bytes_past_cap));
 }
 
+void check_device_held(const Device& device, const Usage& usage, Findings& findings) {
+  if (!device.is_capped() || !outran_cap(device, usage)) return;
+  findings.add(
+      Id::device_not_applied,
+      "The cap of {} did not hold: a run took {} from storage in {}. A cap is for each disk, and does not "
+      "reach a network file system. Put the files on one local disk.",
+      device.label(), bytes(usage.device_bytes), units::seconds(usage.wall_seconds));
+}
+
 void find_failed_assumptions(const Summary& summary, Findings& findings) {
   for (const auto find : {file_changed, direct_was_buffered, exact_unavailable, pages_not_counted, prefaulted,
-                          touch_evicted, cap_findings})
+                          touch_evicted, cap_findings, device_findings})
     find(summary, findings);
 }
 

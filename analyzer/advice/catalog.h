@@ -64,6 +64,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(piped_input, "piped-input", info, trace, never) \
   ROW(out_of_memory, "out-of-memory", error, trace, never) \
   ROW(cap_not_held, "cap-not-held", warning, trace, never) \
+  ROW(device_not_applied, "device-not-applied", warning, trace, never) \
   ROW(trace_under_cap, "trace-under-cap", warning, trace, never) \
   /* How the program reads. */ \
   ROW(hot_random_reads, "hot-random-reads", info, pattern, never) \

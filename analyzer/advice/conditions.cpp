@@ -28,6 +28,15 @@ std::string memory_word(const Conditions& conditions) {
   return bytes % units::kMiB == 0 ? fmt::format("{}M", bytes / units::kMiB) : std::to_string(bytes);
 }
 
+// Quicker at a thousand requests of 64 KiB. Of two that are as quick, the one that reads less ahead.
+double ease_of_device(const Conditions& conditions) {
+  constexpr double kRequests = 1000;
+  const Device& device = conditions.device;
+  return -device.seconds_for(kRequests, 0) - device.seconds_for(0, kRequests * 64 * units::kKiB) -
+         kRequests * device.latency_seconds.value_or(0) -
+         units::ratio(device.read_ahead_bytes.value_or(0), 1e15);
+}
+
 }  // namespace
 
 const Condition kCacheCondition{
@@ -56,10 +65,22 @@ const Condition kMemoryCondition{
     [](const Conditions& of) { return Amount(of.memory_bytes).in_brief(units::bytes); },
     {"cap", "size", "smaller size", "with less memory", "with more"}};
 
+const Condition kDeviceCondition{
+    "device",
+    "device",
+    "KEY=VALUE,...",
+    "answer for other storage, from cold: iops, bandwidth, latency, readahead",
+    {},
+    [](const std::string& word, Conditions& conditions) { conditions.device = Device::parse(word); },
+    [](const Conditions& of) { return of.device.word(); },
+    ease_of_device,
+    [](const Conditions& of) { return of.device.label(); },
+    {"device", "device", "slower device", "on the former", "on the latter"}};
+
 std::vector<std::string> Conditions::options() const {
   std::vector<std::string> words;
   for (const Condition* each : kConditions) {
-    if (each->word(*this) != each->word({}))
+    if (each->word(*this) != each->word({default_cache()}))
       add_option(words, fmt::format("--{}", each->option), each->word(*this));
   }
   return words;

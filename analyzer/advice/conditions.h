@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include "analyzer/base/device.h"
 
 namespace readshim {
 
@@ -17,9 +18,14 @@ inline constexpr std::array<std::string_view, 3> kCacheStateNames{"warm", "cold"
 struct Conditions {
   CacheState cache = CacheState::warm;
   std::optional<uint64_t> memory_bytes = {};
+  Device device = {};
 
   bool operator==(const Conditions&) const = default;
   bool reaches_device() const { return cache == CacheState::cold || memory_bytes; }
+  // Without --cache. A device makes no difference to a run that does not reach it.
+  CacheState default_cache() const {
+    return device.is_given() && !memory_bytes ? CacheState::cold : CacheState::warm;
+  }
   // The words that ask for them on a command line.
   std::vector<std::string> options() const;
   // Throws Error if they do not go together.
@@ -48,7 +54,7 @@ struct Condition {
   } words;
 };
 
-extern const Condition kCacheCondition, kMemoryCondition;
-inline constexpr std::array kConditions{&kCacheCondition, &kMemoryCondition};
+extern const Condition kCacheCondition, kMemoryCondition, kDeviceCondition;
+inline constexpr std::array kConditions{&kCacheCondition, &kMemoryCondition, &kDeviceCondition};
 
 }  // namespace readshim

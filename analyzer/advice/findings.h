@@ -20,6 +20,7 @@ void find_failed_assumptions(const Summary& summary, Findings& findings);
 // With no full stop. Empty unless reads with O_DIRECT went through the page cache after all.
 std::string why_direct_was_buffered(const Summary& summary);
 void check_cap_held(uint64_t cap_bytes, uint64_t bytes_past_cap, Findings& findings);
+void check_device_held(const Device& device, const Usage& usage, Findings& findings);
 std::string oomd_kill_in_words(uint64_t cap_bytes);
 
 // pattern_findings.cpp and mapping_findings.cpp: what the program's way of reading costs, and what to try.

@@ -8,7 +8,6 @@
 #include "analyzer/compare/experiment.h"
 #include "analyzer/compare/live_workload.h"
 #include "analyzer/report/comparison/result.h"
-#include "analyzer/run/memory/cgroup_place.h"
 #include "analyzer/run/process/preload.h"
 
 namespace readshim {
@@ -41,7 +40,8 @@ void apply_sweep(const Placeholder& sweep, Plan& plan) {
   const auto has_placeholder = [&](const ArmPlan& arm) { return sweep.is_in(arm.io); };
   if (std::ranges::none_of(plan.arms, has_placeholder)) {
     fail(
-        "no --io policy has '{}' in it, nor has --memory or --cache; put it where --sweep's values should go",
+        "no --io policy has '{}' in it, nor has --memory, --cache or --device; put it where --sweep's values "
+        "should go",
         printable(sweep.braced()));
   }
   plan.sweep_name += (plan.sweep_name.empty() ? "" : ", ") + sweep.name;
@@ -103,8 +103,9 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
     return values != nullptr ? values->fill(text, value) : text;
   };
   plan.conditions = conditions_of(line, fill);
-  for (const std::string& policy : line.all("io"))
-    plan.arms.emplace_back(ArmPlan::Kind::policy, fill(policy));
+  for (const std::string& policy : line.all("io")) plan.arms.emplace_back(ArmPlan::Kind::policy, policy);
+  add_read_ahead_arms(line, plan);
+  for (ArmPlan& arm : plan.arms) arm.io = fill(arm.io);
   const auto check_arms = [&] {
     if (plan.arms.size() > kMostArms)
       fail("{} arms are more than the limit of {}; compare fewer at a time", plan.arms.size(), kMostArms);
@@ -115,7 +116,10 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
       apply_sweep(parsed, plan);
     check_arms();
   }
-  for (ArmPlan& arm : plan.arms) arm.policy = checked_policy(arm.io);
+  for (ArmPlan& arm : plan.arms) {
+    if (arm.kind == ArmPlan::Kind::policy) arm.policy = checked_policy(arm.io);
+  }
+  read_ahead_sizes(line, plan);
   for (const std::string& command : line.all("vs")) {
     if (command.find_first_not_of(" \t\n") == std::string::npos)
       fail("--vs is empty; give it a shell command");
@@ -151,7 +155,7 @@ int compare(const CommandLine& line) {
   const std::optional<SweptCondition> swept = swept_condition(line);
   const std::vector<Plan> plans = swept ? plans_of(line, *swept) : std::vector{plan_of(line)};
   const auto format = line.choice<Format>("format");
-  if (line.has("memory")) require_memory_groups();
+  require_conditions(plans[0].conditions);
   Output output(line.text("output"), line.has("force"));
   const auto finish = [&](const auto& answer) {
     show(result_of(answer), format, output);
@@ -175,7 +179,8 @@ Command compare_command() {
             {"vs", "CMD", "an arm that is another shell command, with no shim; repeat it", {}, true},
             {"sweep",
              "NAME=V1,V2",
-             "one arm for each value of {NAME} in a policy, or one comparison in --memory or --cache",
+             "one arm for each value of {NAME} in a policy, or one comparison in --memory, --cache or "
+             "--device",
              {},
              true},
             {"live", nullptr, "start the server and the load once, and switch the policy while they run"},
@@ -188,6 +193,7 @@ Examples:
   readshim compare --cache cold --io mmap --io mmap:advice=random -- ./search
   readshim compare --sweep c=4K,64K,1M --io 'direct:chunk={c}' -- dd if=big.db of=/dev/null bs=4k
   readshim compare --sweep m=64M,256M,1G --memory {m} --io mmap -- ./search
+  readshim compare --device iops=3000,bandwidth=125M --io native:advice=random -- ./loader
   readshim compare --metric '([0-9.,]+) ops/sec' --higher-is-better -- ./bench
   readshim compare --vs ./new-build --min-speedup 0.95 -- ./old-build
   readshim compare --live --ready 'pg_isready -q' --load 'pgbench -n -S -T 30' -- postgres -D data

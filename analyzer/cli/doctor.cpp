@@ -38,7 +38,8 @@ Facts machine_facts() {
   getrlimit(RLIMIT_NOFILE, &files);
   const auto available = read_number("/proc/meminfo", "MemAvailable:");
   const auto mappings = max_map_count();
-  const CgroupPlace place = find_cgroup_place();
+  const CgroupPlace place = find_cgroup_place({.memory_bytes = 1});
+  const CgroupPlace io_place = find_cgroup_place({.device = {.how = Device::How::capped}});
   return {{
       {"library", printable(library_path())},
       {"memory", fmt::format("{}, {} available; pages of {}", bytes(memory_limit()),
@@ -66,6 +67,8 @@ Facts machine_facts() {
               "reports time the use of mappings by samples")},
       {"memory cap",
        answer({place.way != CgroupPlace::Way::none, place.words}, "--memory works", "--memory is refused")},
+      {"device cap", answer({io_place.way != CgroupPlace::Way::none, io_place.words},
+                            "--device slows the runs", "--device gives estimates")},
       {"call sites", answer(probe_libunwind(), "--stacks works", "--stacks records nothing")},
       {"ptrace", answer(probe_ptrace(), "--via ptrace works", "--via ptrace is refused")},
   }};

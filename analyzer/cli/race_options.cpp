@@ -7,6 +7,7 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/shared_options.h"
 #include "analyzer/compare/statistics.h"
+#include "analyzer/run/memory/read_ahead.h"
 #include "analyzer/run/process/standard_input.h"
 
 namespace readshim {
@@ -53,7 +54,12 @@ std::vector<Option> with_race_options(std::vector<Option> options) {
 std::vector<Option> with_command_options(std::vector<Option> options) {
   options = with_race_options(options);
   options.insert(options.end(),
-                 {{"input", "FILE",
+                 {{"read-ahead",
+                   "SIZE",
+                   "an arm: the untouched program, with this read-ahead on its disks; needs root; repeat it",
+                   {},
+                   true},
+                  {"input", "FILE",
                    "standard input of every run (default: readshim's own if that is a file, or else empty)"},
                   {"prepare", "CMD", "a shell command to run before each run, untimed"},
                   {"check", "CMD", "compare this shell command's output after each run, not the program's"},
@@ -79,6 +85,24 @@ void read_race_options(const CommandLine& line, Plan& plan) {
   plan.seed = line.count("seed", 0, UINT32_MAX).value_or(std::random_device()());
 }
 
+void add_read_ahead_arms(const CommandLine& line, Plan& plan) {
+  for (const std::string& size : line.all("read-ahead"))
+    plan.arms.emplace_back(ArmPlan::Kind::read_ahead, std::string(kReadAheadArm) + size);
+}
+
+void read_ahead_sizes(const CommandLine& line, Plan& plan) {
+  if (!line.has("read-ahead")) return;
+  for (ArmPlan& arm : plan.arms) {
+    if (arm.kind == ArmPlan::Kind::read_ahead)
+      arm.read_ahead_bytes = parse_read_ahead(arm.io.substr(kReadAheadArm.size()), "--read-ahead");
+  }
+  Conditions& conditions = plan.conditions;
+  if (!conditions.memory_bytes && !line.has("cache")) conditions.cache = CacheState::cold;
+  if (!conditions.memory_bytes && conditions.cache == CacheState::warm)
+    fail("--read-ahead makes no difference to a warm cache; use --cache cold, or add --memory");
+  require_right_to_read_ahead();
+}
+
 void read_command_options(const CommandLine& line, Plan& plan) {
   read_race_options(line, plan);
   plan.command = line.operands();
@@ -91,6 +115,9 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   require_lasting_inputs(plan);
   plan.metrics = line.all("metric");
   std::erase(plan.metrics, "");
+  if (const Device& device = plan.conditions.device; device.is_estimated() && !plan.metrics.empty())
+    fail("--device can estimate a run's time, but not what it would print, so leave out --metric{}",
+         device.why_not_capped.empty() ? "" : ". It cannot cap the runs here: " + device.why_not_capped);
   plan.compares_output = plan.metrics.empty() || !plan.check.empty();
   plan.higher_is_better = line.has("higher-is-better");
   if (plan.higher_is_better && plan.metrics.empty() && !line.has("live"))

@@ -3,7 +3,6 @@
 #include "analyzer/cli/shared_options.h"
 #include "analyzer/replay/script.h"
 #include "analyzer/report/comparison/result.h"
-#include "analyzer/run/memory/cgroup_place.h"
 #include "analyzer/run/process/preload.h"
 #include "shim/abi/words.h"
 
@@ -31,7 +30,7 @@ int replay(const CommandLine& line) {
   }
   const Selection selection = selection_of(line);
   const auto format = line.choice<Format>("format");
-  if (line.has("memory")) require_memory_groups();
+  require_conditions(plan.conditions);
   Output output(line.text("output"), line.has("force"));
   const Replay result =
       run_replay(open_trace(line.trace()), {selection, line.has("changed-files"), line.has("io")}, plan);

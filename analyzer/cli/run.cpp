@@ -2,13 +2,14 @@
 
 #include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
+#include "analyzer/base/storage.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/shared_options.h"
 #include "analyzer/ptrace/tracer.h"
 #include "analyzer/report/summary/summary_document.h"
-#include "analyzer/run/memory/cgroup_place.h"
+#include "analyzer/run/memory/read_ahead.h"
 #include "analyzer/run/process/segment.h"
 #include "analyzer/run/process/standard_input.h"
 #include "analyzer/run/server/loaded_run.h"
@@ -92,37 +93,63 @@ Outcome run_server(Launch server, const Service& service, Tracing& tracing, cons
   }
 }
 
-struct Cap {
-  Cap(uint64_t bytes, const std::optional<User>& user) : group(home, bytes), evicted(user, "--memory") {}
+// The program's files are not known before it has run, so these are of the files that the command
+// names, or else of the current folder.
+std::set<std::string> likely_read_ahead_settings(const std::vector<std::string>& command) {
+  std::set<std::string> settings;
+  for (const std::string& word : std::span(command).subspan(1))
+    settings.insert(storage_of(word.substr(word.find('=') + 1)).value_or(Storage{}).read_ahead_setting);
+  settings.erase("");
+  if (settings.empty()) settings.insert(read_ahead_setting_of("."));
+  return settings;
+}
 
-  GroupHome home;
-  MemoryGroup group;
-  Segment<abi::EvictedFiles> evicted;
+// Puts a run under --memory and --device. Either starts it cold.
+class Confinement {
+ public:
+  Confinement(const Conditions& conditions, Launch& launch, ShimOptions& options)
+      : evicted_(launch.user, conditions.memory_bytes ? "--memory" : "--device") {
+    options.evicted_files = evicted_.id();
+    if (const Limits limits{conditions.memory_bytes, conditions.device}) {
+      launch.group = &group_.emplace(home_.emplace(limits));
+      launch.group->cap_device();
+    }
+    if (conditions.device.read_ahead_bytes) settings = likely_read_ahead_settings(launch.command);
+    read_ahead_.set(settings, conditions.device.read_ahead_bytes);
+  }
+
+  std::set<std::string> settings;  // of read-ahead, that are changed
+
+ private:
+  Segment<abi::EvictedFiles> evicted_;
+  std::optional<GroupHome> home_;
+  std::optional<ControlGroup> group_;
+  ReadAhead read_ahead_{[](const std::string& text) { say("readshim: " + text + "\n"); }};
 };
 
 int run(const CommandLine& line) {
   ShimOptions options = shim_options(line);
   const Service service = service_of(line);
-  const uint64_t cap_bytes = conditions_of(line).memory_bytes.value_or(0);
-  if (cap_bytes != 0 && options.log == abi::LogMode::off)
-    fail("--memory must see the program's files to evict them; use --log counts in place of off");
+  const Conditions conditions = conditions_of(line);
+  const bool is_confined = conditions.memory_bytes || conditions.device.is_given();
+  if (is_confined && options.log == abi::LogMode::off)
+    fail("{} must see the program's files to evict them; use --log counts in place of off",
+         conditions.memory_bytes ? "--memory" : "--device");
   Launch launch{find_program(line.operands()[0]), line.operands(), {}, service.user};
   if (options.via == Via::preload) library_path(service.user);
   const std::string given = line.text("output", kDefaultTrace);
   const std::string folder = check_trace_folder(given);
-  if (cap_bytes != 0) require_memory_groups();
+  require_conditions(conditions);
   std::optional<TemporaryFolder> temporary;
   std::optional<SignalGate> gate(service.is_server() ? SignalGate::Mode::interrupt
                                                      : SignalGate::Mode::forward);
-  std::optional<Cap> cap;
-  if (cap_bytes != 0) {
-    launch.group = &cap.emplace(cap_bytes, service.user).group;
-    options.evicted_files = cap->evicted.id();
-  }
+  std::optional<Confinement> confinement;
+  if (is_confined) confinement.emplace(conditions, launch, options);
   // Another user may not reach the folder, and a server that fails must not cost the earlier trace its place.
   const bool in_place = line.has("output") && !service.user && !service.is_server();
   const File claim = in_place ? claim_trace_folder(folder) : File();
-  options.trace_folder = in_place ? folder : temporary.emplace(service.user, folder, cap.has_value()).path();
+  options.trace_folder =
+      in_place ? folder : temporary.emplace(service.user, folder, conditions.memory_bytes.has_value()).path();
 
   std::optional<Tracer> tracer;
   if (options.via == Via::ptrace)
@@ -132,6 +159,9 @@ int run(const CommandLine& line) {
   Tracing tracing(options, [&](RunNotes& notes) {
     notes.options = service.options;
     add_option(notes.options, "--memory", line.text("memory"));
+    add_option(notes.options, "--device", line.text("device"));
+    notes.device = conditions.device;
+    if (confinement) append(notes.read_ahead_settings, confinement->settings);
     if (tracer) add_option(notes.options, "--via", "ptrace");
     note_input(input, notes);
   });
@@ -140,7 +170,7 @@ int run(const CommandLine& line) {
   const std::vector<std::string> running =
       outcome.lives_on ? outcome.left_behind : std::vector<std::string>();
   const bool lost_tracer = tracer && tracer->has_died(!outcome.lives_on);
-  cap.reset();
+  confinement.reset();
   // The command has run, so its status stands whatever becomes of the trace.
   try {
     if (temporary) temporary->move_to_destination(outcome.lives_on);
@@ -151,7 +181,7 @@ int run(const CommandLine& line) {
     if (!tracing.problem().empty()) say("readshim: " + tracing.problem() + "\n");
     if (lost_tracer)
       say("readshim: the tracer was killed, and the program with it, since its reads would have failed\n");
-    if (cap_bytes != 0 && outcome.lives_on)
+    if (launch.group != nullptr && outcome.lives_on)
       say("readshim: the processes that are still running have no cap from now on\n");
     if (!line.has("quiet")) print_summary(folder, given, running);
   } catch (const Error& error) {
@@ -185,6 +215,7 @@ Command run_command() {
              kTouchTimesNames},
             {"stacks", nullptr, "record call sites, and the code that faults"},
             option_for(kMemoryCondition),
+            option_for(kDeviceCondition),
             {"quiet,q", nullptr, "print no summary"}}),
        policy_help() + R"(
 Examples:

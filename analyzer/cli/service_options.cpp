@@ -1,6 +1,8 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cli/shared_options.h"
+#include "analyzer/run/memory/cgroup_place.h"
+#include "analyzer/run/memory/read_ahead.h"
 #include "shim/abi/words.h"
 
 namespace readshim {
@@ -23,8 +25,15 @@ Conditions conditions_of(const CommandLine& line, const std::function<std::strin
   for (const Condition* condition : kConditions) {
     if (line.has(condition->option)) condition->parse(fill(line.text(condition->option)), conditions);
   }
+  if (!line.has("cache")) conditions.cache = conditions.default_cache();
   conditions.check();
+  choose_how(conditions.device, conditions.memory_bytes.has_value());
   return conditions;
+}
+
+void require_conditions(const Conditions& conditions) {
+  if (conditions.device.read_ahead_bytes) require_right_to_read_ahead();
+  require_groups({conditions.memory_bytes, conditions.device});
 }
 
 std::vector<Option> with_service_options(std::vector<Option> options) {

@@ -24,6 +24,9 @@ inline Option option_for(const Condition& condition) {
 Conditions conditions_of(const CommandLine& line,
                          const std::function<std::string(std::string)>& fill = std::identity());
 
+// Throws Error if this machine or user cannot have them. It may start readshim again; see require_groups().
+void require_conditions(const Conditions& conditions);
+
 // The options that `compare`, `tune` and `replay` share.
 // `options`, followed by the cache, the runs and the format of the result; and for a command, how it is run
 // and judged.
@@ -33,6 +36,10 @@ std::vector<Option> with_command_options(std::vector<Option> options);
 // Fills in what those options say, apart from the conditions. Throws Error.
 void read_race_options(const CommandLine& line, Plan& plan);
 void read_command_options(const CommandLine& line, Plan& plan);
+
+// An arm for each --read-ahead, whose size may have a sweep's placeholder in it until read_ahead_sizes().
+void add_read_ahead_arms(const CommandLine& line, Plan& plan);
+void read_ahead_sizes(const CommandLine& line, Plan& plan);
 
 // The options that choose a part of a trace, and group its files.
 // `options`, followed by --path, --exclude, --from and --to.

@@ -1,7 +1,6 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/shared_options.h"
 #include "analyzer/report/comparison/result.h"
-#include "analyzer/run/memory/cgroup_place.h"
 
 namespace readshim {
 namespace {
@@ -9,9 +8,11 @@ namespace {
 int tune(const CommandLine& line) {
   Plan plan;
   plan.conditions = conditions_of(line);
+  add_read_ahead_arms(line, plan);
+  read_ahead_sizes(line, plan);
   read_command_options(line, plan);
   const auto format = line.choice<Format>("format");
-  if (line.has("memory")) require_memory_groups();
+  require_conditions(plan.conditions);
   Output output(line.text("output"), line.has("force"));
   const Tuning tuning = run_tuning(plan);
   show(result_of(tuning), format, output);

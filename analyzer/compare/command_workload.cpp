@@ -16,7 +16,8 @@ namespace readshim {
 CommandWorkload::CommandWorkload(const Plan& plan, WorkingSet& files, Say say)
     : plan_(plan), files_(files), say_(std::move(say)) {
   find_program(plan.command.at(0));
-  if (plan.conditions.memory_bytes) home_.emplace();
+  if (const Limits limits{plan.conditions.memory_bytes, plan.conditions.device}) home_.emplace(limits);
+  if (plan.conditions.device.is_estimated()) description_.score = Score::estimated_seconds;
   if (!plan.metrics.empty()) description_.score = Score::metric;
   for (const std::string& pattern : plan.metrics)
     metrics_.emplace_back(pattern, decimal_mark_of_locale(), metrics_.empty());
@@ -26,11 +27,13 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   const Stopwatch cost;
   prepare(plan_, signals_);
   // The profile that finds the files and counts their pages has no cap, which would hide some.
-  std::optional<MemoryGroup> group;
-  if (home_ && plan_.conditions.memory_bytes &&
-      request.profile.value_or(abi::TouchMode::off) == abi::TouchMode::off)
-    group.emplace(*home_, *plan_.conditions.memory_bytes);
+  std::optional<ControlGroup> group;
+  if (home_ && request.profile.value_or(abi::TouchMode::off) == abi::TouchMode::off) group.emplace(*home_);
+  const auto read_ahead =
+      arm.read_ahead_bytes ? arm.read_ahead_bytes : plan_.conditions.device.read_ahead_bytes;
+  read_ahead_.set(read_ahead ? files_.read_ahead_settings() : std::set<std::string>(), read_ahead);
   group ? files_.set_state(plan_.conditions.cache, *group) : files_.set_state(plan_.conditions.cache);
+  if (group) group->cap_device();
   const bool watches_files = request.profile || (arm.policy && arm.policy->vouches());
   const WorkingSet::Stamps before = watches_files ? files_.stamps() : WorkingSet::Stamps();
   RunResult result;
@@ -41,8 +44,9 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   if (request.samples_memory) launch.before_start = [&](pid_t keeper) { memory.emplace(keeper); };
   const Outcome outcome = run_arm(arm, request, std::move(launch), result);
   if (memory) result.memory = memory->finish();
-  if (group) check_cap(group->usage(), result);
+  if (const auto cap = group ? group->usage() : std::nullopt) check_cap(*cap, result);
   group.reset();
+  read_ahead_.set({}, std::nullopt);
   if (watches_files) result.modified_files = files_.changed_since(before);
   result.digest = outcome.out.digest();
   side_effects_.used_terminal = side_effects_.used_terminal || outcome.used_terminal;
@@ -52,6 +56,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
     ++side_effects_.runs_that_left_processes;
   }
   if (result.succeeded() && !request.profile) score(outcome, result);
+  if (result.succeeded() && !request.profile && plan_.conditions.device.is_estimated()) estimate(result);
   // With --check the user has said what matters, and another command may well write other files.
   if (result.succeeded() && plan_.check.empty() && !arm.is_alternative())
     check_written_files(arm, start_ns, result);
@@ -69,6 +74,17 @@ void CommandWorkload::check_written_files(const ArmPlan& arm, uint64_t start_ns,
   side_effects_.written_files = written_.report();
 }
 
+void CommandWorkload::estimate(RunResult& result) const {
+  const auto time = estimate_time(plan_.conditions.device, result.usage);
+  if (!time)
+    fail(
+        "--device cannot estimate a time, since no disk of this machine counted the program's requests, as "
+        "on NFS; "
+        "copy its files to a local disk");
+  result.score = time->seconds();
+  result.score_error = time->error();
+}
+
 void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {
   const uint64_t cached = files_.cached_bytes();
   side_effects_.bytes_past_cap = std::max(side_effects_.bytes_past_cap, excess(cached, cap.cached_bytes));
@@ -83,7 +99,7 @@ void CommandWorkload::check_cap(const CapUsage& cap, RunResult& result) {
 
 Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, Launch launch,
                                  RunResult& result) {
-  const MemoryGroup* group = launch.group;
+  const ControlGroup* group = launch.group;
   ShimOptions options;
   options.policy = arm.policy.value_or(Policy());
   if (!request.profile) {
@@ -91,7 +107,7 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
     if (arm.policy) launch.environment = shim_environment(options, launch.program, launch.user);
     return execute(launch, request.timeout_seconds, nullptr, result);
   }
-  const TemporaryFolder folder(launch.user, "", group != nullptr);
+  const TemporaryFolder folder(launch.user, "", group != nullptr && group->caps_memory());
   options.trace_folder = folder.path();
   options.touch = *request.profile;
   // Only the profile that counts exactly, none of whose times is used.

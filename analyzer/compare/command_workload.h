@@ -5,7 +5,8 @@
 
 #include "analyzer/compare/working_set.h"
 #include "analyzer/compare/workload.h"
-#include "analyzer/run/memory/memory_group.h"
+#include "analyzer/run/memory/control_group.h"
+#include "analyzer/run/memory/read_ahead.h"
 #include "analyzer/run/tracing/traced_run.h"
 
 namespace readshim {
@@ -31,6 +32,7 @@ class CommandWorkload : public Workload {
  private:
   Outcome run_arm(const ArmPlan& arm, const RunRequest& request, Launch launch, RunResult& result);
   void check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result);
+  void estimate(RunResult& result) const;
   void check_cap(const CapUsage& cap, RunResult& result);
 
   WorkingSet& files_;
@@ -39,6 +41,7 @@ class CommandWorkload : public Workload {
   std::deque<Metric> metrics_;
   bool has_run_ = false;
   std::optional<GroupHome> home_;  // within the gate's life, so that Ctrl-C leaves no group
+  ReadAhead read_ahead_{say_};
 };
 
 // A server is started, loaded and stopped in the command's place. The time and the output are then the

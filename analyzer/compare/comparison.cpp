@@ -81,7 +81,7 @@ std::string Comparison::why_work_is_unknown() const {
 
 bool Comparison::time_cannot_rank() const {
   const std::optional<Profile>& base = baseline().profile;
-  if (workload.score != Score::wall_seconds || !base || !base->work_bytes.value) return false;
+  if (!is_time(workload.score) || !base || !base->work_bytes.value) return false;
   const bool baseline_varies = timed_runs_read_another_amount(baseline(), *base);
   return std::ranges::any_of(std::span(arms).subspan(1), [&](const Arm& arm) {
     return !arm.samples.empty() && !is_ruled_out(arm) && (baseline_varies || read_another_amount(arm, *base));

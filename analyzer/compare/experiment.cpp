@@ -24,6 +24,20 @@ bool was_partly_cold(const Summary& run) {
          run.totals.direct_bytes + std::max<uint64_t>(4 << 20, run.totals.read_bytes / 100);
 }
 
+void require_counted_requests(const Profile& profile, const Device& device) {
+  if (!profile.uncounted_file.empty())
+    fail(
+        "--device cannot be applied to {}, since the kernel does not count what its file system fetches; "
+        "copy "
+        "the program's files to a local disk",
+        printable(profile.uncounted_file));
+  if (profile.has_uncounted_processes && device.is_estimated())
+    fail(
+        "--device cannot estimate a time, since the program ignores SIGCHLD, and the kernel then discards "
+        "what "
+        "its children read");
+}
+
 class Experiment {
  public:
   Experiment(const Plan& plan, const ExperimentHooks& hooks)
@@ -118,6 +132,7 @@ class Experiment {
     const RunResult run = referee_.profile_untouched(baseline(), abi::TouchMode::exact);
     Profile& profile = baseline().profile.emplace(make_profile(run));
     files_ = WorkingSet(*run.summary);
+    if (plan_.conditions.device.has_speed()) require_counted_requests(profile, plan_.conditions.device);
     Bench bench{run.summary,
                 run.summary,
                 baseline(),

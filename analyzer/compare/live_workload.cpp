@@ -29,6 +29,11 @@ const char* lasting_effect(const abi::Rule& rule) {
 }  // namespace
 
 void require_switchable(const Plan& plan) {
+  if (plan.conditions.device.is_given() ||
+      std::ranges::any_of(plan.arms, [](const ArmPlan& arm) { return arm.read_ahead_bytes.has_value(); }))
+    fail(
+        "--live cannot take --device or --read-ahead, since what one slice fetches is cached for the next; "
+        "leave out --live");
   if (plan.conditions.cache == CacheState::cold) {
     fail(
         "--live cannot keep a cache cold, since what one slice reads is cached for the next; leave out "

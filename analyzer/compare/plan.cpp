@@ -50,11 +50,16 @@ std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms) {
   std::vector<std::string> words{"readshim", plan.verb};
   for (const ArmPlan& arm : arms) {
     if (arm.policy || arm.is_command()) add_option(words, arm.policy ? "--io" : "--vs", arm.io);
+    if (arm.read_ahead_bytes) add_option(words, "--read-ahead", arm.io.substr(kReadAheadArm.size()));
   }
   return with_plan(words, plan);
 }
 
-std::string tune_command_for(const Plan& plan) { return with_plan({"readshim", "tune"}, plan); }
+std::string tune_command_for(const Plan& plan) {
+  Plan tuning = plan;
+  tuning.verb = "tune";
+  return command_for(tuning, plan.arms);
+}
 
 std::string with_next_step(const std::string& message, const std::string& command) {
   return command.empty() ? message : message + "\n  " + command;

@@ -14,10 +14,11 @@ namespace readshim {
 
 struct ArmPlan {
   enum class Kind : uint8_t {
-    baseline,   // the untouched program
-    policy,     // the program under the shim
-    command,    // `io` is a shell command that takes the program's place, with no shim
-    zero_copy,  // of a replay: the bytes are used where a mapping has them
+    baseline,    // the untouched program
+    policy,      // the program under the shim
+    command,     // `io` is a shell command that takes the program's place, with no shim
+    read_ahead,  // the untouched program, with another read-ahead on its files' devices
+    zero_copy,   // of a replay: the bytes are used where a mapping has them
   };
 
   ArmPlan() = default;
@@ -27,8 +28,9 @@ struct ArmPlan {
   Kind kind = Kind::baseline;
   std::string io = "baseline";   // as the user wrote it
   std::optional<Policy> policy;  // anchored
-  std::string sweep_value;       // empty unless it came from a sweep
-  std::string why_tried;         // empty unless the advisor chose it
+  std::optional<uint64_t> read_ahead_bytes;
+  std::string sweep_value;  // empty unless it came from a sweep
+  std::string why_tried;    // empty unless the advisor chose it
 
   bool is_baseline() const { return kind == Kind::baseline; }
   bool is_command() const { return kind == Kind::command; }
@@ -38,6 +40,9 @@ struct ArmPlan {
   // Printable, and short enough for a sentence.
   std::string label() const { return excerpt(io); }
 };
+
+// What the `io` of an arm of --read-ahead starts with.
+inline constexpr std::string_view kReadAheadArm = "read-ahead=";
 
 // All that a race needs to know, whatever it is that runs.
 struct RaceRules {

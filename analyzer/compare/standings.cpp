@@ -6,9 +6,9 @@
 namespace readshim {
 namespace {
 
-// How far the logarithm of the true score can lie from that of the printed one.
+// How far the logarithm of the true score can lie from that of the printed or estimated one.
 double rounding_of(const Sample& sample) {
-  if (sample.metrics.empty()) return 0;
+  if (sample.metrics.empty()) return sample.score_error;
   return -std::log1p(-std::min(0.5, sample.metrics[0].step / 2 / sample.metrics[0].value));
 }
 

@@ -52,9 +52,9 @@ inline std::string_view name_of(Verdict verdict) { return kVerdictNames[static_c
 
 // What the rounds showed of one arm against another.
 struct Evidence {
-  std::vector<double> ratios;          // positive, and above 1 where the arm did better
-  size_t arms = 1;                     // that share the chance of error
-  double rounding = 0;                 // how far the printing of a metric may have moved a ratio's logarithm
+  std::vector<double> ratios;  // positive, and above 1 where the arm did better
+  size_t arms = 1;             // that share the chance of error
+  double rounding = 0;  // how far a metric's printing, or an estimate, may have moved a ratio's logarithm
   std::optional<double> overall = {};  // of live slices: the ratio of all that was read, stalls included
   double scatter = 0;  // the standard deviation of a score's logarithm, pooled over all the race's arms
 };
@@ -64,7 +64,7 @@ enum class Look : uint8_t { early, last };
 std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look);
 Verdict judge(const Speedup& speedup);
 // About how many rounds in all would give a verdict, if the estimate and the noise stayed as they are.
-// Nothing if no number would, because the metric is printed too coarsely.
+// Nothing if no number would, because the metric is printed too coarsely or an estimate is too rough.
 std::optional<size_t> estimate_rounds_needed(const Evidence& evidence);
 
 // Early looks come only after these numbers of rounds.

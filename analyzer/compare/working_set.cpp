@@ -8,6 +8,7 @@
 
 #include "analyzer/analysis/tally/file_ledger.h"
 #include "analyzer/run/memory/page_cache.h"
+#include "analyzer/run/memory/read_ahead.h"
 
 namespace readshim {
 namespace {
@@ -68,7 +69,8 @@ void WorkingSet::set_state(CacheState state) {
   }
 }
 
-void WorkingSet::set_state(CacheState state, MemoryGroup& group) {
+void WorkingSet::set_state(CacheState state, ControlGroup& group) {
+  if (!group.caps_memory()) return set_state(state);
   set_state(CacheState::cold);
   if (state != CacheState::warm || members_.empty()) return;
   // Where not all fits, only what the program uses; and the busiest file last, so that it stays.
@@ -86,6 +88,19 @@ uint64_t WorkingSet::cached_bytes() const {
   uint64_t sum = 0;
   for (const Member& member : members_) sum += resident_bytes(File::regular(member.path)).value_or(0);
   return sum;
+}
+
+const std::set<std::string>& WorkingSet::read_ahead_settings() {
+  std::set<dev_t> devices;
+  for (; looked_up_ < members_.size(); ++looked_up_) {
+    const std::string& path = members_[looked_up_].path;
+    if (struct stat status{}; stat(path.c_str(), &status) != 0 || !devices.insert(status.st_dev).second)
+      continue;
+    const std::string setting = looked_up_ == 0 ? read_ahead_setting_of(path)
+                                                : storage_of(path).value_or(Storage{}).read_ahead_setting;
+    if (!setting.empty()) read_ahead_settings_.insert(setting);
+  }
+  return read_ahead_settings_;
 }
 
 WorkingSet::Stamps WorkingSet::stamps() const {

@@ -3,9 +3,10 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "analyzer/advice/conditions.h"
 #include "analyzer/analysis/summary/summary.h"
-#include "analyzer/run/memory/memory_group.h"
+#include "analyzer/run/memory/control_group.h"
 
 namespace readshim {
 
@@ -29,8 +30,10 @@ class WorkingSet {
 
   void set_state(CacheState state);
   // A cached page is charged to whoever read it first, so this evicts, and warms from inside the group.
-  void set_state(CacheState state, MemoryGroup& group);
+  void set_state(CacheState state, ControlGroup& group);
   uint64_t cached_bytes() const;
+  // Of their devices. Throws Error if the busiest file has none.
+  const std::set<std::string>& read_ahead_settings();
   const CacheReport& report() const { return report_; }
 
   // Sizes and times of change, by which to tell later that the program wrote to its input.
@@ -46,6 +49,8 @@ class WorkingSet {
   std::vector<Member> members_;
   uint64_t whole_size_ = 0;
   CacheReport report_;
+  std::set<std::string> read_ahead_settings_;
+  size_t looked_up_ = 0;  // the members whose settings are in that
 };
 
 }  // namespace readshim

@@ -26,7 +26,8 @@ struct RunRequest {
 
 // The figures of one run.
 struct Measurement {
-  double score = 0;  // what the arm is ranked by; see Description::score
+  double score = 0;        // what the arm is ranked by; see Description::score
+  double score_error = 0;  // how far its logarithm can be off, since it is an estimate
   Usage usage;
   std::vector<Reading> metrics;
   std::optional<ReadCounts> slice;  // what a running server read, in the same time as `usage`
@@ -58,8 +59,10 @@ struct RunResult : Measurement {
   }
 };
 
-enum class Score : uint8_t { wall_seconds, metric, read_throughput };
-inline constexpr std::array<std::string_view, 3> kScoreNames{"wall_seconds", "metric", "read_throughput"};
+enum class Score : uint8_t { wall_seconds, metric, read_throughput, estimated_seconds };
+inline constexpr std::array<std::string_view, 4> kScoreNames{"wall_seconds", "metric", "read_throughput",
+                                                             "estimated_seconds"};
+inline bool is_time(Score score) { return score == Score::wall_seconds || score == Score::estimated_seconds; }
 
 // What a workload says of itself, so that those who judge and explain its runs need not know its kind.
 struct Description {

@@ -67,8 +67,8 @@ bool reached_device(const Summary& summary) {
 }  // namespace
 
 std::optional<double> Replay::saved_seconds(const Arm& arm) const {
-  const auto before = comparison.baseline().wall_seconds();
-  const auto after = arm.wall_seconds();
+  const auto before = comparison.baseline().spread(&Sample::score);
+  const auto after = arm.spread(&Sample::score);
   return before && after && arm.speedup ? std::optional(before->median - after->median) : std::nullopt;
 }
 
@@ -98,6 +98,9 @@ std::string Replay::why_no_prediction() const {
   if (conditions.memory_bytes !=
       (summary.used.cap ? std::optional(summary.used.cap->cap_bytes) : std::nullopt))
     return "the traced run did not have this cap on memory";
+  if (conditions.device.is_estimated() || conditions.device.label() != summary.used.device.label() ||
+      conditions.device.how != summary.used.device.how)
+    return "the traced run was not on this device";
   const bool was_cold = reached_device(summary);
   const bool is_cold = conditions.cache == CacheState::cold;
   if (!conditions.memory_bytes && was_cold != is_cold &&

@@ -221,7 +221,7 @@ size_t choose_winner(const Standings& confirmation, const RaceRules& rules) {
   const Arm* shortest = best;
   for (const Arm& arm : confirmation.arms) {
     const auto ratio = estimate_speedup(confirmation.evidence(arm, *best, rules), Look::last);
-    if (arm.verdict == Verdict::faster && ratio &&
+    if (arm.verdict == Verdict::faster && arm.policy && ratio &&
         is_about_as_good(ratio->estimate, judge(*ratio) == Verdict::slower) &&
         is_shorter(arm.policy.value_or(Policy()), shortest->policy.value_or(Policy())))
       shortest = &arm;

@@ -32,6 +32,20 @@ Quantity device_bytes(const Comparison& comparison, const Usage& usage) {
   return comparison.knows_device_bytes() ? Quantity(usage.device_bytes) : Quantity();
 }
 
+Quantity device_requests(const Comparison& comparison, const Usage& usage) {
+  return comparison.knows_device_bytes() ? Quantity(requests_of(usage)) : Quantity();
+}
+
+Quantity request_bytes(const Comparison& comparison, const Usage& usage) {
+  return device_bytes(comparison, usage) / device_requests(comparison, usage);
+}
+
+Quantity estimated_seconds(const Comparison& comparison, const Usage& usage) {
+  const Device& other = comparison.plan.conditions.device;
+  const auto time = other.is_estimated() ? estimate_time(other, usage) : std::nullopt;
+  return time ? Quantity(time->seconds(), Accuracy::estimate) : Quantity();
+}
+
 // Samples can miss the peak.
 template <uint64_t TreeMemory::*kPart>
 Quantity tree_memory(const ArmFigure::Source& of) {
@@ -54,6 +68,8 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
      replay, nullptr, true},
     {"predicted_speedup", prediction, "whole program, estimated", nullptr,
      OF_ARM(of.replay->predicted_speedup(of.arm)), nullptr, replay},
+    {"estimated_seconds", seconds, "time there, estimated", nullptr, nullptr, estimated_seconds, estimate,
+     "estimated_seconds_accuracy"},
     {"runs", whole, "runs", "slices", OF_ARM(of.arm.samples.size())},
     {"wall_seconds/median", seconds, "time, median", nullptr, wall_seconds<&Spread::median>},
     {"wall_seconds/mean", seconds, "time, mean", nullptr, wall_seconds<&Spread::mean>},
@@ -64,6 +80,10 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
     {"minor_faults", whole, "minor faults", nullptr, nullptr, counted<&Usage::minor_faults>},
     {"major_faults", whole, "major faults", nullptr, nullptr, counted<&Usage::major_faults>},
     {"device_bytes", bytes, "device bytes", nullptr, nullptr, device_bytes},
+    {"device_requests", whole, "device requests", nullptr, nullptr, device_requests, device,
+     "device_requests_accuracy"},
+    {"device_request_bytes", bytes, "mean request", nullptr, nullptr, request_bytes, device,
+     "device_request_accuracy"},
     {"peak_memory_bytes", bytes, "largest process", nullptr, nullptr, counted<&Usage::peak_memory_bytes>},
     {"private_memory_bytes", bytes, "private memory*", nullptr, tree_memory<&TreeMemory::private_bytes>,
      nullptr, nothing, "private_memory_accuracy"},
@@ -88,11 +108,18 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
     {"failed_runs", whole, nullptr, nullptr, OF_ARM(of.arm.record.failures)},
 });
 
+// Does not compile for a key that is not there.
+consteval size_t place_of(std::string_view key) {
+  size_t place = 0;
+  while (kFigures.at(place).key != key) ++place;
+  return place;
+}
+
 }  // namespace
 
 std::span<const ArmFigure> arm_figures() { return kFigures; }
-constexpr size_t kDeviceBytesFigure =
-    std::ranges::find(kFigures, std::string_view("device_bytes"), &ArmFigure::key) - kFigures.begin();
-static_assert(kDeviceBytesFigure < kFigures.size());
+constexpr size_t kDeviceBytesFigure = place_of("device_bytes");
+constexpr size_t kDeviceRequestsFigure = place_of("device_requests");
+constexpr size_t kEstimatedSecondsFigure = place_of("estimated_seconds");
 
 }  // namespace readshim

@@ -15,7 +15,7 @@ struct ArmFigure {
     const Profile& profile;  // the arm's, or an empty one
     const Replay* replay;
   };
-  enum class Needs : uint8_t { nothing, cap, replay };
+  enum class Needs : uint8_t { nothing, cap, replay, estimate, device };
 
   const char* key;  // a path in the JSON
   Unit unit;
@@ -32,7 +32,7 @@ struct ArmFigure {
 
 // In the order of the text.
 std::span<const ArmFigure> arm_figures();
-// A place in those, for the one that a sweep shows beside each speed-up.
-extern const size_t kDeviceBytesFigure;
+// A place in those, for those that other code shows by themselves.
+extern const size_t kDeviceBytesFigure, kDeviceRequestsFigure, kEstimatedSecondsFigure;
 
 }  // namespace readshim

@@ -36,19 +36,32 @@ void add_metrics(const Result& result, std::vector<Line>& lines) {
   }
 }
 
-std::vector<Line> lines_of(const Result& result, bool has_cap) {
+bool is_shown(ArmFigure::Needs needs, const Result& result, const std::vector<ArmResult>& arms) {
+  using enum ArmFigure::Needs;
+  const auto reached_device = [](const ArmResult& arm) {
+    return arm.figures[kDeviceBytesFigure].value > 0.0;
+  };
+  return needs == nothing ||
+         (needs == cap && (result.conditions.memory_bytes || arms[0].conditions.memory_bytes)) ||
+         (needs == replay && result.kind == Result::Kind::replay) ||
+         (needs == estimate && result.ranked_by == Score::estimated_seconds) ||
+         (needs == device && std::ranges::any_of(arms, reached_device));
+}
+
+std::vector<Line> lines_of(const Result& result, const std::vector<ArmResult>& arms) {
   using enum ArmFigure::Needs;
   const bool has_slices = result.runs_are_slices();
-  std::vector<Line> lines{{"verdict", verdict_text}, {"speed-up", speedup_text}};
+  std::vector<Line> lines{
+      {"verdict", verdict_text},
+      {result.ranked_by == Score::estimated_seconds ? "speed-up, estimated" : "speed-up", speedup_text}};
   bool has_metrics = false;
   for (size_t i = 0; i < arm_figures().size(); ++i) {
     const ArmFigure& figure = arm_figures()[i];
     // They go between the times and what the kernel counted.
-    if (figure.of_run != nullptr && !std::exchange(has_metrics, true)) add_metrics(result, lines);
+    if (figure.of_run != nullptr && figure.needs == nothing && !std::exchange(has_metrics, true))
+      add_metrics(result, lines);
     const char* title = has_slices ? figure.slice_title : figure.title;
-    if (title == nullptr || (figure.needs == cap && !has_cap) ||
-        (figure.needs == replay && result.kind != Result::Kind::replay))
-      continue;
+    if (title == nullptr || !is_shown(figure.needs, result, arms)) continue;
     lines.push_back({title, [&figure, i](const ArmResult& arm) {
                        return figure.needs == replay && arm.is_baseline()
                                   ? "-"
@@ -67,8 +80,7 @@ std::vector<Line> lines_of(const Result& result, bool has_cap) {
 // A column for each arm while they fit a terminal, and a row for each beyond that.
 Table arm_table(const Result& result, const std::vector<ArmResult>& arms) {
   constexpr size_t kMostColumns = 6;
-  const std::vector<Line> lines =
-      lines_of(result, result.conditions.memory_bytes || arms[0].conditions.memory_bytes);
+  const std::vector<Line> lines = lines_of(result, arms);
   const bool by_column = arms.size() <= kMostColumns;
   Table table{{{"", false}}, std::vector<std::vector<Cell>>(by_column ? lines.size() : arms.size())};
   const auto add_title = [&](bool is_column, size_t index, const std::string& title) {
@@ -89,7 +101,9 @@ Table sweep_table(const Result& result) {
     if (table.rows.empty() || arm.is_baseline())
       table.rows.push_back({{result.swept->label(arm.conditions)}});
     if (table.rows.size() == 1) table.columns.push_back({excerpt(arm.io, 40)});
-    const std::string device = arm.figures[kDeviceBytesFigure].in_brief(units::bytes);
+    std::string device = arm.figures[kDeviceBytesFigure].in_brief(units::bytes);
+    if (result.swept == &kDeviceCondition)
+      device += " in " + arm.figures[kDeviceRequestsFigure].in_brief(units::whole);
     table.rows.back().push_back({arm.is_baseline() ? device
                                  : arm.speedup     ? speedup_text(arm) + ", " + device
                                                    : verdict_text(arm)});

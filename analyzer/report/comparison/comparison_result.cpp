@@ -7,6 +7,17 @@
 namespace readshim {
 namespace {
 
+// Of those that are exact, if there are any.
+Quantity median_of(std::vector<Quantity> figures) {
+  std::erase_if(figures, [](const Quantity& figure) { return !figure.value; });
+  const auto is_exact = [](const Quantity& figure) { return figure.accuracy == Accuracy::exact; };
+  if (std::ranges::any_of(figures, is_exact)) std::erase_if(figures, std::not_fn(is_exact));
+  const auto spread = spread_of(map_to(figures, [](const Quantity& figure) { return figure.value_or(0); }));
+  Quantity median = spread ? Quantity(spread->median) : Quantity();
+  for (const Quantity& figure : figures) median.doubt(figure.accuracy);
+  return median;
+}
+
 ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay* replay) {
   const Profile profile = arm.profile.value_or(Profile{});
   ArmResult result{.io = arm.io,
@@ -25,7 +36,8 @@ ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay*
   result.figures = map_to(arm_figures(), [&](const ArmFigure& figure) -> Quantity {
     if (figure.needs == ArmFigure::Needs::replay && replay == nullptr) return {};
     if (figure.of_arm != nullptr) return figure.of_arm({comparison, arm, profile, replay});
-    return arm.median([&](const Usage& usage) { return figure.of_run(comparison, usage).value; });
+    return median_of(
+        map_to(arm.samples, [&](const Sample& sample) { return figure.of_run(comparison, sample.usage); }));
   });
   for (const Sample& sample : arm.samples) {
     result.samples.push_back({sample, map_to(arm_figures(), [&](const ArmFigure& figure) {
@@ -55,7 +67,8 @@ void add_setting(const Comparison& comparison, Result& result) {
   result.cache_files = comparison.cache.files;
   result.cache_bytes = comparison.cache.bytes;
   result.bytes_per_fault = comparison.cache.bytes_per_fault;
-  result.read_ahead_bytes = storage.read_ahead_bytes;
+  const auto& asked = plan.conditions.device.read_ahead_bytes;
+  result.read_ahead_bytes = asked ? asked : storage.read_ahead_bytes;
   result.file_system = storage.file_system;
   const Profile profile = comparison.baseline().profile.value_or(Profile{});
   result.mapped_bytes = profile.mapped_bytes;

@@ -156,6 +156,15 @@ void warn_of_cache(const Comparison& comparison, Findings& warnings) {
   }
 }
 
+void warn_of_device(const Comparison& comparison, Findings& warnings) {
+  for (const Arm& arm : comparison.arms) {
+    for (const Sample& sample : arm.samples) {
+      if (!warnings.has(Id::device_not_applied))
+        check_device_held(comparison.plan.conditions.device, sample.usage, warnings);
+    }
+  }
+}
+
 void warn_of_program(const Comparison& comparison, Findings& warnings) {
   const Arm& baseline = comparison.baseline();
   if (baseline.record.output_differed) {
@@ -253,7 +262,8 @@ void warn_of_load(const Comparison& comparison, Findings& warnings) {
 
 Findings find_warnings(const Comparison& comparison) {
   Findings warnings;
-  for (const auto warn : {warn_of_processes, warn_of_program, warn_of_arms, warn_of_cache, warn_of_load})
+  for (const auto warn :
+       {warn_of_processes, warn_of_program, warn_of_arms, warn_of_cache, warn_of_device, warn_of_load})
     warn(comparison, warnings);
   warnings.put_gravest_first();
   return warnings;

@@ -38,6 +38,8 @@ std::string what_would_tell(const Comparison& comparison) {
   if (!why_load_sets_the_pace(comparison).empty())
     return "The load seems to set the pace, so see the CPU for each byte.";
   const auto rounds = comparison.rounds_needed();
+  if (!rounds && comparison.workload.score == Score::estimated_seconds)
+    return "The difference is within the estimate's own error, so only a run on such a device would tell.";
   if (!rounds) return "The metric is printed too coarsely to tell; make the program print more digits.";
   if (*rounds >= kMostRuns) return "No practical number of rounds would tell; quieten the machine.";
   return fmt::format("A verdict would take about {}: {}.", units::count(*rounds, "round"),
@@ -100,6 +102,13 @@ std::string what_changed(const Comparison& comparison, const Arm& arm) {
   if (std::max(device_before, device_after) >= units::kMiB && comparison.knows_device_bytes())
     parts.push_back(
         fmt::format("bytes from the device went from {} to {}", bytes(device_before), bytes(device_after)));
+  const auto requests = [](const Arm& of) {
+    return of.median([](const Usage& usage) { return Quantity(requests_of(usage)).value; });
+  };
+  if (const auto before = requests(baseline), after = requests(arm);
+      before && after && std::max(*before, *after) >= 100 && comparison.knows_device_bytes())
+    parts.push_back(
+        fmt::format("requests to it went from {} to {}", units::whole(*before), units::whole(*after)));
   const auto median_latency = [](const Arm& of) {
     return of.profile ? static_cast<double>(of.profile->latency_at(0.5).value_or(0)) / 1e9 : 0;
   };
@@ -211,21 +220,24 @@ std::string what_was_compared(const Comparison& comparison) {
 
 std::string verdict_in_words(const Comparison& comparison) {
   const Arm* winner = comparison.winner();
-  if (winner == nullptr) return "No winner: " + why_no_winner(comparison);
-  return fmt::format(
-      "{} wins: {} {}, with 95% confidence.{}", winner->label(),
-      in_words(winner->speedup.value_or(Speedup{})),
-      comparison.workload.score == Score::metric
-          ? "better on the metric"
-          : fmt::format("the {} of {}", comparison.workload.score == Score::wall_seconds ? "speed" : "rate",
-                        comparison.workload.baseline),
-      comparison.time_cannot_rank() ? " But the runs did different amounts of work; check it with --metric."
-                                    : "");
+  if (winner == nullptr) return "No winner: " + why_no_winner(comparison) + device_of_verdict(comparison);
+  return fmt::format("{} wins: {} {}{}.{}{}", winner->label(), in_words(winner->speedup.value_or(Speedup{})),
+                     comparison.workload.score == Score::metric
+                         ? "better on the metric"
+                         : fmt::format("the {} of {}", is_time(comparison.workload.score) ? "speed" : "rate",
+                                       comparison.workload.baseline),
+                     comparison.workload.score == Score::estimated_seconds ? "" : ", with 95% confidence",
+                     device_of_verdict(comparison),
+                     comparison.time_cannot_rank()
+                         ? " But the runs did different amounts of work; check it with --metric."
+                         : "");
 }
 
 std::string gate_in_words(const Comparison& comparison) {
   const std::vector<const Arm*> below = comparison.below_the_gate();
-  const std::string gate = fmt::format("The gate of {}x is", comparison.plan.min_speedup.value_or(0));
+  const std::string gate = fmt::format(
+      "{} gate of {}x is", comparison.workload.score == Score::estimated_seconds ? "By estimate, the" : "The",
+      comparison.plan.min_speedup.value_or(0));
   if (comparison.exit_status() == 0) return gate + " met.";
   std::vector<std::string> causes;
   for (const Arm* arm : below) {
@@ -257,6 +269,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
   const Arm& baseline = comparison.baseline();
   if (const Arm* winner = comparison.winner()) explain_winner(comparison, *winner, reasons);
   hold_against_commands(comparison, reasons);
+  append(reasons, reasons_about_device(comparison));
   const Service& service = comparison.plan.service;
   bool direct_when_warm = false;
   for (const Arm& arm : comparison.arms) {
@@ -296,8 +309,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
             : ""));
   constexpr double kShortSeconds = 0.1;
   if (std::ranges::any_of(comparison.arms, &Arm::is_command) && !comparison.workload.has_untimed_start &&
-      comparison.workload.score == Score::wall_seconds &&
-      median_of(baseline, &Usage::wall_seconds) < kShortSeconds)
+      is_time(comparison.workload.score) && median_of(baseline, &Usage::wall_seconds) < kShortSeconds)
     caveats.emplace_back("The time of a --vs arm includes starting a shell, up to a millisecond.");
   if (copies_from_a_mapping(comparison))
     caveats.emplace_back(

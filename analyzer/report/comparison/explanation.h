@@ -16,6 +16,11 @@ std::string preload_line(const Comparison& comparison, const Policy& policy);
 // "1.62x (1.55 to 1.70)".
 std::string in_words(const Speedup& speedup);
 
+// device_words.cpp. For runs that reached a device, the sentence that says which the verdict holds for.
+std::string device_of_verdict(const Comparison& comparison);
+// What else a reader should know of that device, and how to apply a read-ahead that has won.
+std::vector<std::string> reasons_about_device(const Comparison& comparison);
+
 // comparison_warnings.cpp: what a reader must know before trusting it, gravest first.
 Findings find_warnings(const Comparison& comparison);
 

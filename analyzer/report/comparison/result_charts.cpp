@@ -20,14 +20,17 @@ DotChart::Row speedup_row(const std::string& label, const std::optional<Speedup>
 }  // namespace
 
 std::vector<Block> run_charts(const Result& result) {
-  DotChart runs = std::array{DotChart{"Every timed run, with the median", "wall time", units::seconds, {}},
-                             DotChart{"Every timed run, with the median", "the metric", units::number, {}},
-                             DotChart{"Every timed slice, with the median",
-                                      "bytes read a second",
-                                      units::rate,
-                                      {}}}[static_cast<size_t>(result.ranked_by)];
+  DotChart runs =
+      std::array{DotChart{"Every timed run, with the median", "wall time", units::seconds, {}},
+                 DotChart{"Every timed run, with the median", "the metric", units::number, {}},
+                 DotChart{"Every timed slice, with the median", "bytes read a second", units::rate, {}},
+                 DotChart{"Every run's estimated time on the device, with the median",
+                          "estimated time",
+                          units::seconds,
+                          {}}}[static_cast<size_t>(result.ranked_by)];
   DotChart gains{"Speed-up in every round, with the estimate and its 95% interval",
-                 "speed-up over the baseline (logarithmic)",
+                 fmt::format("{}speed-up over the baseline (logarithmic)",
+                             result.ranked_by == Score::estimated_seconds ? "estimated " : ""),
                  units::times,
                  {},
                  true};
@@ -62,7 +65,8 @@ std::vector<Block> memory_charts(const Result& result) {
       "Speed-up over the untouched program under the same cap, with its 95% interval (dashed if it runs off "
       "the chart)",
       sizes,
-      "speed-up (logarithmic)",
+      result.ranked_by == Score::estimated_seconds ? "estimated speed-up (logarithmic)"
+                                                   : "speed-up (logarithmic)",
       {},
       true};
   SizeChart fetched{"Bytes from the device in a run", sizes, "median", {}};

@@ -28,6 +28,13 @@ Facts setting_of(const Result& result) {
   facts.add("cache", cache_text(result));
   if (const auto cap = result.conditions.memory_bytes; cap && result.swept != &kMemoryCondition)
     facts.add("memory cap", bytes(*cap) + ", with the page cache and no swap");
+  if (const Device& device = result.conditions.device; device.is_given())
+    facts.add("device",
+              (result.swept == &kDeviceCondition ? "swept" : device.label()) +
+                  (device.is_capped() ? "; each disk is capped to that"
+                   : device.is_estimated()
+                       ? "; times there are estimated, and all other figures are from this machine's disk"
+                       : ""));
   if (const std::optional<Replayed>& replayed = result.replayed) {
     facts.add("replayed",
               fmt::format("{} in {} of {}, by {}, from {}", bytes(replayed->read_bytes),
@@ -76,7 +83,11 @@ Blocks verdict_of(const Result& result) {
   Blocks blocks = paragraphs_of(result, true);
   if (result.swept != nullptr)
     blocks.insert(blocks.begin() + 1,
-                  {Paragraph{"Speed-ups, and bytes from the device:"}, sweep_table(result)});
+                  {Paragraph{fmt::format(
+                       "{}, and bytes {}from the device:",
+                       result.ranked_by == Score::estimated_seconds ? "Estimated speed-ups" : "Speed-ups",
+                       result.swept == &kDeviceCondition ? "and requests " : "")},
+                   sweep_table(result)});
   if (!result.preload_line.empty()) append(blocks, {Paragraph{"To apply it:"}, Code{result.preload_line}});
   if (!result.replay_commands.empty())
     append(blocks, {Paragraph{"To estimate a real port to mmap:"}, Code{result.replay_commands}});

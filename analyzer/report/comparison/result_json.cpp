@@ -29,9 +29,18 @@ void describe_speedup(Codec io, std::optional<Speedup>& speedup) {
   if (estimate) speedup = {*estimate, parts.low, parts.high};
 }
 
+void describe_device(Codec io, Device& device) {
+  MEMBERS(device, iops, bandwidth, latency_seconds, read_ahead_bytes);
+  io.choice<Device::How>("how", device.how, Device::kHowNames);
+}
+
 void describe_conditions(Codec io, Conditions& conditions) {
   io.choice<CacheState>(kCacheCondition.key, conditions.cache, kCacheStateNames);
   io(kMemoryCondition.key, conditions.memory_bytes);
+  Device& device = conditions.device;
+  if (const Codec part = io[kDeviceCondition.key];
+      io.is_reading() ? part.json().is_object() : device.is_given())
+    describe_device(part, device);
 }
 
 void describe_figures(Codec io, std::vector<Quantity>& figures, bool of_one_run) {
@@ -57,7 +66,10 @@ static void describe(Codec io, SampleResult& sample) {
   io("metric", metric);
   io("metric_text", text);
   io("metrics", values);
-  sample.score = sample.slice ? sample.score : metric.value_or(sample.usage.wall_seconds);
+  sample.score =
+      sample.slice
+          ? sample.score
+          : metric.value_or(sample.figures[kEstimatedSecondsFigure].value_or(sample.usage.wall_seconds));
   if (!sample.slice && !io.is_reading()) return;
   ReadCounts reads = sample.slice.value_or(ReadCounts{});
   io("read_throughput", sample.score);
@@ -190,6 +202,7 @@ std::string csv_of(const Result& result) {
         std::ranges::count(split(columns, ','), figure.key) == 0)
       columns += fmt::format(",{}", figure.key);
   }
+  columns += ",device/iops,device/bandwidth,device/latency_seconds,device/read_ahead_bytes,device/how";
   return csv_table(columns, result.arms, SIZE_MAX, Codec::write<ArmResult>);
 }
 

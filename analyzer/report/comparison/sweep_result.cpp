@@ -69,6 +69,7 @@ Result result_of(const Sweep& sweep) {
   Result all = common_result(sweep.comparisons.back());
   all.swept = &condition;
   all.sentence = conclusion_of(sweep);
+  if (all.ranked_by == Score::estimated_seconds) all.sentence = "By estimate: " + all.sentence;
   all.reasons.clear();
   all.arms.clear();
   if (const auto least = sweep.comparisons[0].plan.min_speedup)

@@ -43,6 +43,10 @@ GroupResult group_result(const Tuning& tuning, const Search& search, const Group
       static_cast<size_t>(std::ranges::find(targets, group.id, &Target::group) - targets.begin());
   result.glob = target < targets.size() ? targets[target].glob : group.name;
   const std::optional<ArmPlan> answer = tuning.answer();
+  if (answer && !answer->policy) {
+    result.port = "Nothing: " + answer->label() + " gains more than any rule.";
+    return result;
+  }
   const std::optional<Policy> rule =
       answer && target < targets.size() ? search.choice_of(answer->io)[target] : std::nullopt;
   result.port =
@@ -88,8 +92,9 @@ void conclude(const Tuning& tuning, Result& result) {
   }
   std::vector<std::string> reasons;
   const Arm& single = confirmation.arms.back();
-  if (const auto lead =
-          winner != nullptr && winner != &single ? lead_over(confirmation, *winner, single.io) : std::nullopt)
+  if (const auto lead = winner != nullptr && winner != &single && single.policy
+                            ? lead_over(confirmation, *winner, single.io)
+                            : std::nullopt)
     reasons.push_back(fmt::format("Against {}, the best single strategy for all files, it is {}.",
                                   single.label(), in_words(*lead)));
   if (const auto least = confirmation.plan.min_speedup) {
