@@ -1,5 +1,5 @@
-// --memory. These make control groups, so they run only in the guest; its times mean nothing, and they look
-// at bytes.
+// --memory, and the cap of --device. These make control groups, so they run only in the guest; its times mean
+// nothing, and they look at bytes.
 #include <sys/xattr.h>
 
 #include "tests/support/server_sandbox.h"
@@ -41,6 +41,22 @@ class Memory : public ServerSandbox {
 
   inline static const std::string kTwice = " sh -c 'cksum large; cksum large'";
 };
+
+TEST_F(Memory, ADeviceIsCappedAloneOrWithMemory) {
+  const std::string with_io = inside() + "echo +io > " + group() + "/cgroup.subtree_control; ";
+  const std::string scatter = " -- $BUILD/scripts/programs/pick_pages large read 200";
+  EXPECT_EQ(capped("--runs 1 --io mmap --device iops=100" + scatter)["device"]["how"], "estimated");
+  const Json result = Json::parse(
+      ok(with_io + "readshim compare --format json --runs 1 --io native --device iops=100" + scatter));
+  EXPECT_EQ(result["device"]["how"], "capped");
+  EXPECT_NEAR(result["arms"][0]["device_requests"].get<double>(), 200, 20);
+  EXPECT_GT(result["arms"][0]["wall_seconds"]["median"], 1.7) << "which no machine is too fast for";
+  EXPECT_FALSE(finding_ids(result["warnings"]).contains("device-not-applied"));
+  ok(with_io + "readshim run -q --memory 24M --device bandwidth=40M" + kTwice);
+  const Json both = report();
+  EXPECT_GT(both["totals"]["refault_bytes"], 10 * kMiB);
+  EXPECT_GT(both["wall_seconds"], 1.9);
+}
 
 TEST_F(Memory, RunEvictsOnceAndShowsWhatTheCapCost) {
   ok(inside() + "cksum large; readshim run -q --memory 24M" + kTwice);
