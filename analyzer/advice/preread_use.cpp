@@ -13,10 +13,12 @@ FileSet preread_files(const Summary& summary) {
   return FileSet(summary, [](const FileSummary& file) { return abi::replaces_mappings(file.strategy); });
 }
 
-uint64_t kept_bytes(const Figures& figures) { return excess(figures.loaded_bytes, figures.restored_bytes); }
+uint64_t kept_bytes(const Figures& figures) {
+  return excess(figures.loaded_bytes + figures.reused_bytes, figures.restored_bytes);
+}
 
 double kept_share(const Figures& figures) {
-  return ratio(kept_bytes(figures), figures.loaded_bytes + figures.declined_bytes);
+  return ratio(kept_bytes(figures), figures.loaded_bytes + figures.reused_bytes + figures.declined_bytes);
 }
 
 uint64_t copied_work(const Summary& summary, uint64_t mapping_bytes) {
@@ -29,9 +31,10 @@ uint64_t copied_work(const Summary& summary, uint64_t mapping_bytes) {
 
 FileSet worth_copying(const Summary& summary) {
   FileSet group(summary, [](const FileSummary& file) {
-    return file.mapped_read_only && !file.mapped_otherwise && !file.modified_in_run &&
-           !abi::replaces_mappings(file.strategy) && file.size >= abi::Rule{}.min_size &&
-           file.mapping_touched_bytes.value && ratio(file.mapping_work(), file.mapped_bytes) >= 2.0 / 3;
+    return (file.mapped_read_only || file.mapped_private_writable) && !file.mapped_otherwise &&
+           !file.modified_in_run && !abi::replaces_mappings(file.strategy) &&
+           file.size >= abi::Rule{}.min_size && file.mapping_touched_bytes.value &&
+           ratio(file.mapping_work(), file.mapped_bytes) >= 2.0 / 3;
   });
   const uint64_t mapped = group.sum.mapped_bytes;
   const bool is_worth =

@@ -35,7 +35,8 @@ bool may_call(abi::OptionalCall call) {
                       is_safe({SYS_userfaultfd}),
                       is_safe({SYS_io_uring_setup, SYS_io_uring_register, SYS_io_uring_enter}),
                       is_safe({SYS_name_to_handle_at}),
-                      is_safe({SYS_io_setup, SYS_io_submit, SYS_io_getevents})};
+                      is_safe({SYS_io_setup, SYS_io_submit, SYS_io_getevents}),
+                      is_safe({SYS_memfd_create})};
   }();
   return kSafe.at(static_cast<size_t>(call));
 }

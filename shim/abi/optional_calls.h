@@ -14,8 +14,8 @@
 
 namespace readshim::abi {
 
-enum class OptionalCall : uint8_t { cachestat, mincore, userfaultfd, io_uring, file_handle, aio };
-inline constexpr std::array<std::string_view, 6> kOptionalCallNames{
-    "cachestat", "mincore", "userfaultfd", "io_uring", "name_to_handle_at", "aio"};
+enum class OptionalCall : uint8_t { cachestat, mincore, userfaultfd, io_uring, file_handle, aio, memfd };
+inline constexpr std::array<std::string_view, 7> kOptionalCallNames{
+    "cachestat", "mincore", "userfaultfd", "io_uring", "name_to_handle_at", "aio", "memfd_create"};
 
 }  // namespace readshim::abi

@@ -245,9 +245,10 @@ struct MappingFact {
 };
 static_assert(sizeof(MappingFact) == 40);
 
-enum class CopyOutcome : uint8_t { buffered, direct, declined, restored };
+enum class CopyOutcome : uint8_t { buffered, direct, declined, restored, reused };
 
-// What `preread` did with a mapping: copied it in one of two ways, left it alone, or put it back.
+// What `preread` did with a mapping: copied it in one of two ways, left it alone, or put it back. The bytes
+// that a copy took from earlier ones, and so did not read, are in a further fact.
 struct CopyFact {
   static constexpr FactKind kKind = FactKind::copy;
   FactHead head;

@@ -16,7 +16,7 @@ long advise_around_copies(Range range, int hint, RealMemoryHint real) {
     const Range copy = [&] {
       const Lock lock;
       ++hints_under_way;
-      return first_copy_in(lock, range);
+      return first_copy_in(lock, range, true);
     }();
     const bool failed = range.begin < copy.begin &&
                         real(reinterpret_cast<void*>(range.begin), copy.begin - range.begin, hint) != 0;
@@ -40,7 +40,7 @@ long advise_copies(Range range, int hint, RealMemoryHint real) {
   if (is_plain) return plain_result;
   bool is_ready = true;
   switch (hint) {
-    // A mapping would fetch its pages again, and a copy would come back as zeros or from swap.
+    // A mapping would fetch its pages again, and a read-only copy would come back as zeros or from swap.
     case abi::kMadvDontneedLocked:
       if (real(address, 0, hint) != 0) return -1;  // before Linux 5.18
       [[fallthrough]];

@@ -7,6 +7,7 @@
 #include "shim/abi/overlay.h"
 #include "shim/base/clock.h"
 #include "shim/base/settings.h"
+#include "shim/core/copy_memory.h"
 #include "shim/core/guard.h"
 #include "shim/files/copies.h"
 #include "shim/files/descriptors.h"
@@ -15,6 +16,7 @@
 #include "shim/files/mounts.h"
 #include "shim/files/naming.h"
 #include "shim/files/spare_memory.h"
+#include "shim/strategies/strategy.h"
 #include "shim/trace/facts.h"
 
 namespace readshim::shim {
@@ -22,31 +24,11 @@ namespace {
 
 using abi::Reason;
 
-constexpr uint64_t kHugePage = 2 << 20;
 constexpr uint64_t kFirstSlice = 64 << 20;
 constexpr uint64_t kLongestSlice = 1 << 30;
 
 // What may still be copied without asking again how much memory there is.
 READSHIM_PER_PROCESS(uint64_t, allowance);
-
-// A mapping of ours, until it is handed on.
-class OwnMapping {
- public:
-  OwnMapping(char* address, uint64_t length) : address_(address), length_(length) {}
-  ~OwnMapping() {
-    if (address_ != nullptr) sys::unmap(address_, length_);
-  }
-  OwnMapping(const OwnMapping&) = delete;
-  OwnMapping& operator=(const OwnMapping&) = delete;
-
-  char* get() const { return address_; }
-  void hand_on() { address_ = nullptr; }
-  bool advise(int hint) const { return sys::call(SYS_madvise, address_, length_, hint) == 0; }
-
- private:
-  char* address_;
-  uint64_t length_;
-};
 
 // Nothing if the descriptor has become another file's.
 std::optional<FileStamp> stamp_of(const Access& access) {
@@ -57,48 +39,35 @@ std::optional<FileStamp> stamp_of(const Access& access) {
   return FileStamp{now.stx_ino, now.stx_size, abi::nanoseconds_of(now.stx_mtime)};
 }
 
+// With ample room, a copy may be kept after the program has unmapped it.
+enum class Room : uint8_t { none, enough, ample };
+
 // The kernel can drop the pages of a real mapping and not those of a copy, so the copies together take at
 // most half of what would be spare without them.
-bool fits_in_memory(uint64_t length) {
+Room room_for(uint64_t length) {
   const Lock lock;
-  if (length > allowance) {
-    const uint64_t spare = spare_memory();
-    const uint64_t room = (spare - std::min(spare, bytes_in_copies())) / 2;
-    if (length > room) return false;
-    allowance = length + std::min((room - length) / 4, kFirstSlice);
+  if (length <= allowance) {
+    allowance -= length;
+    return Room::ample;
   }
-  allowance -= length;
-  return true;
+  const uint64_t spare = spare_memory();
+  const uint64_t room = (spare - std::min(spare, bytes_in_copies())) / 2;
+  if (length > room) return Room::none;
+  allowance = std::min((room - length) / 4, kFirstSlice);
+  return length <= room / 4 ? Room::ample : Room::enough;
 }
 
 // What lies past the end of the file stays the real mapping, and so raises SIGBUS or shows what is appended.
 // If the program asked for any of that, the file's last page stays too, since that is where appending starts.
+// A writable mapping is copied whole or not at all.
 uint64_t length_to_copy(const MapRequest& request, uint64_t size) {
   const uint64_t in_file = size - std::min(size, static_cast<uint64_t>(request.offset));
-  return request.length <= in_file ? round_up(request.length, sys::page_size())
-                                   : round_down(in_file, sys::page_size());
+  return request.length <= in_file || request.is_writable() ? round_up(request.length, sys::page_size())
+                                                            : round_down(in_file, sys::page_size());
 }
 
 bool is_locked(Range range) {
   return sys::call(SYS_msync, range.begin, range.end - range.begin, MS_INVALIDATE) == -EBUSY;
-}
-
-// Shared memory keeps its content when its pages leave the page tables, so touches can be counted in it as
-// they are in a file. It seldom gets huge pages.
-bool must_count_touches() { return settings.touch == abi::TouchMode::exact; }
-
-char* allocate_copy(Range range) {
-  const uint64_t length = range.end - range.begin;
-  const int flags = (must_count_touches() ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS | MAP_NORESERVE |
-                    (length < kHugePage ? MAP_POPULATE : 0);
-  // Huge pages survive the move only if both addresses lie alike within one.
-  char* memory = sys::map_apart(length, PROT_READ | PROT_WRITE, flags, -1,
-                                must_count_touches() ? 0 : range.begin % kHugePage);
-  if (memory == nullptr) return nullptr;
-  if (length >= kHugePage && !must_count_touches()) sys::call(SYS_madvise, memory, length, MADV_HUGEPAGE);
-  // A fork meanwhile would share the pages that the device is filling.
-  sys::call(SYS_madvise, memory, length, MADV_DONTFORK);
-  return memory;
 }
 
 // The device's queue runs dry between reads, so they should be long. But no signal can interrupt one, and
@@ -108,12 +77,18 @@ uint64_t next_slice(uint64_t last, uint64_t took_ns, uint64_t spare) {
   return round_up(std::clamp(std::min(in_a_second, spare / 8), kHugePage, kLongestSlice), kHugePage);
 }
 
-// `wanted` is `length`, less what lies past the end of the file.
-Reason fill(const Access& access, char* memory, uint64_t length, uint64_t wanted, uint64_t offset) {
-  for (uint64_t done = 0, slice = kFirstSlice;;) {
+// Reads what no other copy has, and counts the rest in `reused`. `wanted` is `length`, less what lies past
+// the end of the file.
+Reason fill(const Access& access, const CopySource& source, char* memory, uint64_t length, uint64_t wanted,
+            uint64_t offset, uint64_t& reused) {
+  for (uint64_t done = 0, slice = kFirstSlice; done < wanted;) {
+    const Reuse reuse = reuse_copies(source, offset + done, memory + done, length - done);
+    reused += std::min(reuse.taken, wanted - done);
+    done += reuse.taken;
+    if (reuse.taken > 0) continue;
     const uint64_t start = nanoseconds(CLOCK_MONOTONIC);
-    const Served served =
-        access.binding.read(access, memory + done, std::min(slice, length - done), offset + done);
+    const uint64_t asked = std::min(slice, reuse.missing);
+    const Served served = access.binding.read(access, memory + done, asked, offset + done);
     if (served.reason != Reason::none) return served.reason;
     done += served.bytes;
     if (done >= wanted) break;
@@ -121,7 +96,7 @@ Reason fill(const Access& access, char* memory, uint64_t length, uint64_t wanted
     const uint64_t took_ns = nanoseconds(CLOCK_MONOTONIC) - start;
     const uint64_t spare = spare_memory();
     if (wanted - done > spare / 2) return Reason::exceeds_memory;
-    slice = next_slice(slice, took_ns, spare);
+    slice = next_slice(asked, took_ns, spare);
   }
   // The child of a signal handler that forked does not have this memory.
   const SignalsHeld held;
@@ -131,10 +106,11 @@ Reason fill(const Access& access, char* memory, uint64_t length, uint64_t wanted
   return Reason::none;
 }
 
-bool make_like_a_mapping(const OwnMapping& memory, uint64_t length) {
-  if (must_count_touches()) memory.advise(MADV_DONTNEED);
-  memory.advise(MADV_DONTDUMP);
-  return sys::call(SYS_mprotect, memory.get(), length, PROT_READ) == 0;
+// A writable copy cannot be restored, so it must do for whatever the program may ask later. mremap would
+// need any part of the file that comes after it. And it could neither show a write nor keep a lock alive.
+bool can_do_without_restoring(const OpenFile& file, const MapRequest& request, uint64_t size) {
+  return !request.is_shared() && !file.writable && !file.locked &&
+         abi::ends_with_file(static_cast<uint64_t>(request.offset), request.length, size, sys::page_size());
 }
 
 }  // namespace
@@ -145,13 +121,18 @@ Reason refusal_to_copy(const Access& access, const MapRequest& request) {
   OpenFile& file = access.file;
   const abi::Rule& rule = access.binding.rule;
   if (file.kind != abi::FileKind::regular) return Reason::not_regular;
-  if ((request.protection & PROT_WRITE) != 0) return Reason::writable_mapping;
+  const uint64_t size = refresh_size(file, request.fd);
+  if (request.is_writable() && !can_do_without_restoring(file, request, size))
+    return Reason::writable_mapping;
   if ((request.protection & PROT_EXEC) != 0) return Reason::executable_mapping;
   if ((request.flags & MAP_LOCKED) != 0) return Reason::memory_locked;
-  if (request.protection != PROT_READ || (request.flags & ~kKnownFlags) != 0) return Reason::unusual_request;
-  if (refresh_size(file, request.fd) < rule.min_size) return Reason::too_small;
+  if ((request.protection & ~PROT_WRITE) != PROT_READ || (request.flags & ~kKnownFlags) != 0)
+    return Reason::unusual_request;
+  if (size < rule.min_size) return Reason::too_small;
   if (!file.is_stable(rule)) return Reason::may_be_written;
   if (may_be_stored_to(file)) return Reason::file_written;
+  // Another thread could store to addresses that it knows already, before the copy is in their place.
+  if (request.is_writable() && (request.flags & MAP_FIXED) != 0 && !is_only_thread()) return Reason::busy;
   if (sys::is_memory_limited()) return Reason::address_limit;
   if (rule.via_direct) confirm_mount(file, request.fd);
   if (const Reason refusal = require_guard(rule); refusal != Reason::none) return refusal;
@@ -168,39 +149,52 @@ Reason copy_mapping(const Access& access, const MapRequest& request, Range range
   const auto offset = static_cast<uint64_t>(request.offset);
   const uint64_t length = length_to_copy(request, stamp->size);
   if (length == 0) return Reason::end_of_file;
+  if (request.is_writable() && !can_do_without_restoring(file, request, stamp->size))
+    return Reason::writable_mapping;
   range.end = range.begin + length;
   // Another library's mmap may have come back to us, by way of syscall().
   if (may_overlap_copy(range) && first_copy_in(Lock(), range).begin < range.end) return Reason::none;
   if (is_locked(range)) return Reason::memory_locked;
-  if (!fits_in_memory(length)) return Reason::exceeds_memory;
+  Room room = room_for(length);
+  if (room == Room::none && drop_kept_copy(Lock())) room = room_for(length);
+  if (room == Room::none) return Reason::exceeds_memory;
 
-  OwnMapping memory(allocate_copy(range), length);
-  if (memory.get() == nullptr) return Reason::no_memory;
+  CopyMemory memory(range, request);
+  if (const Reason reason = memory.allocate(); reason != Reason::none) return reason;
+  CopySource source{.inode_key = file.inode_key,
+                    .birth_ns = file.birth_ns,
+                    .stamp = *stamp,
+                    .stable = access.binding.rule.stable,
+                    .reaches_file = request.is_shared() && file.writable,
+                    .is_writable = request.is_writable(),
+                    .writes = writes,
+                    .to_offset = offset - range.begin};
   const uint64_t wanted = std::min(length, stamp->size - offset);
-  if (const Reason reason = fill(access, memory.get(), length, wanted, offset); reason != Reason::none)
+  uint64_t reused = 0;
+  if (const Reason reason = fill(access, source, memory.to_fill(), length, wanted, offset, reused);
+      reason != Reason::none)
     return reason;
-  if (!make_like_a_mapping(memory, length)) return Reason::no_memory;
-  const CopySource source{.file = self_contained_fact(access.entry, access.fd, file),
-                          .inode_key = file.inode_key,
-                          .birth_ns = file.birth_ns,
-                          .stamp = *stamp,
-                          .stable = access.binding.rule.stable,
-                          .reaches_file = request.is_shared() && file.writable};
+  if (!memory.make_like_a_mapping()) return Reason::no_memory;
+  source.file = self_contained_fact(access.entry, access.fd, file);
+  if (memory.original() != nullptr)
+    source.to_original = reinterpret_cast<uint64_t>(memory.original()) - range.begin;
 
   const Lock lock;
   if (const Reason refusal = refusal_to_keep_state(access.binding.rule); refusal != Reason::none)
     return refusal;
-  OwnMapping reserve(
-      sys::map_apart(length, PROT_READ, request.flags & (MAP_TYPE | MAP_NORESERVE), access.fd, offset),
-      length);
-  if (reserve.get() == nullptr || !memory.advise(MADV_DOFORK)) return Reason::map_failed;
+  OwnMapping reserve(length);
+  if (!reserve.map(PROT_READ, request.flags & (MAP_TYPE | MAP_NORESERVE), access.fd, offset) ||
+      !memory.share_with_children())
+    return Reason::map_failed;
+  if (reused > 0) drop_kept_copy(lock);
+  if (room == Room::ample && may_acquire(access)) source.keeper = &access.binding;
   // A writer counts its write and then reads this flag; we do the reverse, so one of us notices.
   notes.copied = true;
   if (notes.writes != writes || may_be_stored_to(file) || stamp_of(access) != stamp)
     return Reason::file_written;
   if (is_locked(range)) return Reason::memory_locked;
   if (const Reason reason =
-          install_copy(lock, range, memory.get(), reserve.get(), source, (request.flags & MAP_FIXED) != 0);
+          install_copy(lock, range, memory.copy(), reserve.get(), source, (request.flags & MAP_FIXED) != 0);
       reason != Reason::none)
     return reason;
   memory.hand_on();
@@ -208,7 +202,9 @@ Reason copy_mapping(const Access& access, const MapRequest& request, Range range
   const bool direct = access.binding.rule.via_direct || file.direct;
   const abi::CopyOutcome way = direct ? abi::CopyOutcome::direct : abi::CopyOutcome::buffered;
   writer.append_fact(
-      abi::CopyFact{{}, file.id, wanted, bytes_in_copies(), ticks() - start, way, Reason::none, {}});
+      abi::CopyFact{{}, file.id, wanted - reused, bytes_in_copies(), ticks() - start, way, Reason::none, {}});
+  if (reused > 0)
+    writer.append_fact(abi::CopyFact{{}, file.id, reused, 0, 0, abi::CopyOutcome::reused, Reason::none, {}});
   return Reason::none;
 }
 

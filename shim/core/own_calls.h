@@ -108,6 +108,7 @@ inline constexpr OwnCall kOwnCalls[] = {
     OWN_CALL(probed, io_setup),
     OWN_CALL(probed, io_submit),
     OWN_CALL(probed, io_getevents),
+    OWN_CALL(probed, memfd_create),
 };
 #undef OWN_CALL
 

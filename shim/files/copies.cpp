@@ -1,9 +1,11 @@
 #include "shim/files/copies.h"
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 #include <utility>
 
+#include "shim/abi/kernel.h"
 #include "shim/base/sys.h"
 #include "shim/files/inode_notes.h"
 #include "shim/files/naming.h"
@@ -20,12 +22,18 @@ using abi::Reason;
 struct Copy {
   std::atomic<uint64_t> begin{0};
   std::atomic<uint64_t> end{0};  // 0: the slot is free
-  uint64_t to_reserve = 0;       // added to an address
+  uint64_t to_reserve = 0;       // added to an address; 0 for a kept copy, which has none
   CopySource source;
   abi::VouchedFact* vouched = nullptr;
   uint64_t made = 0;  // at this version
   bool stays_in_parent = false;
+  bool was_unreadable = false;  // or is about to be, by mprotect
 
+  bool is_kept() const { return to_reserve == 0; }
+  bool is_restorable() const { return !is_kept() && !source.is_writable; }
+  uint64_t offset() const { return begin + source.to_offset; }
+  // Where the file's bytes are, free of the program's stores.
+  uint64_t original() const { return begin + source.to_original; }
   uint64_t length() const { return end - begin; }
   uint64_t reserve() const { return begin + to_reserve; }
   bool lies_in(Range range) const { return range.begin <= begin && end <= range.end; }
@@ -34,7 +42,8 @@ struct Copy {
   }
 };
 
-// Each takes up to two of the mappings that the kernel allows the process.
+constexpr uint64_t kHugePage = 2 << 20;
+// Each takes up to three of the mappings that the kernel allows the process.
 constexpr size_t kMostCopies = 4096;
 
 READSHIM_INHERITED std::atomic<Copy*> slots{nullptr};
@@ -75,6 +84,7 @@ Copy* add(Range range, uint64_t to_reserve, const CopySource& source, bool stays
   copy.vouched = nullptr;
   copy.made = version;
   copy.stays_in_parent = stays_in_parent;
+  copy.was_unreadable = false;
   copy.begin = range.begin;
   copy.end = range.end;
   if (index == slots_used) ++slots_used;
@@ -85,6 +95,12 @@ void forget(Copy& copy) {
   held_bytes -= copy.length();
   copy.end = 0;
   while (slots_used > 0 && slots[slots_used - 1].end == 0) --slots_used;
+}
+
+// Unmaps the copy's original, or a kept copy itself, and forgets the copy.
+void discard(Copy& copy) {
+  if (copy.is_kept() || copy.source.to_original != 0) sys::call(SYS_munmap, copy.original(), copy.length());
+  forget(copy);
 }
 
 void vouch(Copy& copy) {
@@ -102,6 +118,7 @@ void split_at(uint64_t address) {
     if (upper == nullptr) return;
     copy.end = address;
     upper->made = copy.made;
+    upper->was_unreadable = copy.was_unreadable;
     upper->vouched = copy.vouched;
     if (copy.vouched != nullptr) rely_once_more(*copy.vouched);
   });
@@ -112,8 +129,8 @@ void split_around(const Change& /*change*/, Range range) {
   split_at(range.end);
 }
 
-bool move_mapping(uint64_t from, uint64_t to, uint64_t length) {
-  return sys::call(SYS_mremap, from, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, to) >= 0;
+bool move_mapping(uint64_t from, uint64_t to, uint64_t length, int flags = 0) {
+  return sys::call(SYS_mremap, from, length, length, MREMAP_MAYMOVE | MREMAP_FIXED | flags, to) >= 0;
 }
 
 // The kernel refuses to move a mapping within a few of the process's limit, so some are kept to give up then.
@@ -153,14 +170,37 @@ void mark_stored_to(uint64_t inode_key, uint64_t birth_ns) {
     noted = InodeNotes::kSeveral;
 }
 
+// Takes the bytes of a copy that is about to be unmapped, in place of those that were kept before. Its
+// addresses stay mapped meanwhile, or the kernel could give them to another thread.
+void keep(const Lock& lock, Copy& copy) {
+  if (copy.source.keeper == nullptr || copy.was_unreadable) return;
+  drop_kept_copy(lock);
+  const uint64_t length = copy.length();
+  uint64_t begin = copy.original();
+  if (std::exchange(copy.source.to_original, 0) == 0) {
+    char* place = sys::map_apart(length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, copy.begin % kHugePage);
+    if (place == nullptr) return;
+    begin = reinterpret_cast<uint64_t>(place);
+    if (!move_mapping(copy.begin, begin, length, MREMAP_DONTUNMAP)) return sys::unmap(place, length);
+  }
+  CopySource source = copy.source;
+  source.file = nullptr;
+  source.reaches_file = false;
+  source.to_offset = copy.offset() - begin;
+  if (add({begin, begin + length}, 0, source, false) != nullptr) {
+    held_bytes += length;
+  } else {
+    sys::call(SYS_munmap, begin, length);
+  }
+}
+
 bool restore(const Lock& lock, Copy& copy, Reason reason) {
   const Range range{copy.begin, copy.end};
-  count_pages(lock, range);
-  if (!move_reserve_back(copy)) {
-    if (reason != Reason::none) return false;
-    sys::call(SYS_munmap, copy.reserve(), copy.length());
-  }
-  if (reason != Reason::none) {
+  if (copy.is_restorable()) count_pages(lock, range);
+  if (!copy.is_restorable() || !move_reserve_back(copy)) {
+    if (copy.is_restorable() && reason != Reason::none) return false;
+    if (!copy.is_kept()) sys::call(SYS_munmap, copy.reserve(), copy.length());
+  } else if (reason != Reason::none) {
     // Once it is out of the table, we would not see it being made writable.
     if (copy.source.reaches_file) mark_stored_to(copy.source.inode_key, copy.source.birth_ns);
     for_each_mapping(lock, range, [&](const Mapping& mapping) {
@@ -173,8 +213,9 @@ bool restore(const Lock& lock, Copy& copy, Reason reason) {
   // The process's own change is shown in time, so it is worth an error only if it breaks the user's word.
   if (reason == Reason::file_written && copy.vouched != nullptr)
     end_reliance(*std::exchange(copy.vouched, nullptr), copy.source.stable);
-  check_file(lock, copy);
-  forget(copy);
+  // A writable copy stays in use, so the last look at its file is left to the launcher.
+  if (!copy.source.is_writable || reason == Reason::none) check_file(lock, copy);
+  discard(copy);
   return true;
 }
 
@@ -204,7 +245,8 @@ void restore_after_interruption() {
     });
   });
   for_each_copy(kAllAddresses, [](Copy& copy) {
-    if (is_mapped(copy.reserve(), copy.length()) && is_mapped(copy.begin, copy.length()))
+    if (copy.is_restorable() && is_mapped(copy.reserve(), copy.length()) &&
+        is_mapped(copy.begin, copy.length()))
       move_mapping(copy.reserve(), copy.begin, copy.length());
     copy.end = 0;
   });
@@ -242,6 +284,48 @@ Reason refusal_of_copies() {
 
 uint64_t bytes_in_copies() { return held_bytes; }
 
+// The Lock keeps the copy in place, and is held for only a few milliseconds at a time.
+Reuse reuse_copies(const CopySource& wanted, uint64_t offset, char* memory, uint64_t length) {
+  constexpr uint64_t kMostAtOnce = 4 * kHugePage;
+  if (slots_used == 0) return {.missing = length};
+  const Lock lock;
+  uint64_t missing = length;
+  for (const Copy& copy : all_slots()) {
+    if (copy.end == 0 || copy.was_unreadable || !copy.source.has_bytes_of(wanted)) continue;
+    if (copy.offset() > offset) missing = std::min(missing, copy.offset() - offset);
+    const uint64_t skipped = offset - copy.offset();
+    if (skipped >= copy.length()) continue;
+    const uint64_t taken = std::min({length, copy.length() - skipped, kMostAtOnce});
+    const auto* from = reinterpret_cast<const char*>(copy.original() + skipped);
+    if (!is_mapped(copy.original() + skipped, taken) || !sys::is_readable(from)) continue;
+    // The child of a signal handler that forked lacks `memory`, and a file in memory may find no room.
+    const long populated = sys::call(SYS_madvise, memory, taken, abi::kMadvPopulateWrite);
+    if ((populated != 0 && populated != -EINVAL) || !is_mapped(reinterpret_cast<uint64_t>(memory), taken))
+      break;
+    std::memcpy(memory, from, taken);
+    // Its pages would count twice in the process's resident memory.
+    if (copy.source.to_original != 0) sys::call(SYS_madvise, from, taken, MADV_DONTNEED);
+    return {.taken = taken};
+  }
+  return {.missing = missing};
+}
+
+bool drop_kept_copy(const Lock& /*lock*/) {
+  const uint64_t before = held_bytes;
+  for_each_copy(kAllAddresses, [](Copy& copy) {
+    if (copy.is_kept()) discard(copy);
+  });
+  return held_bytes < before;
+}
+
+void disown_copies(const Lock& /*lock*/, const Binding& binding) {
+  for_each_copy(kAllAddresses, [&](Copy& copy) {
+    if (copy.source.keeper != &binding) return;
+    copy.source.keeper = nullptr;
+    if (copy.is_kept()) discard(copy);
+  });
+}
+
 bool may_overlap_copy(Range range) {
   if (slots_used == 0 || range.begin >= range.end) return false;
   const uint64_t before = version;
@@ -251,11 +335,11 @@ bool may_overlap_copy(Range range) {
   return overlaps || before % 2 == 1 || version != before;
 }
 
-Range first_copy_in(const Lock& /*lock*/, Range range) {
+Range first_copy_in(const Lock& /*lock*/, Range range, bool only_read_only) {
   Range first{range.end, range.end};
   for_each_copy(range, [&](const Copy& copy) {
     const Range part{std::max(copy.begin.load(), range.begin), std::min(copy.end.load(), range.end)};
-    if (part.begin < first.begin) first = part;
+    if (part.begin < first.begin && !(only_read_only && copy.source.is_writable)) first = part;
   });
   return first;
 }
@@ -269,13 +353,14 @@ void drop_copies_older_than(uint64_t then, Range range) {
   split_around(change, range);
   for_each_copy(range, [&](Copy& copy) {
     if (copy.made > then) return;
+    if (copy.is_kept()) return forget(copy);
     sys::call(SYS_munmap, copy.reserve(), copy.length());
     check_file(lock, copy);
-    forget(copy);
+    discard(copy);
   });
 }
 
-bool restore_mappings(Range range, Reason reason) {
+bool restore_mappings(Range range, Reason reason, bool may_keep) {
   if (!may_overlap_copy(range)) return true;
   const Lock lock;
   bool restored = true;
@@ -283,6 +368,7 @@ bool restore_mappings(Range range, Reason reason) {
   split_around(change, range);
   for_each_copy(range, [&](Copy& copy) {
     const Reason why = copy.lies_in(range) || reason != Reason::none ? reason : Reason::mapping_limit;
+    if (may_keep && why == Reason::none && !copy.is_kept()) keep(lock, copy);
     restored = restore(lock, copy, why) && restored;
     if (why != Reason::none && copy.source.reaches_file) restore_file(lock, copy.source.inode_key, why);
   });
@@ -333,6 +419,7 @@ bool repeat_on_reserves(Range range, long system_call, int argument) {
     for_each_copy(range, [&](Copy& copy) {
       const long result =
           copy.lies_in(range) ? sys::call(system_call, copy.reserve(), copy.length(), argument) : -ENOMEM;
+      if (system_call == SYS_mprotect && argument == PROT_NONE) copy.was_unreadable = true;
       // EINVAL is a hint that this kernel lacks, which the program is about to hear too.
       repeated = repeated && (result == 0 || result == -EINVAL);
       if (result == 0 && system_call == SYS_madvise && (argument == MADV_DONTFORK || argument == MADV_DOFORK))
@@ -361,7 +448,8 @@ READSHIM_IN_CHILD(resume, inherit_copies) {
   if (version % 2 == 1) restore_after_interruption();
   for_each_copy(kAllAddresses, [](Copy& copy) {
     CopySource& source = copy.source;
-    if (copy.stays_in_parent) return forget(copy);
+    source.keeper = nullptr;
+    if (copy.stays_in_parent || copy.is_kept()) return discard(copy);
     if (source.file != nullptr) source.file = inherit_fact(*source.file, source.birth_ns);
     vouch(copy);
   });

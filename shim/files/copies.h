@@ -6,6 +6,14 @@
 // The reserve is never touched. It keeps the file open, with its flock, as the mapping would have. Whenever
 // the program asks for something that a copy cannot give, one mremap puts the reserve in the copy's place,
 // unnoticed by threads that are reading, and the kernel then answers the call itself.
+//
+// That would lose the stores to a private writable mapping, so its copy is made to need no help: it is a
+// private mapping of a file in memory, the *original*, that has the same bytes up to the same end. The kernel
+// gives stores, MADV_DONTNEED, mremap and fork their usual meaning there. Where another copy would be
+// restored, this one only leaves the table.
+//
+// A new copy takes what it can from the others. For that, the last one to be unmapped may be *kept* at a far
+// address, for as long as its descriptor is open. After that, `stable` no longer speaks for its bytes.
 #pragma once
 
 #include "shim/files/mapping_table.h"
@@ -28,10 +36,22 @@ struct CopySource {
   FileStamp stamp;
   bool stable = false;
   bool reaches_file = false;  // a shared mapping of a writable descriptor, so stores and msync would
+  bool is_writable = false;
+  uint32_t writes = 0;  // of InodeNotes
+  // Each is added to an address of the copy. The second is 0 if it has no original.
+  uint64_t to_offset = 0;
+  uint64_t to_original = 0;
+  const Binding* keeper = nullptr;  // of its descriptor, while the copy may be kept
+
+  bool has_bytes_of(const CopySource& other) const {
+    return inode_key == other.inode_key && birth_ns == other.birth_ns && stamp == other.stamp &&
+           writes == other.writes;
+  }
 };
 
-// Puts `memory` in place of `range`, and takes over `reserve`. Unless it returns Reason::none, both are still
-// the caller's. `is_fixed`: the program chose the addresses, so its other threads may be using them already.
+// Puts `memory` in place of `range`, and takes over `reserve` and the original. Unless it returns
+// Reason::none, all are still the caller's. `is_fixed`: the program chose the addresses, so its other threads
+// may be using them already.
 abi::Reason install_copy(const Lock& lock, Range range, char* memory, char* reserve, const CopySource& source,
                          bool is_fixed);
 // A hint may discard pages. So it counts itself here before it looks for copies, and until it is done if it
@@ -42,18 +62,31 @@ abi::Reason refusal_of_copies();
 // The memory that the copies take now.
 uint64_t bytes_in_copies();
 
+// Either some bytes were taken from a copy, or some are in none.
+struct Reuse {
+  uint64_t taken = 0;
+  uint64_t missing = 0;
+};
+// Fills the start of `memory` with the bytes of `wanted` from `offset` on, if a copy has them.
+Reuse reuse_copies(const CopySource& wanted, uint64_t offset, char* memory, uint64_t length);
+// Returns whether there was one.
+bool drop_kept_copy(const Lock& lock);
+// The binding's descriptor is being closed.
+void disown_copies(const Lock& lock, const Binding& binding);
+
 // Lock-free, because allocators pass by here with every anonymous range. May err towards true.
 bool may_overlap_copy(Range range);
 // The lowest part of `range` that is one copy. If there is none, the empty range at its end.
-Range first_copy_in(const Lock& lock, Range range);
+Range first_copy_in(const Lock& lock, Range range, bool only_read_only = false);
 
 // The kernel has just given out `range`. A copy that was listed there before was unmapped past libc.
 uint64_t version_of_copies();
 void drop_copies_older_than(uint64_t then, Range range);
 
 // Puts the real mapping back. Reason::none says that the range is about to be unmapped. False if the process
-// has too many mappings for the kernel to do that.
-bool restore_mappings(Range range, abi::Reason reason);
+// has too many mappings for the kernel to do that. `may_keep`: nothing will read the range before it is
+// unmapped.
+bool restore_mappings(Range range, abi::Reason reason, bool may_keep = false);
 // The same for all, and no copy is made afterwards.
 void restore_mappings_for_good(abi::Reason reason);
 // The process has changed the file, which its mappings must show.

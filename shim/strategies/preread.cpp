@@ -1,6 +1,7 @@
-// The preread strategy: the program's read-only mappings become memory that is filled by reads. This file
+// The preread strategy: the program's mappings become memory that is filled by reads. This file
 // makes the reads. core/copying.h decides, and files/copies.h keeps up the appearance of a mapping.
 #include "shim/base/sys.h"
+#include "shim/files/copies.h"
 #include "shim/files/mounts.h"
 #include "shim/strategies/direct_handle.h"
 #include "shim/trace/trace_file.h"
@@ -33,7 +34,10 @@ class Preread final : public Binding {
   }
 
   void before_posix_lock(const Lock& lock) override { handle_.give_up_number(lock); }
-  void release(const Lock& lock) override { handle_.release(lock); }
+  void release(const Lock& lock) override {
+    handle_.release(lock);
+    disown_copies(lock, *this);
+  }
 
  private:
   DirectHandle handle_;

@@ -163,7 +163,7 @@ Amount copy_memory_of(const Trace& trace) {
     uint64_t loaded = 0;  // a child also holds its parent's copies, in the same pages
     for (const abi::CopyFact& copy : image.copies) {
       held = std::max(held, copy.held);
-      loaded += copy.outcome <= abi::CopyOutcome::direct
+      loaded += copy.outcome <= abi::CopyOutcome::direct || copy.outcome == abi::CopyOutcome::reused
                     ? std::min(copy.bytes, kMaxOffset) + image.header.page_size
                     : 0;
     }
