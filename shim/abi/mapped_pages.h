@@ -50,6 +50,7 @@ void count_before_split(Range range, uint64_t page, Count count) {
 }
 
 constexpr bool is_prefault_hint(int hint) { return hint == kMadvPopulateRead || hint == kMadvPopulateWrite; }
+constexpr bool is_prefetch_hint(int hint) { return hint == kMadvPopulateRead || hint == MADV_WILLNEED; }
 
 // These hints split, drop or replace the file's folios, which takes each folio out of every mapping, whole.
 // See same_folios_in().
@@ -79,6 +80,16 @@ constexpr bool has_prefaulted(int64_t result) {
   return result == 0 || result == -EFAULT || result == -EAGAIN;
 }
 constexpr bool asks_to_populate(int flags) { return (flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE; }
+// MAP_POPULATE does more than fetch pages if the mapping is locked, or if it is private and writable: each
+// page then becomes the process's own at once, and no longer shows what is written to the file.
+constexpr bool only_prefetches(int flags, int protection) {
+  const bool makes_copies = (flags & MAP_TYPE) == MAP_PRIVATE && (protection & PROT_WRITE) != 0;
+  return asks_to_populate(flags) && (flags & MAP_LOCKED) == 0 && !makes_copies;
+}
+// Whether a mapping's last page is that of the file.
+constexpr bool ends_with_file(uint64_t offset, uint64_t length, uint64_t file_size, uint64_t page) {
+  return round_up(offset + length, page) == round_up(file_size, page);
+}
 // Whether mlockall faults in the mappings that `which` names: MCL_CURRENT or MCL_FUTURE.
 constexpr bool mlockall_prefaults(int flags, int which) { return (flags & (which | MCL_ONFAULT)) == which; }
 constexpr uint64_t mmap_detail(int flags, int protection) {

@@ -20,6 +20,7 @@ struct Rule {
   bool nocache = false;
   bool kernel_offset = false;
   bool via_direct = false;
+  bool no_prefetch = false;
   // The user's word for what the shim cannot check.
   bool stable = false;
   bool no_races = false;
@@ -90,6 +91,7 @@ inline constexpr auto kOptions = std::to_array<RuleOption>({
     {.name = "offset", .syntax = RuleOption::word, .field = kField<&Rule::kernel_offset>,
      .help = "keep the file position in the kernel", .words = kOffsetNames, .least = 1,
      .complaint = "unknown offset"},
+    {"no-prefetch", RuleOption::flag, kField<&Rule::no_prefetch>, "drop the program's own prefetching"},
     // The assurances come last; see analyzer/trace/assurances.h.
     {"stable", RuleOption::flag, kField<&Rule::stable>, "nobody changes the program's files while they are open"},
     {"no-races", RuleOption::flag, kField<&Rule::no_races>, "nobody writes or truncates a range while it is being read"},

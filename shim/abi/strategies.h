@@ -33,15 +33,15 @@ struct StrategyTraits {
 // clang-format off
 inline constexpr auto kStrategies = std::to_array<StrategyTraits>({
     {"native", Takes::nothing, Source::own_call, "the program's own call",
-     {"advice", "stable", "no-races", "libc-only"}},
+     {"advice", "no-prefetch", "stable", "no-races", "libc-only"}},
     {"mmap", Takes::reads, Source::mapping, "a copy from a mapping",
-     {"advice", "populate", "window", "min", "offset", "stable", "no-races", "libc-only"}},
+     {"advice", "populate", "window", "min", "offset", "no-prefetch", "stable", "no-races", "libc-only"}},
     {"direct", Takes::reads, Source::device, "O_DIRECT",
-     {"chunk", "depth", "min", "offset", "stable", "no-races", "libc-only"}},
+     {"chunk", "depth", "min", "offset", "no-prefetch", "stable", "no-races", "libc-only"}},
     {"buffered", Takes::reads, Source::page_cache, "the page cache, always",
-     {"advice", "chunk", "nocache", "min", "offset", "stable", "no-races", "libc-only"}},
+     {"advice", "chunk", "nocache", "min", "offset", "no-prefetch", "stable", "no-races", "libc-only"}},
     {"preread", Takes::mappings, Source::page_cache, "reads in place of its mappings",
-     {"via", "min", "stable", "no-races", "libc-only"}, "preread replaces the program's mappings"},
+     {"via", "min", "no-prefetch", "stable", "no-races", "libc-only"}, "preread replaces the program's mappings"},
 });
 // clang-format on
 

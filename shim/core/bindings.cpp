@@ -63,6 +63,7 @@ bool can_swap_in_place(const OpenFile& file, const Binding& current, const Bindi
 
 bool bind(OpenFile& file, int fd, const abi::Rule* rule) {
   if (switchboard != nullptr) start_guard();  // or a later arm could not hold this file's position
+  if (rule != nullptr && rule->no_prefetch && file.kind == abi::FileKind::regular) require_guard(*rule);
   Binding* binding = binding_for(file, rule);
   if (binding != nullptr) publish(file, fd, *binding);
   return binding != nullptr;

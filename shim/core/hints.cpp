@@ -4,6 +4,7 @@
 #include "shim/core/copy_hints.h"
 #include "shim/core/logged_call.h"
 #include "shim/core/mappings.h"
+#include "shim/core/no_prefetch.h"
 #include "shim/core/tracking.h"
 #include "shim/files/eviction.h"
 #include "shim/files/touch.h"
@@ -54,13 +55,23 @@ void set_stays_in_parent(const Lock& lock, Range range, bool stays) {
   });
 }
 
-// Runs give(advice), with the policy's advice for the file, as a logged call.
-long hint_on_descriptor(int fd, LoggedCall& call, FunctionRef<long(Advice)> give) {
-  if (!active()) return give(Advice::unset);
+// Gives the hint for the call's range, as the policy has it, and logs that.
+long hint_on_descriptor(int fd, LoggedCall& call, int hint, RealHint real) {
+  int64_t offset = call.offset;
+  auto length = static_cast<int64_t>(call.length);
+  if (!active()) return real(offset, length, hint);
   const Entry entry;
   const OpenFile* file = find_file(entry, fd);
-  if (file == nullptr) return give(Advice::unset);
-  const long result = call.run([&] { return give(advice_for(*file)); });
+  if (file == nullptr) return real(offset, length, hint);
+  if (const Advice advice = advice_for(*file); advice != Advice::unset && is_pattern_hint(hint)) {
+    call.kind.reason = abi::Reason::overridden;
+    hint = pattern_hint(advice);
+  } else if (hint == POSIX_FADV_WILLNEED && drops_prefetch(*file, offset, length)) {
+    call.kind.reason = abi::Reason::dropped;
+    offset = kPastEveryFile;
+    length = 1;
+  }
+  const long result = call.run([&] { return real(offset, length, hint); });
   call.log(entry, *file);
   return result;
 }
@@ -74,6 +85,8 @@ long handle_madvise(void* address, size_t length, int hint, RealMemoryHint real_
                                                                         : real_on(address, length, given);
   };
   if (!has_file_mappings(range)) return real(hint);
+  if (drop_hint(range, hint, real_on)) return 0;
+  if (hint == abi::kMadvGuardInstall) doubt_readability(range);
   const PrefaultScope scope(abi::is_prefault_hint(hint));
   abi::is_hint_on_folios(hint) ? count_folios(range)
                                : abi::count_before_hint(hint, range, sys::page_size(), count_pages_if_mapped);
@@ -93,16 +106,12 @@ long handle_madvise(void* address, size_t length, int hint, RealMemoryHint real_
 long handle_fadvise(int fd, int64_t offset, int64_t length, int hint, RealHint real) {
   LoggedCall call(abi::Op::fadvise, static_cast<uint64_t>(offset), static_cast<uint64_t>(length));
   call.kind.argument = static_cast<uint8_t>(hint);
-  return hint_on_descriptor(fd, call, [&](Advice advice) {
-    if (advice == Advice::unset || !is_pattern_hint(hint)) return real(hint);
-    call.kind.reason = abi::Reason::overridden;
-    return real(pattern_hint(advice));
-  });
+  return hint_on_descriptor(fd, call, hint, real);
 }
 
-long handle_readahead(int fd, int64_t offset, size_t length, RealCall real) {
+long handle_readahead(int fd, int64_t offset, size_t length, RealHint real) {
   LoggedCall call(abi::Op::readahead, static_cast<uint64_t>(offset), length);
-  return hint_on_descriptor(fd, call, [&](Advice) { return real(); });
+  return hint_on_descriptor(fd, call, POSIX_FADV_WILLNEED, real);
 }
 
 }  // namespace readshim::shim

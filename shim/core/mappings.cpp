@@ -6,6 +6,7 @@
 #include "shim/core/copying.h"
 #include "shim/core/guard.h"
 #include "shim/core/logged_call.h"
+#include "shim/core/no_prefetch.h"
 #include "shim/core/tracking.h"
 #include "shim/files/copies.h"
 #include "shim/files/eviction.h"
@@ -24,6 +25,8 @@ namespace {
 using abi::Advice;
 
 READSHIM_PER_PROCESS(std::atomic<bool>, future_is_locked);
+// Also with MCL_ONFAULT, under which it is MAP_POPULATE that brings a new mapping's pages in to be locked.
+READSHIM_PER_PROCESS(std::atomic<bool>, future_may_be_locked);
 // The kernel prefaults a locked mapping again when it grows, or when it is private and becomes writable.
 READSHIM_PER_PROCESS(std::atomic<bool>, has_locked_memory);
 
@@ -51,7 +54,7 @@ long map_with_room(LoggedCall& call, size_t length, RealCall real) {
 // A count by eviction needs the file out of the page cache, so MAP_POPULATE would fetch it for nothing. That
 // flag reports no errors, and can simply be left out, unless it makes private copies of the pages.
 MapRequest without_vain_prefault(MapRequest request) {
-  const bool makes_copies = !request.is_shared() && (request.protection & PROT_WRITE) != 0;
+  const bool makes_copies = !request.is_shared() && request.is_writable();
   if (settings.touch == abi::TouchMode::exact && abi::asks_to_populate(request.flags) && !makes_copies &&
       !settings.keep_cache && !can_count_exactly() && lacks_fault_watcher())
     request.flags &= ~MAP_POPULATE;
@@ -68,11 +71,14 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
                   .offset = static_cast<uint64_t>(request.offset),
                   .inode_key = file.inode_key,
                   .birth_ns = file.birth_ns,
+                  .prefetch = prefetch_rules_of(file),
                   .advice = advice_for(file),
                   .is_private = !request.is_shared(),
                   .made_private = made_private,
                   .hides_use = copied && settings.touch != abi::TouchMode::exact};
-  if (!settings.logging() && mapping.advice == Advice::unset) return;
+  mapping.is_surely_readable = mapping.prefetch.rule != nullptr && (request.protection & PROT_READ) != 0 &&
+                               refusal_to_keep_state(*mapping.prefetch.rule) == abi::Reason::none;
+  if (!settings.logging() && mapping.advice == Advice::unset && mapping.prefetch.rule == nullptr) return;
   if (mapping.offset + request.length > file.size) refresh_size(file, request.fd);
   mapping.file = self_contained_fact(entry, request.fd, file);
   if (mapping.advice != Advice::unset) {
@@ -116,7 +122,8 @@ long map_and_copy(const Access& access, const MapRequest& request, int flags, Lo
   if (reason != abi::Reason::none) {
     log_refusal(access, request, reason);
     if (may_copy && abi::asks_to_populate(request.flags))
-      sys::call(SYS_madvise, range.begin, range.end - range.begin, abi::kMadvPopulateRead);
+      sys::call(SYS_madvise, range.begin, range.end - range.begin,
+                request.is_writable() ? abi::kMadvPopulateWrite : abi::kMadvPopulateRead);
   }
   call.kind.reason = reason;
   call.duration = ticks() - call.start;
@@ -146,18 +153,6 @@ long without_copies(Range range, abi::Reason reason, RealCall real) {
   return !has_copies(range) || restore_mappings(range, reason) ? real() : sys::to_libc(-ENOMEM);
 }
 
-// For a call that may fault in the pages of `range`.
-long prefault(Range range, RealCall real) {
-  if (!has_file_mappings(range)) return real();
-  const PrefaultScope scope;
-  count_pages(Lock(), range);
-  const uint64_t start = ticks();
-  const long result = real();
-  const Prefault made{range, start, sys::from_libc(result)};
-  settle_prefault(Lock(), made);
-  return result;
-}
-
 void before_split(Range range) {
   if (has_file_mappings(range)) abi::count_before_split(range, sys::page_size(), count_pages_if_mapped);
 }
@@ -185,7 +180,7 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   if (arch::kCanScanCode && (request.protection & PROT_EXEC) != 0) before_new_code();
   const Range replaced =
       (request.flags & MAP_FIXED) != 0 ? pages_at(request.address, request.length) : Range{};
-  if (!restore_mappings(replaced, abi::Reason::none)) return sys::to_libc(-ENOMEM);
+  if (!restore_mappings(replaced, abi::Reason::none, is_only_thread())) return sys::to_libc(-ENOMEM);
   const bool counted = has_file_mappings(replaced) && count_pages(Lock(), replaced);
   const bool anonymous = (request.flags & MAP_ANONYMOUS) != 0;
   LoggedCall call(abi::Op::mmap, static_cast<uint64_t>(request.offset), request.length);
@@ -207,7 +202,9 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   if (file != nullptr && file->kind == abi::FileKind::directory) file = nullptr;
   if (file != nullptr && settings.stacks) call.stack = capture_stack(entry);
   const bool is_data = file != nullptr && file->kind == abi::FileKind::regular;
-  const MapRequest given = is_data ? without_vain_prefault(request) : request;
+  MapRequest given = is_data ? without_vain_prefault(request) : request;
+  const bool drops = is_data && !future_may_be_locked && drops_populate(*file, request);
+  if (drops) given.flags &= ~MAP_POPULATE;
   const bool made_private = file != nullptr && should_make_private(given, *file);
   const int flags = made_private ? (given.flags & ~MAP_TYPE) | MAP_PRIVATE : given.flags;
   Binding* binding = file != nullptr ? &file->current_binding() : nullptr;
@@ -217,15 +214,16 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   const Range range = forget_what_was_there(result);
   if (file == nullptr) return result;
   call.result = std::min<int64_t>(call.result, 0);
+  const bool copied = prereads && call.kind.reason == abi::Reason::none;
+  if (drops && !copied && result != -1) call.kind.reason = abi::Reason::dropped;
   call.log(entry, *file);
-  if (result != -1)
-    track(entry, given, *file, range, made_private, prereads && call.kind.reason == abi::Reason::none, call);
+  if (result != -1) track(entry, given, *file, range, made_private, copied, call);
   return result;
 }
 
 long handle_munmap(void* address, size_t length, RealCall real) {
   const Range range = pages_at(address, length);
-  if (has_copies(range) && !restore_mappings(range, abi::Reason::none)) return sys::to_libc(-ENOMEM);
+  if (has_copies(range) && !restore_mappings(range, abi::Reason::none, true)) return sys::to_libc(-ENOMEM);
   if (!has_file_mappings(range)) return real();
   const LeavingMappings leaving = count_and_take_out(range);
   LoggedCall call(abi::Op::munmap);
@@ -275,6 +273,7 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
   const Range range = pages_at(address, length);
   if (arch::kCanScanCode && (protection & PROT_EXEC) != 0) before_new_code();
   before_split(range);
+  if ((protection & PROT_READ) == 0) doubt_readability(range);
   if (policy_needs.mappings && has_copies(range)) {
     const bool is_ready = (protection & ~PROT_READ) == 0
                               ? repeat_on_reserves(range, SYS_mprotect, protection)
@@ -290,11 +289,12 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
       may_copy = may_copy || (mapping.is_private && has_locked_memory);
     });
   }
-  return refused ? sys::to_libc(-EACCES) : may_copy ? prefault(range, real) : real();
+  return refused ? sys::to_libc(-EACCES) : may_copy ? handle_prefault(range, real) : real();
 }
 
 long handle_pkey_mprotect(void* address, size_t length, int protection, int key, RealCall real) {
   if (key > 0) has_protection_keys = true;
+  doubt_readability(pages_at(address, length));
   return without_copies(pages_at(address, length), abi::Reason::mapping_changed,
                         [&] { return handle_mprotect(address, length, protection, real); });
 }
@@ -306,6 +306,17 @@ long handle_msync(void* address, size_t length, int flags, RealCall real) {
   return is_ready ? real() : sys::to_libc(-ENOMEM);
 }
 
+long handle_prefault(Range range, RealCall real) {
+  if (!has_file_mappings(range)) return real();
+  const PrefaultScope scope;
+  count_pages(Lock(), range);
+  const uint64_t start = ticks();
+  const long result = real();
+  const Prefault made{range, start, sys::from_libc(result)};
+  settle_prefault(Lock(), made);
+  return result;
+}
+
 long handle_split(const void* address, size_t length, RealCall real) {
   before_split(abi::pages_around(reinterpret_cast<uint64_t>(address), length, sys::page_size()));
   return real();
@@ -314,6 +325,7 @@ long handle_split(const void* address, size_t length, RealCall real) {
 long handle_other_change(Range range, RealCall real) {
   // All addresses stand for a range that we do not know.
   range.end == kAllAddresses.end ? count_pages_if_mapped(range) : before_split(range);
+  doubt_readability(range);
   return without_copies(range, abi::Reason::mapping_changed, real);
 }
 
@@ -322,14 +334,16 @@ long handle_mlockall(int flags, RealCall real) {
   drop_views_and_read_ahead(
       abi::Reason::memory_locked);  // they would be locked too, against the program's limit
   restore_mappings(kAllAddresses, abi::Reason::memory_locked);
-  const long result = abi::mlockall_prefaults(flags, MCL_CURRENT) ? prefault(kAllAddresses, real) : real();
+  if ((flags & MCL_FUTURE) != 0) future_may_be_locked = true;
+  const long result =
+      abi::mlockall_prefaults(flags, MCL_CURRENT) ? handle_prefault(kAllAddresses, real) : real();
   if (result == 0) future_is_locked = abi::mlockall_prefaults(flags, MCL_FUTURE);
   has_locked_memory = true;
   return result;
 }
 
 long handle_munlockall(RealCall real) {
-  if (active()) future_is_locked = false;
+  if (active()) future_is_locked = future_may_be_locked = false;
   return real();
 }
 
@@ -338,7 +352,7 @@ long handle_mlock(const void* address, size_t length, unsigned flags, RealCall r
   if (has_file_mappings(range)) has_locked_memory = true;
   if ((flags & MLOCK_ONFAULT) != 0) before_split(range);
   return without_copies(range, abi::Reason::memory_locked,
-                        [&] { return (flags & MLOCK_ONFAULT) != 0 ? real() : prefault(range, real); });
+                        [&] { return (flags & MLOCK_ONFAULT) != 0 ? real() : handle_prefault(range, real); });
 }
 
 void before_limit_is_set(int resource, const rlimit* limit) {

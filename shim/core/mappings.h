@@ -21,9 +21,10 @@ struct MapRequest {
   int64_t offset;
 
   bool is_shared() const { return (flags & MAP_TYPE) != MAP_PRIVATE; }
+  bool is_writable() const { return (protection & PROT_WRITE) != 0; }
 };
 
-// `real` takes the flags, which --touch exact and `preread` may change.
+// `real` takes the flags, which --touch exact, `preread` and `no-prefetch` may change.
 long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real);
 long handle_munmap(void* address, size_t length, RealCall real);
 long handle_mremap(void* address, size_t length, size_t new_length, int flags, void* target, RealCall real);
@@ -34,6 +35,8 @@ long handle_pkey_mprotect(void* address, size_t length, int protection, int key,
 long handle_msync(void* address, size_t length, int flags, RealCall real);
 // A call that keeps the pages of these bytes, but may split a mapping at their ends.
 long handle_split(const void* address, size_t length, RealCall real);
+// A call that may fault in the pages of `range`.
+long handle_prefault(Range range, RealCall real);
 // Rare calls that change a mapping, and that a copy could not stand in for.
 long handle_other_change(Range range, RealCall real);
 

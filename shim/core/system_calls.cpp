@@ -197,10 +197,12 @@ Result memory(const SystemCall& call) {
     case SYS_process_madvise:
       return handle_other_change(kAllAddresses, call);
     case SYS_fadvise64:
-      return handle_fadvise(call.integer(0), call[1], call[2], call.integer(3),
-                            [&](int hint) { return call.with(3, hint)(); });
+      return handle_fadvise(
+          call.integer(0), call[1], call[2], call.integer(3),
+          [&](long from, long size, int hint) { return call.with(1, from).with(2, size).with(3, hint)(); });
     case SYS_readahead:
-      return handle_readahead(call.integer(0), call[1], call.size(2), call);
+      return handle_readahead(call.integer(0), call[1], call.size(2),
+                              [&](long from, long size, int) { return call.with(1, from).with(2, size)(); });
     case SYS_mlock:
     case SYS_mlock2:
       return handle_mlock(address, length, call.number() == SYS_mlock2 ? call.size(2) : 0, call);

@@ -42,9 +42,10 @@ struct Needs {
   bool misaligned_reads = false;  // to be given even those reads that O_DIRECT would refuse
   bool ring = false;      // it keeps reads in flight, so a place for a ring must be found at the start
   bool mappings = false;  // to fill copies of the program's mappings, through read()
+  bool hints = false;     // to drop the program's prefetching; asked for by a rule, and not by its strategy
   bool guard = false;     // it keeps state about its files, and the rule does not say `libc-only`
 
-  bool takes_files() const { return reads || mappings; }
+  bool takes_files() const { return reads || mappings || hints; }
 };
 
 class Binding {

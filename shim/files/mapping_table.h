@@ -11,6 +11,12 @@ namespace readshim::shim {
 using abi::kAllAddresses;
 using abi::Range;
 
+// What decides whether prefetching of a file is dropped; see core/no_prefetch.h.
+struct PrefetchRules {
+  const abi::Rule* rule = nullptr;  // null: never
+  uint32_t matching = 0;            // under a switchboard, one of these is in force instead
+};
+
 struct Mapping {
   Range range = {};
   uint64_t offset = 0;
@@ -18,6 +24,7 @@ struct Mapping {
   abi::MappingFact* fact = nullptr;
   uint64_t inode_key = 0;
   uint64_t birth_ns = 0;
+  PrefetchRules prefetch = {};
   uint32_t id = 0;
   abi::Advice advice = abi::Advice::unset;
   bool exact = false;         // fault-around is off
@@ -26,6 +33,7 @@ struct Mapping {
   bool made_private = false;  // the program asked for a shared mapping of a read-only descriptor
   bool hides_use = false;     // a copy, all of whose pages are present from the start
   bool stays_in_parent = false;
+  bool is_surely_readable = false;  // only under `no-prefetch`
 
   uint32_t file_id() const { return file->id; }
   uint64_t file_size() const { return file->size; }

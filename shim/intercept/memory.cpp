@@ -129,14 +129,17 @@ INTERCEPT(int, posix_madvise, (void* address, size_t length, int hint)) {
 
 INTERCEPT(int, posix_fadvise, (int fd, off_t offset, off_t length, int hint)) {
   fd = hide_own(fd);
-  return with_posix_errors([&](RealHint real) { return handle_fadvise(fd, offset, length, hint, real); },
-                           [&](int given) { return real_posix_fadvise()(fd, offset, length, given); });
+  return with_posix_errors(
+      [&](RealHint real) { return handle_fadvise(fd, offset, length, hint, real); },
+      [&](off_t from, off_t size, int given) { return real_posix_fadvise()(fd, from, size, given); });
 }
 INTERCEPT_ALIAS(posix_fadvise, posix_fadvise64)
 
 INTERCEPT(ssize_t, readahead, (int fd, off_t offset, size_t length)) {
   fd = hide_own(fd);
-  return handle_readahead(fd, offset, length, [&] { return real_readahead()(fd, offset, length); });
+  return handle_readahead(fd, offset, length, [&](off_t from, off_t size, int) {
+    return real_readahead()(fd, from, static_cast<size_t>(size));
+  });
 }
 
 }  // namespace readshim::shim

@@ -35,10 +35,11 @@ READSHIM_PER_PROCESS(Pool<BindingMemory>, bindings);
 
 void find_policy_needs(const abi::Policy& policy) {
   for (const abi::Rule& rule : policy.rules()) {
-    const Needs needs = strategy_of(rule).needs_of(rule);
+    Needs needs = strategy_of(rule).needs_of(rule);
+    needs.hints = rule.no_prefetch;
     if (needs.ring) flight_ring::reserve_place();
     for (const auto need :
-         {&Needs::reads, &Needs::bus_guard, &Needs::locks, &Needs::changes, &Needs::mappings})
+         {&Needs::reads, &Needs::bus_guard, &Needs::locks, &Needs::changes, &Needs::mappings, &Needs::hints})
       policy_needs.*need |= needs.*need;
     policy_needs.guard |= needs.takes_files() && !rule.libc_only;
   }
