@@ -30,14 +30,17 @@ enum Trait : unsigned {
   kTouchedInOrder = 1 << 7,
   kTouchedAtRandom = 1 << 8,
   kWorthCopying = 1 << 9,
-  kTinyReads = 1 << 10,  // of up to 16 KiB
-  kCitedOnly = 1 << 11,  // never holds: the finding that cites the row has the evidence
+  kTinyReads = 1 << 10,   // of up to 16 KiB
+  kCitedOnly = 1 << 11,   // never holds: the finding that cites the row has the evidence
+  kPrefetches = 1 << 12,  // the program asks for a material part of its pages ahead of their use
 };
 
 using enum Idea;
 // clang-format off
 constexpr auto kSuggestions = std::to_array<Suggestion>({
     // idea, use, needs, unless, policy; reason
+    {drop_prefetch, kReads | kMapped, kPrefetches, 0, "native:no-prefetch",
+     "the program's own prefetching may fetch pages that it never uses"},
     {use_cache, kReads, kOwnDirect, 0, "buffered",
      "the program uses O_DIRECT, and the page cache may serve what it reads again"},
     {map_reads, kReads, kAlways, kCold, "mmap",
@@ -105,6 +108,7 @@ unsigned traits_of_files(const Summary& profile, const Group& group, const FileS
          when(group.mean_read() >= 64 * kKiB, kLargeReads) |
          when(group.mean_read() <= 16 * kKiB, kTinyReads) | when(group.own_direct_calls > 0, kOwnDirect) |
          when(std::ranges::any_of(files.files, &FileSummary::has_order_hint), kHinted) |
+         when(group.prefetch_bytes > group.work() / 50, kPrefetches) |
          when(group.mapping_pattern.is_sequential(), kTouchedInOrder) |
          when(group.mapping_pattern.is_random(), kTouchedAtRandom) |
          when(std::ranges::count(worth_copying(profile).files, files.files.at(0)) > 0, kWorthCopying);
@@ -115,14 +119,16 @@ void add_once(std::vector<const Suggestion*>& list, const Suggestion& row) {
   if (std::ranges::none_of(list, is_same)) list.push_back(&row);
 }
 
-// Faults cannot be timed from a trace, so a mapping is weighed by rough rates. From cold, one fault may fetch
-// a whole window of read-ahead.
+// Faults and prefetching cannot be timed from a trace, so they are weighed by rough rates. From cold, one
+// fault may fetch a whole window of read-ahead.
 double seconds_on(const Group& group, const Summary& timed, bool is_cold) {
   constexpr uint64_t kPagesAhead = 128;
   const Group* same = timed.group_named(group.name);
   const uint64_t touched = group.mapping_work();
+  const uint64_t fetched =
+      std::max(std::min(group.mapped_bytes, kPagesAhead * touched), group.prefetch_bytes);
   return (same != nullptr ? *same : group).read_ns / 1e9 +
-         (is_cold ? ratio(std::min(group.mapped_bytes, kPagesAhead * touched), 5e8) : ratio(touched, 2e9));
+         (is_cold ? ratio(fetched, 5e8) : ratio(std::max(touched, group.prefaulted_bytes), 2e9));
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ enum class Idea : uint8_t {
   hint_scanned_mapping,
   hint_scattered_mapping,
   prefetch_mapping,
+  drop_prefetch,
   copy_mapping,
   copy_mapping_directly,
   end_of_list

@@ -43,6 +43,16 @@ bool advice_is_material(const Summary& summary, const Figures& own) {
                       own.read_bytes + own.mapped_bytes, own));
 }
 
+// Under --live, the trace also has what other arms dropped before this one's turn.
+Figures without_prefetch(const Summary& summary) {
+  return FileSet(summary,
+                 [&](const FileSummary& file) {
+                   const abi::Rule* rule = summary.run.policy.match(file);
+                   return rule != nullptr && rule->no_prefetch;
+                 })
+      .sum;
+}
+
 // A strategy can serve a read and still refuse an option, as `direct:chunk` does on a writable descriptor.
 // Then the arm is not the one that was asked for.
 std::optional<Reason> refused_option(const Summary& summary) {
@@ -94,9 +104,20 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
   const bool only_prereads =
       summary.run.policy.replaces_mappings() &&
       std::ranges::none_of(summary.run.policy.rules(), abi::serves_reads, &abi::Rule::strategy);
+  const auto rules = summary.run.policy.rules();
+  const bool only_drops = !advises && std::ranges::none_of(rules, abi::rewrites, &abi::Rule::strategy) &&
+                          std::ranges::any_of(rules, &abi::Rule::no_prefetch);
   if (!summary.scope.unmatched_globs.empty() &&
       own.rewritten_bytes + own.loaded_bytes + fallback_bytes == 0) {
     effect.why_not = "its glob matched no file; check it against `readshim run`";
+  } else if (only_drops && without_prefetch(summary).dropped_prefetch_calls > 0) {
+    effect.why_not = fmt::format("the program prefetches only {} of the files that it takes",
+                                 units::bytes(without_prefetch(summary).dropped_prefetch_bytes));
+  } else if (only_drops) {
+    effect.why_not = without_prefetch(summary).prefetch_bytes > 0
+                         ? "the program's prefetching is of a kind that no-prefetch has to keep, or under "
+                           "--live came before this arm's turn"
+                         : "the shim saw no prefetching that no-prefetch could drop";
   } else if (refusal && (only_prereads || mapping_bytes > work / 2)) {
     blame(*refusal, summary, effect);
   } else if (only_prereads && offered.loaded_bytes == 0) {
@@ -174,6 +195,11 @@ Effect effect_of(const Summary& summary, MappingWork mappings) {
                        : advice_is_material(summary, own) ||
                              is_material(own.changed_bytes + kept_bytes(own), own.changed_calls,
                                          own.read_bytes + mapping_bytes + unseen_work(summary), own);
+  if (const Figures taken = without_prefetch(summary); taken.dropped_prefetch_bytes > 0) {
+    const uint64_t work = std::max(own.read_bytes + mapping_bytes, taken.dropped_prefetch_bytes);
+    effect.applied =
+        effect.applied || is_material(taken.dropped_prefetch_bytes, taken.dropped_prefetch_calls, work, own);
+  }
   if (!effect.applied) explain_why_not(summary, own, mappings.in_all, effect);
   if (summary.run.policy.reads_from(abi::Source::device) || totals.loaded_direct_bytes > 0) {
     if (const std::string why = why_direct_was_buffered(summary); !why.empty()) {

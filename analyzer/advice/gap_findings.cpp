@@ -239,7 +239,9 @@ void reads_left_alone(const Summary& summary, Findings& findings) {
   const Figures taken =
       FileSet(summary, [](const FileSummary& file) { return abi::serves_reads(file.strategy); }).sum;
   if (taken.read_bytes < summary.mapping_work() / 50 && taken.read_bytes + taken.mapped_bytes > 0 &&
-      taken.rewritten_bytes + summary.totals.loaded_bytes + summary.totals.advice_applied == 0) {
+      taken.rewritten_bytes + summary.totals.loaded_bytes + summary.totals.advice_applied +
+              summary.totals.dropped_prefetch_calls ==
+          0) {
     findings.add(Id::fallbacks,
                  "The policy served nothing. It changes read calls, and the program maps its files itself; "
                  "try preread, or native with advice.");

@@ -33,7 +33,9 @@ void mapped_not_touched(const Summary& summary, Findings& findings) {
                wastes ? ", and from cold, read-ahead fetches pages that are never used"
                : group.sum.prefaulted_bytes > 0 ? ", and the program prefaults pages that it never uses"
                                                 : "");
-  if (wastes) offer(findings.back(), summary, wasteful, {hint_scattered_mapping}, kCold);
+  if (wastes) return offer(findings.back(), summary, wasteful, {hint_scattered_mapping}, kCold);
+  if (excess(group.sum.prefetch_bytes, group.sum.dropped_prefetch_bytes) > group.sum.mapped_bytes / 10)
+    offer(findings.back(), summary, group, {drop_prefetch}, kCold);
 }
 
 void advice_against_pattern(const Summary& summary, Findings& findings) {
@@ -92,7 +94,7 @@ void mostly_touched(const Summary& summary, Findings& findings) {
   const FileSet group = worth_copying(summary);
   if (group.files.empty()) return;
   findings.add(Id::mostly_touched,
-               "{} of {} is mapped read-only, and {} of it was {}. From cold, a few large reads into memory "
+               "{} of {} is mapped, and {} of it was {}. From cold, a few large reads into memory "
                "can fetch it sooner than page faults do.",
                bytes(group.sum.mapped_bytes), group.name(), group.sum.mapping_touched_bytes.in_words(bytes),
                std::ranges::any_of(group.files, &FileSummary::prefault_hides_use) ? "touched or prefaulted"

@@ -118,7 +118,8 @@ ReasonWords words_for(abi::Reason reason) {
       return {"written-unseen",
               "the process may write the file through a mapping or a ring, so nothing is read ahead", ""};
     case writable_mapping:
-      return {"writable-mapping", "the program can store to the file's pages through a mapping", ""};
+      return {"writable-mapping",
+              "the program can store to a mapping that no copy can stand in for, such as a shared one", ""};
     case executable_mapping:
       return {"executable-mapping", "the mapping holds code", ""};
     case shared_mapping:
@@ -169,6 +170,8 @@ ReasonWords words_for(abi::Reason reason) {
       return {"locked-beside-ring",
               "the file is locked, and a mapping would keep the lock if an io_uring closed the file",
               "try direct"};
+    case dropped:
+      return {"dropped", "no-prefetch dropped the program's prefetching", ""};
   }
   return {"unknown", "a reason from a later version of readshim", "upgrade readshim"};
 }
@@ -210,6 +213,7 @@ std::string hint_name(abi::CallKind kind) {
       {14, "HUGEPAGE"}, {15, "NOHUGEPAGE"},    {16, "DONTDUMP"},      {17, "DODUMP"},   {20, "COLD"},
       {21, "PAGEOUT"},  {22, "POPULATE_READ"}, {23, "POPULATE_WRITE"}};
   if (kind.op == abi::Op::readahead) return "readahead";
+  if (kind.op == abi::Op::mmap && kind.reason == abi::Reason::dropped) return "MAP_POPULATE";
   if (kind.op == abi::Op::advise && kind.argument < abi::kAdviceNames.size()) {
     return fmt::format("advice={}", abi::kAdviceNames[kind.argument]);
   }

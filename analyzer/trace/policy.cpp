@@ -71,7 +71,7 @@ Assurances Policy::assurances() const {
 
 bool Policy::is_control() const {
   return std::ranges::all_of(rules_, [](const abi::Rule& rule) {
-    return !abi::rewrites(rule.strategy) && rule.advice == abi::Advice::unset;
+    return !abi::rewrites(rule.strategy) && rule.advice == abi::Advice::unset && !rule.no_prefetch;
   });
 }
 

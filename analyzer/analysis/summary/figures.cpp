@@ -40,12 +40,28 @@ abi::Mechanism ReadAheadFigures::mechanism() const {
 }
 
 void Figures::add(const Figures& other) {
-  for (const auto count :
-       {&Figures::read_calls, &Figures::read_bytes, &Figures::rewritten_bytes, &Figures::changed_bytes,
-        &Figures::changed_calls, &Figures::direct_bytes, &Figures::own_direct_calls, &Figures::advice_applied,
-        &Figures::failed_mmaps, &Figures::mapped_bytes, &Figures::prefaulted_bytes, &Figures::copies,
-        &Figures::loaded_bytes, &Figures::loaded_direct_bytes, &Figures::declined_bytes,
-        &Figures::restored_bytes, &Figures::first_touches, &Figures::least_touched_bytes}) {
+  for (const auto count : {&Figures::read_calls,
+                           &Figures::read_bytes,
+                           &Figures::rewritten_bytes,
+                           &Figures::changed_bytes,
+                           &Figures::changed_calls,
+                           &Figures::direct_bytes,
+                           &Figures::own_direct_calls,
+                           &Figures::advice_applied,
+                           &Figures::failed_mmaps,
+                           &Figures::mapped_bytes,
+                           &Figures::prefaulted_bytes,
+                           &Figures::prefetch_bytes,
+                           &Figures::dropped_prefetch_bytes,
+                           &Figures::dropped_prefetch_calls,
+                           &Figures::copies,
+                           &Figures::loaded_bytes,
+                           &Figures::loaded_direct_bytes,
+                           &Figures::reused_bytes,
+                           &Figures::declined_bytes,
+                           &Figures::restored_bytes,
+                           &Figures::first_touches,
+                           &Figures::least_touched_bytes}) {
     this->*count += other.*count;
   }
   pattern.add(other.pattern);

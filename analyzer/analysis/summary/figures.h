@@ -54,6 +54,10 @@ struct Figures {
   uint64_t direct_bytes = 0;      // that went past the page cache
   uint64_t own_direct_calls = 0;  // reads on a descriptor that the program made O_DIRECT
   uint64_t advice_applied = 0;
+  // What the program asked the kernel to prefetch, and the part of that which `no-prefetch` dropped.
+  uint64_t prefetch_bytes = 0;
+  uint64_t dropped_prefetch_bytes = 0;
+  uint64_t dropped_prefetch_calls = 0;
   uint64_t failed_mmaps = 0;
   bool is_timed = true;  // false under ptrace, which leaves the next four empty
   double read_ns = 0;
@@ -83,6 +87,7 @@ struct Figures {
   uint64_t copies = 0;
   uint64_t loaded_bytes = 0;
   uint64_t loaded_direct_bytes = 0;
+  uint64_t reused_bytes = 0;  // taken from earlier copies, and so not loaded again
   uint64_t declined_bytes = 0;
   uint64_t restored_bytes = 0;
   double copy_ns = 0;

@@ -17,6 +17,7 @@ inline constexpr uint32_t kNoGroup = UINT32_MAX;
 struct HintCount {
   uint64_t calls = 0;
   uint64_t overridden = 0;
+  uint64_t dropped = 0;
 };
 
 // Pages that a call faulted in before anything had touched them, and the time that the whole call took.
@@ -39,6 +40,7 @@ struct FileSummary : TracedFile, Figures {
   abi::StrategyId strategy = abi::StrategyId::native;
   // How its logged mmap calls asked for it.
   bool mapped_read_only = false;
+  bool mapped_private_writable = false;  // to its end, as `preread` requires
   bool mapped_otherwise = false;
   bool changed_while_stable = false;  // or while `preread` had a copy of it
   bool has_inexact_mapping = false;   // fault-around may have mapped pages that were not touched

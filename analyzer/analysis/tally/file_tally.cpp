@@ -6,12 +6,26 @@
 
 #include "analyzer/base/machine.h"
 #include "analyzer/trace/names.h"
+#include "shim/abi/mapped_pages.h"
 #include "shim/abi/system_paths.h"
 
 namespace readshim {
 
 using abi::Op;
 using abi::Reason;
+
+namespace {
+
+// Whether `no-prefetch` drops such a call. Its `detail` is needed only for mmap.
+bool is_prefetch(abi::CallKind kind, uint64_t detail = 0) {
+  const auto flags = static_cast<int>(detail >> 8);
+  if (kind.reason == Reason::dropped || kind.op == Op::readahead) return true;
+  if (kind.op == Op::mmap) return abi::only_prefetches(flags, static_cast<int>(detail & 0xff));
+  if (kind.op == Op::fadvise) return kind.argument == POSIX_FADV_WILLNEED;
+  return kind.op == Op::madvise && abi::is_prefetch_hint(kind.argument);
+}
+
+}  // namespace
 
 FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) {
   static_cast<TracedFile&>(file_) = file;
@@ -56,6 +70,7 @@ void FileTally::count(const abi::TallyFact& calls) {
 void FileTally::note_lasting_effects(abi::CallKind kind, uint64_t calls) {
   if ((abi::is_read(kind.op) || kind.op == Op::open) && kind.argument != 0) file_.opened_direct = true;
   if (kind.op == Op::advise || kind.reason == Reason::overridden) file_.advice_applied += calls;
+  if (kind.reason == Reason::dropped) file_.dropped_prefetch_calls += calls;
   if (kind.op == Op::advise && kind.argument < file_.policy_advice.size())
     file_.policy_advice.set(kind.argument);
   if (kind.op == Op::madvise && (kind.argument == MADV_RANDOM || kind.argument == MADV_SEQUENTIAL))
@@ -63,6 +78,7 @@ void FileTally::note_lasting_effects(abi::CallKind kind, uint64_t calls) {
   if (const std::string hint = hint_name(kind); !hint.empty()) {
     file_.hints[hint].calls += calls;
     if (kind.reason == Reason::overridden) file_.hints[hint].overridden += calls;
+    if (kind.reason == Reason::dropped) file_.hints[hint].dropped += calls;
   }
 }
 
@@ -83,7 +99,11 @@ void FileTally::forget_times() {
 void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
   count(tally);
   if (tally.call.op == Op::munmap || tally.call.op == Op::mremap) note_vacancy(0);  // at an unknown time
-  if (!abi::is_read(tally.call.op)) return;
+  if (!abi::is_read(tally.call.op)) {
+    // A tally has no ranges, so it stands for the whole file.
+    if (tally.call.reason != Reason::failed) add_prefetch({.kind = tally.call});
+    return;
+  }
   file_.read_ns += static_cast<double>(tally.ticks) * ns_per_tick;
   const double longest = std::min(static_cast<double>(tally.longest_ticks) * ns_per_tick, 1e18);
   file_.longest_read_ns = std::max(file_.longest_read_ns, static_cast<uint64_t>(longest));
@@ -102,13 +122,33 @@ void FileTally::add(const abi::CopyFact& copy, double ns_per_tick) {
     file_.copy_ns += static_cast<double>(copy.ticks) * ns_per_tick;
     return;
   }
+  if (copy.outcome == abi::CopyOutcome::reused) {
+    file_.reused_bytes += copy.bytes;
+    return;
+  }
   (copy.outcome == abi::CopyOutcome::restored ? file_.restored_bytes : file_.declined_bytes) += copy.bytes;
   ++file_.fallbacks[copy.reason];
   file_.fallback_bytes[copy.reason] += copy.bytes;
 }
 
-void FileTally::add_mmap(uint64_t detail) {
-  ((detail & 0xff) == PROT_READ ? file_.mapped_read_only : file_.mapped_otherwise) = true;
+void FileTally::add_mmap(const abi::Call& call) {
+  const uint64_t protection = call.detail & 0xff;
+  const bool is_private = (call.detail >> 8 & MAP_TYPE) == MAP_PRIVATE;
+  if (protection == (PROT_READ | PROT_WRITE) && is_private && !file_.opened_writable &&
+      abi::ends_with_file(static_cast<uint64_t>(call.offset), call.length, file_.size, page_size())) {
+    file_.mapped_private_writable = true;
+  } else {
+    (protection == PROT_READ ? file_.mapped_read_only : file_.mapped_otherwise) = true;
+  }
+}
+
+// To posix_fadvise and readahead, a length of 0 means the rest of the file.
+void FileTally::add_prefetch(const abi::Call& call) {
+  if (!is_prefetch(call.kind, call.detail) || call.offset < 0) return;
+  const uint64_t rest = excess(file_.size, static_cast<uint64_t>(call.offset));
+  const uint64_t bytes = call.length == 0 ? rest : std::min(call.length, rest);
+  file_.prefetch_bytes += bytes;
+  if (call.kind.reason == Reason::dropped) file_.dropped_prefetch_bytes += bytes;
 }
 
 void FileTally::add_madvise(const abi::Call& call) {

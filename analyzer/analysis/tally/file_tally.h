@@ -82,7 +82,8 @@ class FileTally {
       file_.opened_to_write = true;
       file_.opened_writable |= (call.detail & O_ACCMODE) == O_RDWR;
     }
-    if (call.kind.op == abi::Op::mmap && call.result == 0) add_mmap(call.detail);
+    if (call.kind.op >= abi::Op::mmap && call.result == 0) add_prefetch(call);
+    if (call.kind.op == abi::Op::mmap && call.result == 0) add_mmap(call);
     if (call.kind.op == abi::Op::madvise && call.result == 0) add_madvise(call);
   }
   void note_lasting_effects(abi::CallKind kind, uint64_t calls);
@@ -105,7 +106,8 @@ class FileTally {
     highest_read_ = std::max(highest_read_, last_end_);
     file_.touched.add(offset, last_end_);
   }
-  void add_mmap(uint64_t detail);
+  void add_mmap(const abi::Call& call);
+  void add_prefetch(const abi::Call& call);
   void add_madvise(const abi::Call& call);
   void end_run(abi::CallKind next);
   void count(const abi::TallyFact& calls);

@@ -45,6 +45,7 @@ std::string port_advice(const abi::Rule& rule, bool program_maps_them) {
                 ? fmt::format("; call madvise with MADV_{} on each mapping", advice)
                 : fmt::format("; call posix_fadvise with POSIX_FADV_{} after each open", advice);
   }
+  if (rule.no_prefetch) text += "; leave out MAP_POPULATE, MADV_POPULATE_READ, WILLNEED hints and readahead";
   if (abi::rewrites(rule.strategy) && rule.min_size > 0)
     text += fmt::format("; leave files under {} as they are", bytes(rule.min_size));
   text[0] = static_cast<char>(std::toupper(text[0]));

@@ -37,6 +37,8 @@ std::string touched_in_words(const Figures& figures) {
   if (figures.touched_bytes.value) text += other_ends_in_words(figures);
   if (figures.mapped_bytes > 0) text += "; " + bytes(figures.mapped_bytes) + " mapped";
   if (figures.prefaulted_bytes > 0) text += "; " + bytes(figures.prefaulted_bytes) + " prefaulted";
+  if (figures.dropped_prefetch_calls > 0)
+    text += "; " + count(figures.dropped_prefetch_calls, "prefetch call") + " dropped";
   return text;
 }
 
@@ -284,8 +286,9 @@ Facts file_facts(const FileSummary& file) {
                                   cached(file.resident_at_end),
                                   device ? fmt::format("; about {} from the device", bytes(*device)) : ""));
   const auto hint_in_words = [](const auto& hint) {
-    return fmt::format("{} x{}{}", hint.first, count(hint.second.calls),
-                       hint.second.overridden > 0 ? " (overridden)" : "");
+    return fmt::format("{} x{}{}{}", hint.first, count(hint.second.calls),
+                       hint.second.overridden > 0 ? " (overridden)" : "",
+                       hint.second.dropped > 0 ? " (" + count(hint.second.dropped) + " dropped)" : "");
   };
   facts.add("hints", join(map_to(file.hints, hint_in_words), ", "));
   for (const auto& [reason, calls] : file.fallbacks)

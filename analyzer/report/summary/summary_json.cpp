@@ -147,8 +147,10 @@ void write_array(Output& output, const char* key, const Items& items, Convert co
 
 void write_row(const Summary& summary, const FileSummary& file, RowWriter& row) {
   const auto hint = [](const auto& entry) {
-    return Json{
-        {"hint", entry.first}, {"calls", entry.second.calls}, {"overridden", entry.second.overridden}};
+    return Json{{"hint", entry.first},
+                {"calls", entry.second.calls},
+                {"overridden", entry.second.overridden},
+                {"dropped", entry.second.dropped}};
   };
   row.add("path", valid_utf8(file.path));
   add_figures(row, file, summary);
