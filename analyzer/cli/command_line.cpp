@@ -54,6 +54,9 @@ size_t end_of_options(const po::options_description& description, const Argument
   std::vector<std::string> names{"--help"};
   for (const Option& option : spec.options) names.push_back("--" + option.long_name());
   const std::string name = word.substr(0, word.find('='));
+  for (const auto& [option, reason] : spec.refused) {
+    if (option == name) fail("{} has no option '{}', because {}", spec.name, option, reason);
+  }
   fail("{} has no option '{}'; {}", spec.name, excerpt(name, 100),
        suggest(name, std::vector<std::string_view>(names.begin(), names.end())));
 }

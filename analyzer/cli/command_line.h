@@ -34,6 +34,8 @@ struct CommandSpec {
   bool runs_a_command;  // options end at the first word that is not one
   std::vector<Option> options;
   std::string details;
+  // Options of other commands that a user may well try here, each with the reason why this one lacks it.
+  std::vector<std::pair<std::string, std::string>> refused = {};
 };
 
 class CommandLine {

@@ -20,6 +20,7 @@ Command run_command();
 Command compare_command();
 Command tune_command();
 Command replay_command();
+Command prefetch_command();
 Command report_command();
 Command diff_command();
 Command export_command();

@@ -24,7 +24,7 @@ std::string overview(const std::vector<Command>& commands) {
       "Would this program be faster with mmap, buffered reads or O_DIRECT? Find out without changing "
       "it.\n\nCommands:\n";
   for (const Command& command : commands)
-    text += fmt::format("  {:<9}{}\n", command.spec.name, command.spec.summary);
+    text += fmt::format("  {:<10}{}\n", command.spec.name, command.spec.summary);
   return text +
          "\nExamples:\n  readshim tune --input lookups.sql -- sqlite3 big.db\n  readshim run sha256sum "
          "big.db\n\n"
@@ -32,9 +32,9 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 int dispatch(const Arguments& arguments) {
-  const std::vector<Command> commands{run_command(),    compare_command(), tune_command(),
-                                      replay_command(), report_command(),  diff_command(),
-                                      export_command(), doctor_command()};
+  const std::vector<Command> commands{run_command(),    compare_command(),  tune_command(),
+                                      replay_command(), prefetch_command(), report_command(),
+                                      diff_command(),   export_command(),   doctor_command()};
   if (arguments.empty()) fail("no command given; try `readshim compare -- PROGRAM`, or see readshim --help");
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return print(overview(commands));

@@ -1,77 +1,22 @@
 #include "analyzer/replay/survey.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
+#include "analyzer/trace/inspector.h"
 
 namespace readshim {
 namespace {
 
 using units::ratio;
 
-constexpr std::string_view kChanged = "changed";
-
 struct FileReads {
   uint64_t calls = 0;
   uint64_t bytes = 0;
   uint64_t end = 0;
-};
-
-class Inspector {
- public:
-  Inspector(const Trace& trace, bool takes_changed_files) : takes_changed_files_(takes_changed_files) {
-    for (const RunNotes& run : trace.runs) {
-      for (const FinalState& state : run.files) final_states_[state.path] = &state;
-      end_ns_ =
-          std::max(end_ns_, run.start_realtime_ns + static_cast<uint64_t>(run.usage.wall_seconds * 1e9));
-    }
-    for (const Image& image : trace.images) {
-      end_ns_ = std::max(end_ns_, image.header.start_realtime_ns +
-                                      (image.header.latest.monotonic_ns - image.header.start.monotonic_ns));
-    }
-  }
-
-  // Empty if the file can be replayed. A path from a trace is never opened before its kind is known.
-  std::string_view fault_of(const TracedFile& file, uint64_t read_end) const {
-    if (file.is_replaced) return "replaced";
-    const File handle(file.path, O_PATH);
-    struct stat status {};
-    if (!file.path.starts_with('/') || !handle || fstat(handle.fd(), &status) != 0)
-      return errno == EACCES ? "unreadable" : "missing";
-    const bool is_device = S_ISBLK(status.st_mode) && file.kind == abi::FileKind::block_device;
-    if (!is_device &&
-        (!S_ISREG(status.st_mode) || file_system_of(handle).place == abi::FileSystem::Place::nowhere))
-      return "not an ordinary file";
-    if (access(file.path.c_str(), R_OK) != 0) return "unreadable";
-    if (is_device) return "";
-    const auto size = static_cast<uint64_t>(status.st_size);
-    if (size < read_end) return "shorter than its reads";
-    return !takes_changed_files_ && has_changed(file, status) ? kChanged : "";
-  }
-
- private:
-  bool has_changed(const TracedFile& file, const struct stat& status) const {
-    const auto size = static_cast<uint64_t>(status.st_size);
-    const auto state = final_states_.find(file.path);
-    const bool has_state = state != final_states_.end();
-    // A copy on another machine has times of its own.
-    if (file.host != host_) return has_state ? size != state->second->size : size < file.size;
-    const uint64_t modified_ns = in_ns(status.st_mtim);
-    if (has_state && state->second->modified_ns)
-      return size != state->second->size || modified_ns != state->second->modified_ns;
-    return modified_ns > end_ns_;
-  }
-
-  bool takes_changed_files_;
-  std::string host_ = host_name();
-  std::map<std::string_view, const FinalState*> final_states_;
-  uint64_t end_ns_ = 0;
 };
 
 [[noreturn]] void fail_for_no_reads(const Summary& summary) {
@@ -157,8 +102,8 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, bool takes
     if (reads[i].calls == 0) continue;
     if (!is_system_file(trace.files[i]) || summary.scope.filtered) own_bytes += reads[i].bytes;
     if (const std::string_view fault = inspector.fault_of(trace.files[i], reads[i].end); !fault.empty()) {
-      survey.left_out.push_back(
-          {trace.files[i].path, std::string(fault), reads[i].calls, reads[i].bytes, fault == kChanged});
+      survey.left_out.push_back({trace.files[i].path, std::string(fault), reads[i].calls, reads[i].bytes,
+                                 fault == Inspector::kChanged});
       continue;
     }
     survey.is_replayed[i] = true;

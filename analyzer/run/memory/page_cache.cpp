@@ -1,15 +1,18 @@
 #include "analyzer/run/memory/page_cache.h"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "analyzer/base/machine.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/storage.h"
 #include "analyzer/base/units.h"
 #include "shim/abi/residency.h"
+#include "shim/abi/spare_memory.h"
 
 namespace readshim {
 namespace {
@@ -72,6 +75,24 @@ std::optional<uint64_t> least_resident_bytes(const File& file) {
     pages += *resident;
   }
   return std::min(pages * page_size(), size);
+}
+
+std::optional<uint64_t> resident_bytes(const File& file, const std::vector<abi::Extent>& extents) {
+  if (file_system_of(file).residency == Residency::unknown || !may_see_residency(file)) return std::nullopt;
+  uint64_t bytes = 0;
+  for (const auto [begin, end] : extents) {
+    const auto pages = Mapped(file, begin, end - begin).resident_pages();
+    if (!pages) return std::nullopt;
+    bytes += std::min(*pages * page_size(), end - begin);
+  }
+  return bytes;
+}
+
+uint64_t spare_memory() {
+  const auto read = [](std::string_view root, std::string_view group, std::string_view name) {
+    return std::istringstream(read_text(fmt::format("{}{}/{}", root, group, name)).value_or(""));
+  };
+  return abi::spare_memory(read, kSystemCall);
 }
 
 void warm(const File& file, const std::vector<abi::Extent>& extents) {

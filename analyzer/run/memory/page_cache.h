@@ -13,6 +13,10 @@ namespace readshim {
 std::optional<uint64_t> resident_bytes(const File& file);
 // Also on FUSE and the like, where the file system may have more of the file in a cache of its own.
 std::optional<uint64_t> least_resident_bytes(const File& file);
+// Of these extents, which must start at pages.
+std::optional<uint64_t> resident_bytes(const File& file, const std::vector<abi::Extent>& extents);
+// How much the page cache can hold for this process; see shim/abi/spare_memory.h.
+uint64_t spare_memory();
 
 void warm(const File& file, const std::vector<abi::Extent>& extents);
 // Leaves pages that some process has mapped.

@@ -109,15 +109,7 @@ class Keeper {
   Usage usage_of_the_reaped() {
     rusage used{};
     getrusage(RUSAGE_CHILDREN, &used);
-    const auto seconds = [](timeval time) {
-      return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
-    };
-    Usage usage;
-    usage.user_seconds = seconds(used.ru_utime);
-    usage.system_seconds = seconds(used.ru_stime);
-    usage.minor_faults = static_cast<uint64_t>(used.ru_minflt);
-    usage.major_faults = static_cast<uint64_t>(used.ru_majflt);
-    usage.device_bytes = static_cast<uint64_t>(used.ru_inblock) * 512;
+    Usage usage = usage_of(used);
     // The peak covers the moment between fork and exec, when the memory was ours.
     const uint64_t peak = static_cast<uint64_t>(used.ru_maxrss) * 1024;
     if (peak > own_memory_) usage.peak_memory_bytes = peak;
@@ -144,6 +136,19 @@ class Keeper {
 };
 
 }  // namespace
+
+Usage usage_of(const rusage& used) {
+  const auto seconds = [](timeval time) {
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+  };
+  Usage usage;
+  usage.user_seconds = seconds(used.ru_utime);
+  usage.system_seconds = seconds(used.ru_stime);
+  usage.minor_faults = static_cast<uint64_t>(used.ru_minflt);
+  usage.major_faults = static_cast<uint64_t>(used.ru_majflt);
+  usage.device_bytes = static_cast<uint64_t>(used.ru_inblock) * 512;
+  return usage;
+}
 
 ReapedUsage::ReapedUsage() {
   void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -8,6 +8,8 @@
 // cover a server that detached, and the processes below it are exactly those that this one command started.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <array>
 #include <atomic>
 #include <functional>
@@ -37,6 +39,9 @@ struct KeeperEvent {
   uint64_t monotonic_ns = 0;
   uint64_t realtime_ns = 0;
 };
+
+// Its times, faults and device bytes.
+Usage usage_of(const rusage& used);
 
 // The usage of all that have ended so far, in memory that the keeper shares with readshim.
 class ReapedUsage {
