@@ -116,6 +116,8 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(needs_no_races, "needs-no-races", warning, comparison, never) \
   ROW(needs_libc_only, "needs-libc-only", warning, comparison, never) \
   ROW(search_cut, "search-cut", info, comparison, never) \
+  ROW(not_cached, "not-cached", warning, comparison, never) \
+  ROW(unforeseen_reads, "unforeseen-reads", warning, comparison, never) \
   ROW(left_out, "left-out", warning, comparison, never) \
   ROW(unseen_reads, "unseen-reads", warning, comparison, never) \
   ROW(queued_reads, "queued-reads", warning, comparison, never) \

@@ -95,6 +95,17 @@ void make_live(const CommandLine& line, Plan& plan) {
   require_switchable(plan);
 }
 
+void add_prefetch_arm(const CommandLine& line, Plan& plan) {
+  if (line.has("live")) {
+    fail(
+        "--live cannot take --prefetch, since what is loaded in one slice stays cached for the other arms; "
+        "leave "
+        "out --live, and the server is restarted for each run");
+  }
+  if (!line.has("cache")) plan.conditions.cache = CacheState::cold;
+  plan.arms.emplace_back(ArmPlan::Kind::prefetch, "prefetch");
+}
+
 // In a sweep of a condition, this is the plan for one `value` of it.
 Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const std::string& value = "") {
   constexpr size_t kMostArms = 64;
@@ -126,6 +137,7 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
     plan.arms.emplace_back(ArmPlan::Kind::command, command);
   }
   check_arms();
+  if (line.has("prefetch")) add_prefetch_arm(line, plan);
   read_command_options(line, plan);
   if (line.has("slice") && !line.has("live")) fail("--slice is for a live comparison; add --live");
   if (line.has("live")) make_live(line, plan);
@@ -177,6 +189,9 @@ Command compare_command() {
              {},
              true},
             {"vs", "CMD", "an arm that is another shell command, with no shim; repeat it", {}, true},
+            {"prefetch", nullptr,
+             "an arm whose pages are loaded ahead of it: the most that a port to asynchronous reads could "
+             "gain (makes cold the default of --cache)"},
             {"sweep",
              "NAME=V1,V2",
              "one arm for each value of {NAME} in a policy, or one comparison in --memory, --cache or "
@@ -191,6 +206,7 @@ arm could be applied. A TIME is a number with ms, s or m. `readshim run --help` 
 Examples:
   readshim compare --input lookups.sql -- sqlite3 big.db
   readshim compare --cache cold --io mmap --io mmap:advice=random -- ./search
+  readshim compare --prefetch --input lookups.sql -- sqlite3 big.db
   readshim compare --sweep c=4K,64K,1M --io 'direct:chunk={c}' -- dd if=big.db of=/dev/null bs=4k
   readshim compare --sweep m=64M,256M,1G --memory {m} --io mmap -- ./search
   readshim compare --device iops=3000,bandwidth=125M --io native:advice=random -- ./loader

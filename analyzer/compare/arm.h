@@ -50,7 +50,9 @@ struct Arm : ArmPlan {
   double work_share = 1;  // for one with the verdict less_work: of what its score would take
   Verdict verdict = Verdict::inconclusive;
 
-  bool is_applied() const { return !policy || is_control() || !profile || profile->effect.applied; }
+  bool is_applied() const {
+    return (!policy && !is_prefetch()) || is_control() || !profile || profile->effect.applied;
+  }
 
   // Whether its reads are meant to reach the device, however warm the cache is.
   bool bypasses_cache() const;

@@ -8,6 +8,7 @@
 #include "analyzer/base/progress.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/user_commands.h"
+#include "analyzer/ptrace/tracer.h"
 #include "analyzer/run/server/loaded_run.h"
 #include "analyzer/run/tracing/trace_folder.h"
 
@@ -36,6 +37,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   if (group) group->cap_device();
   const bool watches_files = request.profile || (arm.policy && arm.policy->vouches());
   const WorkingSet::Stamps before = watches_files ? files_.stamps() : WorkingSet::Stamps();
+  if (arm.fetches) prefetcher_.emplace(*arm.fetches, group ? &*group : nullptr);
   RunResult result;
   const uint64_t start_ns = realtime_ns();
   Launch launch = launch_for(arm);
@@ -43,6 +45,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   std::optional<MemoryWatch> memory;
   if (request.samples_memory) launch.before_start = [&](pid_t keeper) { memory.emplace(keeper); };
   const Outcome outcome = run_arm(arm, request, std::move(launch), result);
+  finish_prefetch(result);
   if (memory) result.memory = memory->finish();
   if (const auto cap = group ? group->usage() : std::nullopt) check_cap(*cap, result);
   group.reset();
@@ -63,6 +66,12 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   check(plan_, signals_, result);
   result.cost_seconds = cost.seconds();
   return result;
+}
+
+void CommandWorkload::finish_prefetch(RunResult& result) {
+  if (prefetcher_ && !prefetcher_->finish(result.usage) && result.succeeded())
+    result.fail({"ran, but the prefetch beside it was killed or could not start"});
+  prefetcher_.reset();
 }
 
 void CommandWorkload::check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result) {
@@ -110,12 +119,18 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   const TemporaryFolder folder(launch.user, "", group != nullptr && group->caps_memory());
   options.trace_folder = folder.path();
   options.touch = *request.profile;
-  // Only the profile that counts exactly, none of whose times is used.
-  if (options.touch == abi::TouchMode::exact) options.touch_times = TouchTimes::faults;
+  options.via = request.via;
+  // Only the profiles that are slow anyway, none of whose times is used.
+  if (options.touch == abi::TouchMode::exact || options.via == Via::ptrace)
+    options.touch_times = TouchTimes::faults;
   options.max_trace = std::min(256 * units::kMiB, group != nullptr ? group->cap_bytes() / 32 : UINT64_MAX);
   options.may_evict = plan_.conditions.cache == CacheState::cold;
+  std::optional<Tracer> tracer;
+  if (options.via == Via::ptrace)
+    launch.before_exec = [&started = tracer.emplace(options)] { return started.submit_to(); };
   Tracing tracing(options);
   Outcome outcome = execute(launch, request.timeout_seconds, &tracing, result);
+  if (tracer && tracer->has_died(true)) result.fail({"was ended, because its tracer was killed"});
   result.summary = std::make_shared<const Summary>(summarize(load_trace(folder.path())));
   result.findings = find_findings(*result.summary);
   return outcome;
@@ -125,6 +140,7 @@ Launch CommandWorkload::launch_for(const ArmPlan& arm) const { return launch_of(
 
 Outcome CommandWorkload::execute(Launch launch, double timeout_seconds, Tracing* tracing, RunResult& result) {
   launch.timeout_seconds = timeout_seconds;
+  if (prefetcher_) prefetcher_->begin_with(launch);
   // The first run has no time limit, so a server would hang it without a word.
   constexpr double kLongSeconds = 10;
   const Stopwatch running;
@@ -172,6 +188,7 @@ Launch ServerWorkload::launch_for(const ArmPlan& arm) const { return server_of(p
 Outcome ServerWorkload::execute(Launch server, double timeout_seconds, Tracing* tracing, RunResult& result) {
   Launch load = load_of(plan_);
   load.timeout_seconds = timeout_seconds;
+  if (prefetcher_) prefetcher_->begin_with(load);
   try {
     LoadedRun run = run_under_load(std::move(server), load, clients_, signals_, tracing);
     if (run.interrupted_by != 0) throw Interrupted{run.interrupted_by};

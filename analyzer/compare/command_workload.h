@@ -5,6 +5,7 @@
 
 #include "analyzer/compare/working_set.h"
 #include "analyzer/compare/workload.h"
+#include "analyzer/prefetch/prefetcher.h"
 #include "analyzer/run/memory/control_group.h"
 #include "analyzer/run/memory/read_ahead.h"
 #include "analyzer/run/tracing/traced_run.h"
@@ -28,9 +29,11 @@ class CommandWorkload : public Workload {
 
   const Plan& plan_;
   SignalGate signals_{SignalGate::Mode::interrupt};
+  std::optional<Prefetcher> prefetcher_;  // during a run of that arm; `execute` makes it begin with the clock
 
  private:
   Outcome run_arm(const ArmPlan& arm, const RunRequest& request, Launch launch, RunResult& result);
+  void finish_prefetch(RunResult& result);
   void check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result);
   void estimate(RunResult& result) const;
   void check_cap(const CapUsage& cap, RunResult& result);

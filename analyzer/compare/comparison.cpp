@@ -133,6 +133,19 @@ std::string Comparison::uncounted_file() const {
   return "";
 }
 
+const Arm* Comparison::arm_with_unknown_files() const {
+  const auto found = std::ranges::find_if(
+      arms, [](const Arm& arm) { return arm.profile && !arm.profile->why_not_by_ptrace.empty(); });
+  return found != arms.end() ? &*found : nullptr;
+}
+
+Conditions Comparison::actual_conditions() const {
+  Conditions actual = plan.conditions;
+  if (actual.cache == CacheState::cold && cache.files == 0 && arm_with_unknown_files() != nullptr)
+    actual.cache = CacheState::keep;
+  return actual;
+}
+
 std::string Comparison::metric_unit(size_t index) const {
   const std::vector<Sample>& samples = baseline().samples;
   return !samples.empty() && index < samples[0].metrics.size() ? samples[0].metrics[index].unit : "";

@@ -38,6 +38,10 @@ struct Comparison : Standings {
   // One whose file system leaves the arms' device bytes unknown. Empty if there is none.
   std::string uncounted_file() const;
   bool knows_device_bytes() const { return !has_uncounted_processes() && uncounted_file().empty(); }
+  // The first arm with files that neither the shim nor ptrace could find. Null if there is none.
+  const Arm* arm_with_unknown_files() const;
+  // The plan's. But a cache that was to be cold was only kept, if no file was found to evict.
+  Conditions actual_conditions() const;
   // Whether standard output, or that of --check, was held against the untouched program's.
   bool compared_stream() const { return plan.compares_output && !baseline().record.output_differed; }
   bool was_cut_short() const { return interrupted_by != 0 || cut_short_by; }

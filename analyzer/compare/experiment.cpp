@@ -11,7 +11,9 @@
 #include "analyzer/base/text.h"
 #include "analyzer/compare/command_workload.h"
 #include "analyzer/compare/live_workload.h"
+#include "analyzer/compare/prefetch_arm.h"
 #include "analyzer/compare/race.h"
+#include "analyzer/ptrace/tracer.h"
 #include "analyzer/run/process/preload.h"
 #include "analyzer/run/process/standard_input.h"
 
@@ -28,15 +30,23 @@ void require_counted_requests(const Profile& profile, const Device& device) {
   if (!profile.uncounted_file.empty())
     fail(
         "--device cannot be applied to {}, since the kernel does not count what its file system fetches; "
-        "copy "
-        "the program's files to a local disk",
+        "copy the program's files to a local disk",
         printable(profile.uncounted_file));
   if (profile.has_uncounted_processes && device.is_estimated())
     fail(
         "--device cannot estimate a time, since the program ignores SIGCHLD, and the kernel then discards "
-        "what "
-        "its children read");
+        "what its children read");
 }
+
+// The mappings of a program that was not traced are unknown, however little it read. A small helper is let
+// off, unless it is a Go program, which is never a tool of the system.
+bool needs_ptrace(const Coverage& seen) {
+  return !seen.saw(Seen::most) || std::ranges::any_of(seen.untraced, [](const UntracedProgram& untraced) {
+    return !untraced.is_small_helper || untraced.program.kind == ProgramKind::go;
+  });
+}
+
+bool has_policy(const ArmPlan& arm) { return arm.policy.has_value(); }
 
 class Experiment {
  public:
@@ -101,8 +111,9 @@ class Experiment {
       progress_.show(result_.workload.first_step);
       referee_.run_reference(baseline());
       profile_baseline_and_choose_arms();
-      for (Arm& arm : std::span(result_.arms).subspan(1))
-        arm.is_alternative() ? profile_alternative(arm) : profile_arm(arm);
+      for (Arm& arm : std::span(result_.arms).subspan(1)) {
+        if (!arm.is_prefetch()) arm.is_alternative() ? profile_alternative(arm) : profile_arm(arm);
+      }
       tell_of_refusals();
       race.run();
     } catch (const WorkloadEnded& ended) {
@@ -112,13 +123,35 @@ class Experiment {
     return race.seconds_left();
   }
 
+  // A second profile of an arm that has no policy, if the shim has missed reads in the first. It is slow, so
+  // it is made only if the files must be evicted, or an arm can be timed that the shim has no part in.
+  std::optional<RunResult> profile_by_ptrace(Arm& arm, const RunResult& by_shim, std::string& why_not) {
+    const bool is_of_use = plan_.conditions.reaches_device() || !std::ranges::all_of(plan_.arms, has_policy);
+    if (!is_of_use || !result_.workload.is_the_program || !needs_ptrace(by_shim.summary->coverage))
+      return std::nullopt;
+    if (const Probe probe = probe_ptrace(); !probe.works) {
+      why_not = probe.detail;
+      return std::nullopt;
+    }
+    progress_.show("profiling " + printable(arm.io) + " through ptrace");
+    RunResult run = referee_.profile_untouched(arm, abi::TouchMode::bound, Via::ptrace);
+    if (!run.succeeded()) {
+      why_not = "under ptrace the program " + run.failure.what;
+    } else if (!run.summary->coverage.saw(Seen::most)) {
+      why_not = "`readshim run --via ptrace` says what hides them";
+    }
+    return run;
+  }
+
   // Its timed runs have no shim. This one only finds its files, so that their cache state is set too.
   void profile_alternative(Arm& arm) {
     progress_.show("profiling " + printable(arm.io));
     const RunResult run = referee_.profile_untouched(arm, abi::TouchMode::bound);
-    files_.add(*run.summary);
-    const Profile seen = make_profile(run);
     Profile& profile = arm.profile.emplace();
+    const std::optional<RunResult> by_ptrace = profile_by_ptrace(arm, run, profile.why_not_by_ptrace);
+    if (by_ptrace) files_.add(*by_ptrace->summary);
+    files_.add(*run.summary);
+    const Profile seen = make_profile(by_ptrace ? *by_ptrace : run);
     profile.direct_bytes = seen.direct_bytes;
     profile.file_work = seen.file_work;
     profile.uncounted_file = seen.uncounted_file;
@@ -131,8 +164,10 @@ class Experiment {
     progress_.show("profiling");
     const RunResult run = referee_.profile_untouched(baseline(), abi::TouchMode::exact);
     Profile& profile = baseline().profile.emplace(make_profile(run));
-    files_ = WorkingSet(*run.summary);
     if (plan_.conditions.device.has_speed()) require_counted_requests(profile, plan_.conditions.device);
+    const std::optional<RunResult> by_ptrace = profile_by_ptrace(baseline(), run, profile.why_not_by_ptrace);
+    if (by_ptrace) files_.add(*by_ptrace->summary);
+    files_.add(*run.summary);
     Bench bench{run.summary,
                 run.summary,
                 baseline(),
@@ -155,9 +190,36 @@ class Experiment {
       if (result_.workload.score == Score::metric && conditions.reaches_device())
         profile.own_touched_bytes = timed.own_touched_bytes;
     }
+    if (by_ptrace && profile.why_not_by_ptrace.empty()) take_figures_from(*by_ptrace, profile);
+    prepare_prefetch(by_ptrace ? by_ptrace->summary : run.summary);
     if (!hooks_.choose_arms && !plan_.arms.empty()) return;
     for (const ArmPlan& arm : hooks_.choose_arms ? hooks_.choose_arms(bench) : default_arms(plan_, &bench))
       result_.arms.emplace_back(arm);
+  }
+
+  // A policy's profile has only what the shim sees, and is held against the baseline's. So that stays the
+  // shim's too, unless there is no policy.
+  void take_figures_from(const RunResult& by_ptrace, Profile& profile) const {
+    const Profile seen = make_profile(by_ptrace);
+    if (!plan_.arms.empty() && std::ranges::none_of(plan_.arms, has_policy)) {
+      profile = seen;
+      // A benchmark that prints a metric may run for a fixed time, and then did less under ptrace.
+      if (result_.workload.score == Score::metric) profile.work_bytes = {};
+    }
+    profile.own_touched_bytes = seen.own_touched_bytes;
+    profile.uncounted_file = seen.uncounted_file;
+  }
+
+  void prepare_prefetch(std::shared_ptr<const Summary> profile) {
+    const auto arm = std::ranges::find_if(result_.arms, &Arm::is_prefetch);
+    if (arm == result_.arms.end()) return;
+    // ptrace counts all the pages that a fault maps, and a fault maps far fewer where they are not cached.
+    if (profile->run.is_by_ptrace && profile->mapping_work() > 0 &&
+        plan_.conditions.cache == CacheState::cold) {
+      const RunResult from_cold = referee_.profile_untouched(baseline(), abi::TouchMode::bound, Via::ptrace);
+      if (from_cold.succeeded()) profile = from_cold.summary;
+    }
+    prepare_prefetch_arm(*arm, baseline(), *profile, plan_.conditions);
   }
 
   void profile_arm(Arm& arm) {

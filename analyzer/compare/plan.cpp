@@ -1,5 +1,6 @@
 #include "analyzer/compare/plan.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "analyzer/base/error.h"
@@ -16,6 +17,8 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
   };
   append(words, plan.assurances.options());
   append(words, plan.conditions.options());
+  if (plan.conditions.cache == CacheState::warm && std::ranges::count(words, "--prefetch") > 0)
+    add("--cache", "warm");
   if (plan.runs) add("--runs", *plan.runs);
   if (plan.warmup > 0) add("--warmup", plan.warmup);
   if (plan.budget_seconds) add("--budget", *plan.budget_seconds);
@@ -51,6 +54,7 @@ std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms) {
   for (const ArmPlan& arm : arms) {
     if (arm.policy || arm.is_command()) add_option(words, arm.policy ? "--io" : "--vs", arm.io);
     if (arm.read_ahead_bytes) add_option(words, "--read-ahead", arm.io.substr(kReadAheadArm.size()));
+    if (arm.is_prefetch()) words.emplace_back("--prefetch");
   }
   return with_plan(words, plan);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,12 +13,15 @@
 
 namespace readshim {
 
+struct FetchList;
+
 struct ArmPlan {
   enum class Kind : uint8_t {
     baseline,    // the untouched program
     policy,      // the program under the shim
     command,     // `io` is a shell command that takes the program's place, with no shim
     read_ahead,  // the untouched program, with another read-ahead on its files' devices
+    prefetch,    // the untouched program, beside a prefetch of the pages that its profile touched
     zero_copy,   // of a replay: the bytes are used where a mapping has them
   };
 
@@ -31,9 +35,12 @@ struct ArmPlan {
   std::optional<uint64_t> read_ahead_bytes;
   std::string sweep_value;  // empty unless it came from a sweep
   std::string why_tried;    // empty unless the advisor chose it
+  // Of a prefetch arm, once the program has been profiled.
+  std::shared_ptr<const FetchList> fetches;
 
   bool is_baseline() const { return kind == Kind::baseline; }
   bool is_command() const { return kind == Kind::command; }
+  bool is_prefetch() const { return kind == Kind::prefetch; }
   bool is_control() const { return policy && policy->is_control(); }
   // Whether it is something else altogether, which a rewrite can be held against.
   bool is_alternative() const { return kind == Kind::command || kind == Kind::zero_copy; }

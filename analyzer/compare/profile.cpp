@@ -68,6 +68,11 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
   if (run.succeeded() && profile.seen >= Seen::most)
     profile.file_work = {own.read_bytes + first_touched, profile.own_touched_bytes, own.mapping_work(),
                          summary.wall_seconds};
+  if (summary.run.is_by_ptrace) {
+    // A program that runs for a fixed time, or under a load that does, gets far less done under ptrace.
+    profile.file_work.reset();
+    if (own.touched_bytes.may_be_high()) profile.own_touched_bytes = 0;
+  }
   profile.uncounted_file = summary.used.uncounted_file;
   profile.mapped_bytes = totals.mapped_bytes;
   profile.touched_bytes = totals.touched_bytes;

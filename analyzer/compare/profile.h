@@ -44,6 +44,8 @@ struct Profile {
   std::string modified_input;  // the busiest of those that hold its data; empty if there is none
   bool is_client = false;      // it connects to something, and reads next to nothing itself
   Findings findings;
+  // Why ptrace could not find the files that the shim missed. Empty if it did, or was not needed.
+  std::string why_not_by_ptrace;
 
   Amount latency_at(double q) const {
     return latency_ns.count() > 0 ? Amount(latency_ns.quantile(q)) : Amount();

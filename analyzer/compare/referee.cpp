@@ -49,16 +49,18 @@ void note_harm(Arm& arm, const RunResult& run) {
 
 }  // namespace
 
-RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile) {
-  const double by_default = expects_slower_run_ ? INFINITY : 10 + 100 * longest_baseline_seconds_;
+RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile, Via via) {
+  // ptrace alone can make a small read a hundred times slower.
+  const double slowdown = via == Via::ptrace ? 1000 : 100;
+  const double by_default = expects_slower_run_ ? INFINITY : 10 + slowdown * longest_baseline_seconds_;
   // The baseline's profile maps fewer pages than a real run, so its memory is that of its first run.
   const bool samples_memory = arm.is_baseline() ? !reference_digest_ : profile.has_value();
   RunResult result =
-      workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default), samples_memory});
+      workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default), samples_memory, via});
   if (result.memory && result.succeeded()) arm.record.memory = result.memory;
   seconds_spent_ += result.cost_seconds;
-  // Counting pages exactly slows a program down, so such a run is no measure of the baseline.
-  if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact) {
+  // Counting pages exactly slows a program down, as ptrace does, so such a run is no measure of the baseline.
+  if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact && via == Via::preload) {
     longest_baseline_seconds_ = std::max(longest_baseline_seconds_, result.usage.wall_seconds);
     expects_slower_run_ = false;
     seconds_for_a_run_ = result.cost_seconds;
@@ -87,9 +89,9 @@ void Referee::run_reference(Arm& baseline) {
   if (!result.succeeded()) fail_for_baseline(result, result.remedy);
 }
 
-RunResult Referee::profile_untouched(Arm& arm, abi::TouchMode touch) {
-  RunResult result = run_workload(arm, touch);
-  if (result.ending == Ending::failed) result = run_workload(arm, touch);
+RunResult Referee::profile_untouched(Arm& arm, abi::TouchMode touch, Via via) {
+  RunResult result = run_workload(arm, touch, via);
+  if (result.ending == Ending::failed) result = run_workload(arm, touch, via);
   arm.record.differing_files.insert(result.differing_files.begin(), result.differing_files.end());
   return result;
 }

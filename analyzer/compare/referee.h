@@ -23,9 +23,9 @@ class Referee {
   // Repeats a run that fails. The result has not succeeded if the arm was blamed, did harm, or ran out of
   // tries. Throws Error if the untouched program keeps failing.
   RunResult run(Arm& arm, Arm& baseline, std::optional<abi::TouchMode> profile = {});
-  // A logged run of an arm that has no policy. It is under the shim, so a failure is not held against the
-  // arm.
-  RunResult profile_untouched(Arm& arm, abi::TouchMode touch);
+  // A logged run of an arm that has no policy. It is under the shim or ptrace, so a failure is not held
+  // against the arm.
+  RunResult profile_untouched(Arm& arm, abi::TouchMode touch, Via via = Via::preload);
 
   // The next run may take far longer than any before it, as the first from a cold cache does.
   void expect_slower_runs() { expects_slower_run_ = true; }
@@ -35,7 +35,7 @@ class Referee {
   double seconds_for_a_run() const { return seconds_for_a_run_; }
 
  private:
-  RunResult run_workload(Arm& arm, std::optional<abi::TouchMode> profile);
+  RunResult run_workload(Arm& arm, std::optional<abi::TouchMode> profile, Via via = Via::preload);
   RunResult run_and_record(Arm& arm, std::optional<abi::TouchMode> profile = {});
 
   const RaceRules& rules_;

@@ -10,6 +10,7 @@
 #include "analyzer/compare/written_files.h"
 #include "analyzer/metric/metric.h"
 #include "analyzer/run/process/memory_watch.h"
+#include "analyzer/run/process/preload.h"
 #include "analyzer/run/tracing/switchboard.h"
 #include "shim/abi/trace_format.h"
 
@@ -22,6 +23,7 @@ struct RunRequest {
   std::optional<abi::TouchMode> profile = {};
   double timeout_seconds = INFINITY;
   bool samples_memory = false;  // which disturbs its times
+  Via via = Via::preload;       // for a profile
 };
 
 // The figures of one run.

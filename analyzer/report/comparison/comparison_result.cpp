@@ -21,7 +21,7 @@ Quantity median_of(std::vector<Quantity> figures) {
 ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay* replay) {
   const Profile profile = arm.profile.value_or(Profile{});
   ArmResult result{.io = arm.io,
-                   .conditions = comparison.plan.conditions,
+                   .conditions = comparison.actual_conditions(),
                    .verdict = arm.verdict,
                    .reason = arm.verdict == Verdict::not_applied ? profile.effect.why_not : "",
                    .why_tried = arm.why_tried,
@@ -60,7 +60,7 @@ void add_setting(const Comparison& comparison, Result& result) {
   if (service.is_server())
     result.server = {service.load, service.ready, service.warm_load, service.stop, plan.slice_seconds};
   result.assurances = plan.assurances.names();
-  result.conditions = plan.conditions;
+  result.conditions = comparison.actual_conditions();
   result.seed = plan.seed;
   result.sweep = plan.sweep_name;
   const Storage storage = comparison.cache.storage.value_or(Storage{});
@@ -94,11 +94,14 @@ Result common_result(const Comparison& comparison, const Replay* replay) {
                      comparison.compared_stream() && !plan.check.empty()};
   result.was_interrupted = comparison.interrupted_by != 0;
   result.sentence = verdict_in_words(comparison);
+  if (result.conditions != plan.conditions)
+    result.sentence += " This is not a verdict from cold: nothing could be evicted.";
   result.reasons = reasons_for(comparison);
   result.warnings = map_to(find_warnings(comparison), remark_of);
   if (copies_from_a_mapping(comparison)) result.replay_commands = replay_commands_for(plan, {});
   if (const Arm* winner = comparison.winner()) {
     result.winner = winner->io;
+    if (winner->is_prefetch()) result.sentence += meaning_of_prefetch(comparison, *winner);
     if (winner->policy && !winner->is_control() && comparison.workload.is_the_program)
       result.preload_line = preload_line(comparison, *winner->policy);
   }

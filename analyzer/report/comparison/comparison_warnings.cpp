@@ -120,6 +120,16 @@ void warn_of_cache(const Comparison& comparison, Findings& warnings) {
   const auto& [state, cap] =
       std::tie(comparison.plan.conditions.cache, comparison.plan.conditions.memory_bytes);
   if (cap) check_cap_held(*cap, comparison.side_effects.bytes_past_cap, warnings);
+  if (const Arm* arm = comparison.arm_with_unknown_files();
+      arm != nullptr && arm->profile && comparison.plan.conditions.reaches_device()) {
+    warnings.add(
+        Id::not_evicted,
+        "{}, so the runs may have been warm. The shim cannot see the reads of {}, and nor could ptrace: "
+        "{}. Evict the files in --prepare, as `dd if=FILE iflag=nocache count=0` does, and use --cache keep.",
+        cache.files == 0 ? "Nothing could be evicted" : "Some files could not be found and evicted",
+        arm->is_baseline() ? "the program" : arm->label(), arm->profile->why_not_by_ptrace);
+    if (cache.files == 0) return;
+  }
   if (cap && state == CacheState::warm) return;  // under a cap, a warm run is meant to reach the device
   if (cache.bytes > cache.memory_bytes)
     warnings.add(Id::working_set_exceeds_memory,
@@ -262,8 +272,8 @@ void warn_of_load(const Comparison& comparison, Findings& warnings) {
 
 Findings find_warnings(const Comparison& comparison) {
   Findings warnings;
-  for (const auto warn :
-       {warn_of_processes, warn_of_program, warn_of_arms, warn_of_cache, warn_of_device, warn_of_load})
+  for (const auto warn : {warn_of_processes, warn_of_program, warn_of_arms, warn_of_cache, warn_of_device,
+                          warn_of_prefetch, warn_of_load})
     warn(comparison, warnings);
   warnings.put_gravest_first();
   return warnings;

@@ -185,7 +185,8 @@ void hold_against_commands(const Comparison& comparison, std::vector<std::string
       best = &arm;
   }
   for (const Arm& arm : comparison.arms) {
-    if (!arm.is_alternative() || best == nullptr || arm.verdict != Verdict::faster) continue;
+    if ((!arm.is_alternative() && !arm.is_prefetch()) || best == nullptr || arm.verdict != Verdict::faster)
+      continue;
     if (const auto ratio = estimate_speedup(comparison.evidence(*best, arm, comparison.plan), Look::last))
       reasons.push_back(fmt::format("Against {}, {} is {}.", arm.label(), best->label(), in_words(*ratio)));
   }
@@ -268,6 +269,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
   std::vector<std::string> reasons;
   const Arm& baseline = comparison.baseline();
   if (const Arm* winner = comparison.winner()) explain_winner(comparison, *winner, reasons);
+  explain_prefetch(comparison, reasons);
   hold_against_commands(comparison, reasons);
   append(reasons, reasons_about_device(comparison));
   const Service& service = comparison.plan.service;

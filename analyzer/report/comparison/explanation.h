@@ -24,6 +24,12 @@ std::vector<std::string> reasons_about_device(const Comparison& comparison);
 // comparison_warnings.cpp: what a reader must know before trusting it, gravest first.
 Findings find_warnings(const Comparison& comparison);
 
+// prefetch_words.cpp: what the arm of --prefetch did and what its result means, if it was timed.
+void explain_prefetch(const Comparison& comparison, std::vector<std::string>& reasons);
+void warn_of_prefetch(const Comparison& comparison, Findings& warnings);
+// The sentence that follows the verdict if that arm has won.
+std::string meaning_of_prefetch(const Comparison& comparison, const Arm& winner);
+
 // port_advice.cpp: what the program itself would have to do, to get what this rule gives a group of its
 // files.
 std::string port_advice(const abi::Rule& rule, bool program_maps_them);
