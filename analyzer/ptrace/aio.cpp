@@ -30,6 +30,7 @@ bool AioContexts::collect(pid_t thread, uint64_t address, Context& context) {
     next = (next + count) % ring->size;
   }
   context.next_event = ring->tail;
+  context.flights.note_untaken((ring->tail + ring->size - ring->head % ring->size) % ring->size);
   return true;
 }
 
@@ -66,7 +67,8 @@ AtReturn AioContexts::submit(const Syscall& call) {
       const uint64_t length =
           is_vector ? vector_length(call.thread, request->aio_buf, request->aio_nbytes) : request->aio_nbytes;
       if (target->file)
-        read = submit_read(log_, *target, call.as(abi::Op::aio_read, request->aio_offset, length));
+        read = submit_read(log_, *target, call.as(abi::Op::aio_read, request->aio_offset, length),
+                           context.flights.outstanding_reads() + 1);
     }
     context.flights.begin(key, read);
     requests.emplace_back(key, read);
@@ -77,7 +79,7 @@ AtReturn AioContexts::submit(const Syscall& call) {
     for (auto i = static_cast<size_t>(std::max<int64_t>(taken, 0)); i < requests.size(); ++i) {
       const auto& [key, read] = requests[i];
       if (read) log_.withdraw(read.ticket);
-      if (found != contexts_.end()) found->second.flights.end(key);
+      if (found != contexts_.end()) found->second.flights.withdraw(key);
     }
   };
 }

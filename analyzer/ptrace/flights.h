@@ -1,6 +1,7 @@
 // The requests that are in flight in one ring or AIO context, so that a completion finds its read.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <unordered_map>
 
@@ -35,8 +36,9 @@ struct QueuedRead {
   explicit operator bool() const { return log != nullptr; }
 };
 
-// Logs a read of the target, whose result is assumed to be all that the file has there.
-QueuedRead submit_read(CallLog& log, const Target& target, abi::Call call);
+// Logs a read of the target, whose result is assumed to be all that the file has there. `depth` counts
+// it and the reads that are outstanding beside it.
+QueuedRead submit_read(CallLog& log, const Target& target, abi::Call call, uint64_t depth);
 
 class Flights {
  public:
@@ -45,19 +47,29 @@ class Flights {
   void begin(uint64_t key, QueuedRead read);
   // Returns the read that had this key, if that is certain.
   QueuedRead end(uint64_t key);
+  // The kernel did not take the request, so it has no completion.
+  void withdraw(uint64_t key);
+  // The program has yet to take this many of the latest completions.
+  void note_untaken(uint64_t count);
+  // The reads that the program has submitted, and whose completions it has not taken. Tracing slows the
+  // program and not the device, so those that have yet to end would be far fewer than in a real run.
+  uint64_t outstanding_reads() const { return outstanding_reads_; }
   // The log is about to go.
   void abandon(const CallLog& log);
   // After completions were missed.
-  void forget_all() { by_key_.clear(); }
+  void forget_all() { *this = {}; }
   bool empty() const { return by_key_.empty(); }
 
  private:
   struct Flight {
     uint64_t count = 0;
+    uint64_t reads = 0;  // among those
     QueuedRead read = {};
   };
 
   std::unordered_map<uint64_t, Flight> by_key_;
+  std::deque<bool> untaken_;  // whether each of the latest completions is a read's, the oldest first
+  uint64_t outstanding_reads_ = 0;
 };
 
 }  // namespace readshim::outside

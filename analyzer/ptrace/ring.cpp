@@ -150,6 +150,9 @@ void Ring::collect_results(pid_t thread) {
   if (word_at(memory, thread, layout_.cq_off.tail).value_or(*tail) - first > layout_.cq_entries)
     return flights.forget_all();
   end_flights(flights, results);
+  // The program may have taken completions that came after our look.
+  const uint32_t head = word_at(memory, thread, layout_.cq_off.head).value_or(*tail);
+  flights.note_untaken(*tail - head <= layout_.cq_entries ? *tail - head : 0);
 }
 
 AtReturn Ring::enter(const Syscall& call) {
@@ -235,7 +238,8 @@ QueuedRead Ring::follow(const Syscall& call, const Request& request, Targets& ta
   };
   const auto read = [&](const std::optional<Target>& target, uint64_t offset, uint64_t length) -> QueuedRead {
     if (!target) return {};
-    QueuedRead queued = submit_read(log_, *target, call.as(abi::Op::uring_read, offset, length));
+    QueuedRead queued = submit_read(log_, *target, call.as(abi::Op::uring_read, offset, length),
+                                    shared_->flights.outstanding_reads() + 1);
     if (offset == UINT64_MAX) queued.position = position_of(call.thread, *target);
     return queued;
   };

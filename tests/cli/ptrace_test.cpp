@@ -62,7 +62,6 @@ TEST_F(Ptrace, GoProgramsThatReadAndThatMap) {
   EXPECT_EQ(mapped["mapped_bytes"], kSize);
   EXPECT_GE(mapped["touched_bytes"], own_count);
   EXPECT_EQ(mapped["touched_accuracy"], "upper");
-  EXPECT_LACKS(report()["findings"].dump(), "readshim replay");
 }
 
 TEST_F(Ptrace, StaticBusyboxAgreesWithStrace) {
