@@ -121,6 +121,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(left_out, "left-out", warning, comparison, never) \
   ROW(unseen_reads, "unseen-reads", warning, comparison, never) \
   ROW(queued_reads, "queued-reads", warning, comparison, never) \
+  ROW(hidden_touches, "hidden-touches", warning, comparison, never) \
   ROW(mappings_left_out, "mappings-left-out", warning, comparison, never)
 // clang-format on
 

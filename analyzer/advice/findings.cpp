@@ -55,8 +55,8 @@ Findings find_findings(const Summary& summary) {
 
 void offer(Finding& finding, const Summary& summary, const FileSet& files, std::initializer_list<Idea> ideas,
            CacheState cache) {
-  // A replay, which is all that such a trace allows, leaves mappings out.
-  if (summary.run.is_by_ptrace &&
+  // A replay, which is all that such a trace allows, knows a mapping only by its first touches.
+  if (summary.run.is_by_ptrace && files.sum.first_touches == 0 &&
       files.sum.mapping_touched_bytes.value_or(files.sum.mapped_bytes) > files.sum.read_bytes)
     return;
   std::vector<std::string> options = Conditions{cache}.options();

@@ -112,15 +112,21 @@ std::vector<std::string> CommandLine::all(const std::string& name) const {
   return values;
 }
 
-std::optional<uint64_t> CommandLine::count(const std::string& name, uint64_t least, uint64_t most) const {
-  if (!has(name)) return std::nullopt;
-  const std::string given = text(name);
+static uint64_t count_in(const std::string& given, const std::string& name, uint64_t least, uint64_t most) {
   uint64_t value = 0;
   const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), value);
   if (error != std::errc() || end != given.data() + given.size() || value < least || value > most) {
     fail("--{} takes a whole number from {} to {}, not '{}'", name, least, most, excerpt(given, 100));
   }
   return value;
+}
+
+std::optional<uint64_t> CommandLine::count(const std::string& name, uint64_t least, uint64_t most) const {
+  return has(name) ? std::optional(count_in(text(name), name, least, most)) : std::nullopt;
+}
+
+std::vector<uint64_t> CommandLine::counts(const std::string& name, uint64_t least, uint64_t most) const {
+  return map_to(all(name), [&](const std::string& given) { return count_in(given, name, least, most); });
 }
 
 std::optional<double> CommandLine::seconds(const std::string& name) const {

@@ -50,6 +50,7 @@ class CommandLine {
 
   // These throw Error for a value that does not fit.
   std::optional<uint64_t> count(const std::string& name, uint64_t least, uint64_t most) const;
+  std::vector<uint64_t> counts(const std::string& name, uint64_t least, uint64_t most) const;
   // A number with ms, s or m; bare, it is seconds.
   std::optional<double> seconds(const std::string& name) const;
   // The same, but 0 means no limit, and is infinite.

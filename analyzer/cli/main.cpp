@@ -5,7 +5,6 @@
 #include "analyzer/base/text.h"
 #include "analyzer/cli/commands.h"
 #include "analyzer/replay/player.h"
-#include "analyzer/replay/script.h"
 #include "analyzer/run/memory/cgroup_place.h"
 
 namespace readshim {
@@ -41,7 +40,7 @@ int dispatch(const Arguments& arguments) {
   if (name == "--version") return print("readshim " READSHIM_VERSION "\n");
   if (name == "--complete") return print(complete(commands, {arguments.begin() + 1, arguments.end()}));
   if (name == kPlayScript && arguments.size() > 1) {
-    play_script(arguments[1], arguments.back() == kZeroCopy);
+    play_script(arguments[1], Manner::of_words(std::span(arguments).subspan(2)));
     return 0;
   }
   std::vector<std::string_view> names;

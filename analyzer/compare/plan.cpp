@@ -55,6 +55,9 @@ std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms) {
     if (arm.policy || arm.is_command()) add_option(words, arm.policy ? "--io" : "--vs", arm.io);
     if (arm.read_ahead_bytes) add_option(words, "--read-ahead", arm.io.substr(kReadAheadArm.size()));
     if (arm.is_prefetch()) words.emplace_back("--prefetch");
+    // The arms of a replay that have a value are named as their option is.
+    if (arm.kind == ArmPlan::Kind::port && arm.io.find('=') != std::string::npos)
+      words.push_back("--" + arm.io);
   }
   return with_plan(words, plan);
 }

@@ -22,7 +22,7 @@ struct ArmPlan {
     command,     // `io` is a shell command that takes the program's place, with no shim
     read_ahead,  // the untouched program, with another read-ahead on its files' devices
     prefetch,    // the untouched program, beside a prefetch of the pages that its profile touched
-    zero_copy,   // of a replay: the bytes are used where a mapping has them
+    port,        // of a replay: the player gets the same bytes in the way that `io` names, with no shim
   };
 
   ArmPlan() = default;
@@ -43,7 +43,7 @@ struct ArmPlan {
   bool is_prefetch() const { return kind == Kind::prefetch; }
   bool is_control() const { return policy && policy->is_control(); }
   // Whether it is something else altogether, which a rewrite can be held against.
-  bool is_alternative() const { return kind == Kind::command || kind == Kind::zero_copy; }
+  bool is_alternative() const { return kind == Kind::command || kind == Kind::port; }
   // Printable, and short enough for a sentence.
   std::string label() const { return excerpt(io); }
 };

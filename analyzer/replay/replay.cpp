@@ -1,29 +1,67 @@
 #include "analyzer/replay/replay.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "analyzer/analysis/tally/summarize.h"
+#include "analyzer/base/optional_calls.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/command_workload.h"
 #include "analyzer/compare/experiment.h"
 #include "analyzer/replay/player.h"
+#include "analyzer/replay/read_queue.h"
 #include "analyzer/replay/script.h"
 
 namespace readshim {
 namespace {
 
+// Only a warm replay: from cold, or under a cap, a page that was used long ago need not be there any more.
+bool is_warm(const Conditions& conditions) {
+  return conditions.cache == CacheState::warm && !conditions.reaches_device();
+}
+
+// The shim cannot serve the reads of a ring, so under a policy that serves reads, threads keep them in
+// flight. But a fault cannot be queued, and `chunk` keeps reads in flight by itself, for a reader that goes
+// in order.
+Manner::Queue queue_for(const Policy& policy, Manner::Queue usual) {
+  if (policy.reads_from(abi::Source::mapping) ||
+      std::ranges::any_of(policy.rules(), [](const abi::Rule& rule) { return rule.chunk != 0; }))
+    return Manner::Queue::none;
+  return std::ranges::any_of(policy.rules(), abi::serves_reads, &abi::Rule::strategy) ? Manner::Queue::threads
+                                                                                      : usual;
+}
+
+Manner manner_of(const ArmPlan& arm, const Replay& replay, const Conditions& conditions) {
+  Manner manner = arm.kind == ArmPlan::Kind::port ? Manner::of_words({&arm.io, 1}) : Manner();
+  manner.reads_touches = manner.reads_touches || manner.depth > 0;
+  manner.warms = is_warm(conditions);
+  manner.shim_maps = arm.policy && arm.policy->reads_from(abi::Source::mapping);
+  if (manner.maps_reads || (manner.depth == 0 && replay.survey.depth == 0)) return manner;
+  const Manner::Queue usual = replay.has_ring ? Manner::Queue::ring : Manner::Queue::threads;
+  manner.queue = arm.policy ? queue_for(*arm.policy, usual) : usual;
+  return manner;
+}
+
 // Runs the player in the program's place.
 class ReplayWorkload : public CommandWorkload {
  public:
-  ReplayWorkload(const Plan& plan, WorkingSet& files, const Say& say) : CommandWorkload(plan, files, say) {
+  ReplayWorkload(const Plan& plan, WorkingSet& files, const Say& say, const Replay& replay)
+      : CommandWorkload(plan, files, say), replay_(replay) {
     description_.is_the_program = false;
-    description_.baseline = "the reads as recorded";
+    description_.baseline = replay.survey.has_reads() ? "the reads as recorded" : "the touches as recorded";
   }
 
   RunResult run(const ArmPlan& arm, const RunRequest& request) override {
+    manner_ = manner_of(arm, replay_, plan_.conditions);
+    // A profile is there to find the files and count the work. It would not see a ring's reads, and would
+    // take the warming for work.
+    if (request.profile) {
+      manner_.queue = Manner::Queue::none;
+      manner_.warms = false;
+    }
     ArmPlan own = arm;
     // The player makes no use of the bytes, and all its calls go through libc.
     if (arm.policy) own.policy = arm.policy->with(kNoRaces | kLibcOnly);
@@ -33,17 +71,55 @@ class ReplayWorkload : public CommandWorkload {
  private:
   Launch launch_for(const ArmPlan& arm) const override {
     Launch launch = CommandWorkload::launch_for(arm);
-    if (arm.kind == ArmPlan::Kind::zero_copy) launch.command.emplace_back(kZeroCopy);
+    append(launch.command, manner_.words());
     return launch;
   }
 
   // The time that the player gives leaves out its start.
   void score(const Outcome& outcome, RunResult& result) override {
-    const std::optional<double> seconds = seconds_played(outcome.err.text());
-    if (!seconds) return result.fail({"did not give the time of its reads", outcome.err.last_lines()});
-    result.score = result.usage.wall_seconds = *seconds;
+    const std::optional<Usage> usage = usage_of_reads(result.usage, outcome.err.text());
+    if (!usage) return result.fail({"did not give the time of its reads", outcome.err.last_lines()});
+    result.usage = *usage;
+    result.score = usage->wall_seconds;
+    // The kernel's count lacks a ring's reads, and would make the run seem to have done less than its
+    // profile.
+    if (manner_.queue == Manner::Queue::ring) result.usage.read_chars.reset();
   }
+
+  const Replay& replay_;
+  Manner manner_;  // of the run that is being made
 };
+
+// Those that follow the user's own.
+std::vector<ArmPlan> further_arms(const Plan& plan, const Bench& bench, const Survey& survey,
+                                  bool names_arms) {
+  std::vector<ArmPlan> arms = names_arms ? std::vector<ArmPlan>() : default_arms(plan, &bench);
+  std::erase_if(arms, [&](const ArmPlan& arm) {
+    return !survey.has_reads() && abi::serves_reads(arm.policy.value_or(Policy()).rules()[0].strategy);
+  });
+  for (const auto& [io, applies] :
+       {std::pair(kPread, survey.has_touches()), {kZeroCopy, survey.has_reads()}}) {
+    if (applies && std::ranges::count(plan.arms, io, &ArmPlan::io) == 0)
+      arms.emplace_back(ArmPlan::Kind::port, io);
+  }
+  return arms;
+}
+
+void check_arms(const Plan& plan, const Survey& survey) {
+  if (survey.touches == 0 && std::ranges::count(plan.arms, kPread, &ArmPlan::io) > 0)
+    fail(
+        "the arm pread reads the pages that mappings touched, and the replay has none; leave out --io pread");
+  if (survey.read_calls == 0 && std::ranges::count(plan.arms, kZeroCopy, &ArmPlan::io) > 0)
+    fail("the arm zero-copy takes the place of read calls, and the replay has none; try --io pread");
+}
+
+bool ring_works(const Plan& plan, const Survey& survey) {
+  uint64_t depth = survey.depth;
+  for (const ArmPlan& arm : plan.arms)
+    depth = std::max<uint64_t>(depth, Manner::of_words({&arm.io, 1}).depth);
+  return depth > 0 && may_call(std::vector<long>{SYS_io_uring_setup, SYS_io_uring_enter}) &&
+         make_read_ring(static_cast<uint32_t>(depth)) != nullptr;
+}
 
 // It has no name, so that it cannot be left behind; the player opens it through /proc. It may be large, and
 // so is not kept in memory if there is a choice.
@@ -66,6 +142,29 @@ bool reached_device(const Summary& summary) {
 
 }  // namespace
 
+bool Replay::warms_mappings() const {
+  return script.earlier_bytes > 0 && is_warm(comparison.plan.conditions);
+}
+
+std::string Replay::arms_at_another_depth() const {
+  std::array<std::vector<std::string>, 3> by_queue;
+  for (const Arm& arm : comparison.arms) {
+    const Manner manner = manner_of(arm, *this, comparison.plan.conditions);
+    if (!arm.samples.empty() && (manner.queue == Manner::Queue::none || has_ring))
+      by_queue[static_cast<size_t>(manner.queue)].push_back(arm.label());
+  }
+  std::vector<std::string> parts;
+  if (const auto& arms = by_queue[static_cast<size_t>(Manner::Queue::none)]; !arms.empty())
+    parts.push_back(fmt::format("Under {}, each read is waited for.", join(arms, " and ")));
+  if (const auto& arms = by_queue[static_cast<size_t>(Manner::Queue::threads)]; !arms.empty())
+    parts.push_back(fmt::format(
+        "Under {}, threads keep that depth, and cost more for each read than the baseline's io_uring does.",
+        join(arms, " and ")));
+  return join(parts, " ");
+}
+
+ArmPlan depth_arm(uint64_t depth) { return {ArmPlan::Kind::port, fmt::format("{}{}", kDepthIs, depth)}; }
+
 std::optional<double> Replay::saved_seconds(const Arm& arm) const {
   const auto before = comparison.baseline().spread(&Sample::score);
   const auto after = arm.spread(&Sample::score);
@@ -86,6 +185,7 @@ std::string Replay::why_no_prediction() const {
   const Conditions& conditions = comparison.plan.conditions;
   const auto has_stacks = [](const Image& image) { return !image.stacks.empty(); };
   if (summary.run.is_by_ptrace) return "ptrace slowed the traced run";
+  if (survey.has_touches()) return "a trace has only the first touch of each mapped page";
   if (!summary.run.policy.is_control()) return "the traced run was itself under a policy";
   if (summary.run.touch == abi::TouchMode::exact && summary.totals.mapped_bytes > 0)
     return "--touch exact slowed the traced run";
@@ -117,20 +217,22 @@ std::string Replay::why_no_prediction() const {
 Replay run_replay(Trace trace, const ReplayRequest& request, Plan plan) {
   const Selection& selection = request.selection;
   Replay replay{summarize(std::move(trace), selection)};
-  replay.survey = survey_trace(replay.summary, selection.filter, request.takes_changed_files);
   const File script = make_script();
-  replay.workers = write_script(replay.summary, selection.filter, replay.survey, script);
+  {
+    const std::vector<Touch> touches = list_touches(replay.summary);
+    replay.survey = survey_trace(replay.summary, selection.filter, touches, request.takes_changed_files);
+    check_arms(plan, replay.survey);
+    replay.script = write_script(replay.summary, selection.filter, touches, replay.survey, script);
+  }
+  replay.has_ring = ring_works(plan, replay.survey);
   plan.command = {std::filesystem::read_symlink("/proc/self/exe"), kPlayScript,
                   fmt::format("/proc/{}/fd/{}", getpid(), script.fd())};
   replay.comparison = run_experiment(
       plan,
-      {[&](WorkingSet& files, const Say& say) { return std::make_unique<ReplayWorkload>(plan, files, say); },
-       [&](const Bench& bench) {
-         std::vector<ArmPlan> arms =
-             !request.names_arms ? default_arms(plan, &bench) : std::vector<ArmPlan>();
-         arms.emplace_back(ArmPlan::Kind::zero_copy, kZeroCopy);
-         return arms;
-       }});
+      {[&](WorkingSet& files, const Say& say) {
+         return std::make_unique<ReplayWorkload>(plan, files, say, replay);
+       },
+       [&](const Bench& bench) { return further_arms(plan, bench, replay.survey, request.names_arms); }});
   return replay;
 }
 

@@ -9,9 +9,14 @@ namespace readshim {
 struct Replay {
   Summary summary;  // of the trace
   Survey survey = {};
-  size_t workers = 0;
+  ScriptFacts script = {};
+  bool has_ring = false;  // otherwise threads keep the reads in flight
   Comparison comparison = {};
 
+  // Whether pages that were used before the window are mapped before the clock starts.
+  bool warms_mappings() const;
+  // Of the timed arms that do not keep the recorded depth as the baseline does, with their ways.
+  std::string arms_at_another_depth() const;
   // Against the reads as recorded. Negative for an arm that took longer.
   std::optional<double> saved_seconds(const Arm& arm) const;
   // Of the whole program, if its time were that much shorter.
@@ -25,6 +30,9 @@ struct ReplayRequest {
   bool takes_changed_files = false;
   bool names_arms = false;  // otherwise they are chosen by the reads
 };
+
+// The arm that keeps this many reads in flight.
+ArmPlan depth_arm(uint64_t depth);
 
 // The plan has no command. Throws Error.
 Replay run_replay(Trace trace, const ReplayRequest& request, Plan plan);

@@ -85,6 +85,7 @@ struct Replayed : Survey {
   std::string trace;
   std::optional<double> traced_seconds;
   uint64_t threads = 0;
+  uint64_t warmed_bytes = 0;
 };
 
 struct Result : Conclusion {

@@ -19,6 +19,18 @@ std::string cache_text(const Result& result) {
   return text;
 }
 
+std::string replayed_text(const Replayed& replayed) {
+  std::vector<std::string> parts;
+  if (replayed.read_calls > 0 || replayed.touches == 0)
+    parts.push_back(
+        fmt::format("{} in {}", bytes(replayed.read_bytes), units::count(replayed.read_calls, "read")));
+  if (replayed.touches > 0) parts.push_back(bytes(replayed.touched_bytes) + " in first touches");
+  return fmt::format("{} of {}, by {}{}, from {}", join(parts, " and "), units::count(replayed.files, "file"),
+                     units::count(replayed.threads, "thread"),
+                     replayed.depth > 1 ? fmt::format(" at a depth of up to {}", replayed.depth) : "",
+                     printable(replayed.trace));
+}
+
 Facts setting_of(const Result& result) {
   Facts facts;
   facts.add("made",
@@ -35,12 +47,7 @@ Facts setting_of(const Result& result) {
                    : device.is_estimated()
                        ? "; times there are estimated, and all other figures are from this machine's disk"
                        : ""));
-  if (const std::optional<Replayed>& replayed = result.replayed) {
-    facts.add("replayed",
-              fmt::format("{} in {} of {}, by {}, from {}", bytes(replayed->read_bytes),
-                          units::count(replayed->read_calls, "read"), units::count(replayed->files, "file"),
-                          units::count(replayed->threads, "thread"), printable(replayed->trace)));
-  }
+  if (result.replayed) facts.add("replayed", replayed_text(*result.replayed));
   const Result::Server server = result.server.value_or(Result::Server{});
   facts.add("user", printable(result.user));
   facts.add("load", printable(server.load));
