@@ -89,17 +89,17 @@ TEST_F(Replay, LeavesOutAndNamesWhatIsMissingChangedOrNoFile) {
 
 TEST_F(Replay, WarnsOfMappingsAndOfReadsThatTheTraceLacks) {
   make_data("mapped", 4 << 20);
-  ok("readshim run -q sh -c 'cksum hot; use_file mapped map scan'");
+  ok("readshim run -q --touch-times off sh -c 'cksum hot; use_file mapped map scan'");
   EXPECT_CONTAINS(message_of(replayed("--io zero-copy")["warnings"], "mappings-left-out"), "up to 4 MiB");
   ok("readshim run -q sh -c 'dd if=hot of=/dev/null bs=4k count=100; static_program'");
   EXPECT_CONTAINS(message_of(replayed("--io zero-copy")["warnings"], "unseen-reads"), "see its report");
 }
 
-TEST_F(Replay, WarnsThatItWaitsForReadsThatTheProgramQueued) {
-  REQUIRE_FEATURE("ptrace");
-  REQUIRE_FEATURE("depth by AIO");
-  ok("readshim run -q --via ptrace aio_reads");
-  EXPECT_CONTAINS(message_of(replayed("--io zero-copy")["warnings"], "queued-reads"), "submitted 600 reads");
+TEST_F(Replay, RefusesArmsThatMakeNoSense) {
+  for (const std::string depth : {"0", "1025", "many"})
+    expect_refusal("readshim replay --depth 2 --depth " + depth, "from 1 to 1024");
+  expect_refusal("readshim replay --io depth=4", "--depth N");
+  expect_refusal("readshim replay --io pread", "the replay has none");
 }
 
 TEST_F(Replay, RefusesWhenMuchIsLeftOut) {
@@ -114,8 +114,8 @@ TEST_F(Replay, RefusesATraceWithNoReadsToRepeat) {
   expect_refusal("readshim replay --path '*.none'", "no read");
   ok("readshim run -q --log counts numbered_files read d 10 2 hot 3000");
   expect_refusal("readshim replay", "--log calls");
-  ok("readshim run -q use_file hot map scan");
-  expect_refusal("readshim replay", "mappings");
+  ok("readshim run -q --touch-times off use_file hot map scan");
+  expect_refusal("readshim replay", "no first touches");
   ok(R"sh(readshim run -q python3 -c 'import shutil; shutil.copyfile("hot", "copy")')sh");
   expect_refusal("readshim replay --path hot", "the kernel copy");
   ok("readshim run -q static_program");

@@ -1,4 +1,5 @@
-// barred ptrace|seccomp|fatally COMMAND...: runs a command where that call is refused, or where ptrace kills.
+// barred ptrace|seccomp|io_uring|fatally COMMAND...: runs a command where that call is refused, or where
+// ptrace kills.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -11,10 +12,12 @@
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   const std::string_view what = argv[1];
+  const unsigned call = what == "seccomp"    ? SYS_seccomp
+                        : what == "io_uring" ? SYS_io_uring_setup
+                                             : SYS_ptrace;
   sock_filter steps[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<unsigned>(what == "seccomp" ? SYS_seccomp : SYS_ptrace),
-               0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, what == "fatally" ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const sock_fprog filter{4, steps};
