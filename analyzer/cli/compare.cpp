@@ -99,8 +99,7 @@ void add_prefetch_arm(const CommandLine& line, Plan& plan) {
   if (line.has("live")) {
     fail(
         "--live cannot take --prefetch, since what is loaded in one slice stays cached for the other arms; "
-        "leave "
-        "out --live, and the server is restarted for each run");
+        "leave out --live, and the server is restarted for each run");
   }
   if (!line.has("cache")) plan.conditions.cache = CacheState::cold;
   plan.arms.emplace_back(ArmPlan::Kind::prefetch, "prefetch");

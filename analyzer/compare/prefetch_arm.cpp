@@ -29,7 +29,8 @@ void prepare_prefetch_arm(Arm& arm, const Arm& baseline, const Summary& profile,
   own.latency_ns = {};
   own.read_seconds.clear();
   own.findings.clear();
-  own.effect = {.rewritten_share = 0};
+  own.effect = {};
+  own.effect.rewritten_share = 0;
   if (conditions.cache == CacheState::warm && !conditions.memory_bytes) {
     own.effect.why_not = "on a warm cache there is nothing to prefetch; use --cache cold";
     return;

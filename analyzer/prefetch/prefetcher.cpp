@@ -26,7 +26,7 @@ bool is_asked_to_end() {
 
 // The command's process sends its byte before its clock starts, and a prefetch that began then would have a
 // head start. So that process also locks its end of the socket, and loses the lock when exec closes it.
-void become_prefetcher(const FetchList& list, const MemoryGroup* group, const File& own_end,
+void become_prefetcher(const FetchList& list, const ControlGroup* group, const File& own_end,
                        const File& other_end) {
   prctl(PR_SET_NAME, "readshim-fetch");
   if (group != nullptr && write(group->entrance(), "0", 1) != 1) return;
@@ -38,7 +38,7 @@ void become_prefetcher(const FetchList& list, const MemoryGroup* group, const Fi
 
 }  // namespace
 
-Prefetcher::Prefetcher(const FetchList& list, const MemoryGroup* group) {
+Prefetcher::Prefetcher(const FetchList& list, const ControlGroup* group) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     fail("cannot make a socket: {}; raise ulimit -n", describe_errno());

@@ -15,7 +15,7 @@ class Prefetcher {
  public:
   // Starts the process, which joins the group if there is one, and then waits. Call it under a SignalGate,
   // while there is only one thread. Throws Error.
-  Prefetcher(const FetchList& list, const MemoryGroup* group);
+  Prefetcher(const FetchList& list, const ControlGroup* group);
   ~Prefetcher();
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;

@@ -108,7 +108,7 @@ void choose_how(Device& device, bool with_memory) {
 CgroupPlace find_cgroup_place(const Limits& limits) {
   const std::string kinds = join(limits.controllers(), " and ");
   const std::optional<fs::path> current = own_group();
-  if (!current || !lists_memory(tree() / "cgroup.controllers")) {
+  if (!current || !lists(tree() / "cgroup.controllers", limits)) {
     return refusal(
         fmt::format("{} is no cgroup v2 tree with the {} controller; boot with "
                     "systemd.unified_cgroup_hierarchy=1, or use a virtual machine",
