@@ -123,6 +123,10 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   if (plan.higher_is_better && plan.metrics.empty() && !line.has("live"))
     fail("--higher-is-better describes a metric; add --metric REGEX");
   plan.min_speedup = gate_of(line);
+  if (plan.min_speedup && !line.has("input") && StandardInput::has_waiting_data())
+    fail(
+        "standard input is a pipe with data that no run would get, so the gate might judge runs that did "
+        "nothing; save it to a file and give --input, or add </dev/null");
   for (size_t i = 0; i < kAssurances.size(); ++i) {
     if (line.has(std::string(kAssurances[i].name))) plan.assurances |= Assurances::only(i);
   }

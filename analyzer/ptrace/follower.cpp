@@ -145,7 +145,8 @@ void Follower::on_status(pid_t id, int status) {
       return resume(id);
     case PTRACE_EVENT_EXIT:
       end_call(id, thread);
-      if (thread.process) thread.process->thread_is_ending(id, WIFSIGNALED(static_cast<int>(message_of(id))));
+      if (const auto status = static_cast<int>(message_of(id)); thread.process)
+        thread.process->thread_is_ending(id, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
       return resume(id);
     case PTRACE_EVENT_STOP:
       // SIGCONT stops each traced thread once, which interrupts its wait.

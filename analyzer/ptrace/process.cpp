@@ -41,9 +41,10 @@ abi::Usage Process::usage(pid_t thread) const {
 
 // When another thread ends the process, the kernel may let this one go without a stop. So the first thread
 // that learns of the end takes the final counts, and the last thread takes them again.
-void Process::thread_is_ending(pid_t thread, bool is_killed) {
+void Process::thread_is_ending(pid_t thread, int signal) {
   if (!running_.contains(thread)) return;
-  if (!has_other_threads() || (is_killed && !had_last_look_)) take_last_look(thread);
+  if (!has_other_threads() || (signal != 0 && !had_last_look_)) take_last_look(thread);
+  if (signal != 0) trace.append_fact(abi::FailureFact{{}, static_cast<uint16_t>(128 + signal), 1});
   ended_threads_device_bytes_ += device_bytes_of_thread(thread);
   running_.erase(thread);
   // Its parent may learn of the end before we do, and read the trace at once.

@@ -21,8 +21,9 @@ class Process {
   void start_as_child(const Process& parent, bool with_mappings);
 
   void add_thread(pid_t thread) { running_.insert(thread); }
-  // The thread has stopped on its way out, and still has its memory. `is_killed`: the others are going too.
-  void thread_is_ending(pid_t thread, bool is_killed);
+  // The thread has stopped on its way out, and still has its memory. A `signal` other than 0 is killing them
+  // all.
+  void thread_is_ending(pid_t thread, int signal);
   void thread_has_ended(pid_t thread);
 
   // Before exec or exit, after which the pages and the counters are gone.

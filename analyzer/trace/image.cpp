@@ -114,6 +114,8 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
       return bytes.append_to(image.forbidden, any);
     case abi::FactKind::obstacle:
       return bytes.take(image.obstacles.emplace_back());
+    case abi::FactKind::failure:
+      return bytes.take(image.failure);
     default:
       return true;  // never finished, or from a later version
   }

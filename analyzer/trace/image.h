@@ -51,6 +51,7 @@ struct Image {
   std::vector<With<abi::ExecFact, std::string>> execs;
   std::vector<abi::ObstacleFact> obstacles;
   std::vector<With<abi::ForbiddenFact, std::string>> forbidden;
+  abi::FailureFact failure{};
   std::vector<CallChunk> call_chunks;
   std::string damage;  // empty if the file is whole
 

@@ -134,7 +134,8 @@ enum class FactKind : uint16_t {
   copy,
   ahead,
   forbidden,
-  prefault
+  prefault,
+  failure
 };
 
 struct alignas(4) FactHead {
@@ -292,6 +293,15 @@ struct PrefaultFact {
   uint64_t end;
 };
 static_assert(sizeof(PrefaultFact) == 24);
+
+// The process ended with a status other than 0. Only the tracer sees a signal do that.
+struct FailureFact {
+  static constexpr FactKind kKind = FactKind::failure;
+  FactHead head;
+  uint16_t exit_status;  // 128 + N for signal N
+  uint16_t was_killed;
+};
+static_assert(sizeof(FailureFact) == 8);
 
 struct ModuleFact {  // then `length` bytes of path
   static constexpr FactKind kKind = FactKind::module;

@@ -25,8 +25,6 @@
 #include "shim/trace/trace_file.h"
 #include "shim/trace/unwinder.h"
 
-extern "C" int register_exit_handler(void (*)(void*), void*, void*) asm("__cxa_atexit");
-
 namespace readshim::shim {
 namespace {
 
@@ -134,7 +132,7 @@ void finish_starting() {
     if (settings.stacks && !load_unwinder()) note_gap(abi::kGapNoUnwinder);
     if (settings.logging()) look_for_liburing();
     // Tied to no library and registered before main, so it runs after every destructor.
-    register_exit_handler([](void*) { end_image(abi::Ending::exit); }, nullptr, nullptr);
+    on_exit([](int status, void*) { before_exit(status); }, nullptr);
     at_quick_exit([] { end_image(abi::Ending::exit); });
   }
   errno = saved_errno;
@@ -198,6 +196,12 @@ void end_image(abi::Ending ending) {
   const TraceWrite write;
   if (trace_header != nullptr) trace_header->peak_descriptors = OwnFds::highest_of_program + 1;
   end_trace(ending);
+}
+
+void before_exit(int status) {
+  if (const auto seen = static_cast<uint8_t>(status); seen != 0 && active() && trace_header != nullptr)
+    writer.append_fact(abi::FailureFact{{}, seen, 0});
+  end_image(abi::Ending::exit);
 }
 
 static void let_go_of_everything(abi::Gap reason) {

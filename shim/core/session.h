@@ -40,6 +40,7 @@ bool in_vfork_child();
 
 // Takes the last counts. Ending::none resumes after a failed exec.
 void end_image(abi::Ending ending);
+void before_exit(int status);
 
 // Leaves the process alone from here on, for a reason that goes in the trace.
 void stand_down(abi::Gap reason);

@@ -244,7 +244,7 @@ Result processes(const SystemCall& call) {
     case SYS_execveat:
       return exec({call.pointer<char>(1), call.pointer<char*>(3), false, call.integer(0)}, 3);
     case SYS_exit_group:
-      end_image(abi::Ending::exit);
+      before_exit(call.integer(0));
       return call();
     case SYS_unshare:
       if ((call[0] & CLONE_FILES) != 0) before_unsharing_descriptors();

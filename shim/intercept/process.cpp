@@ -183,7 +183,7 @@ INTERCEPT(int, prctl, (int option, ...)) {
 }
 
 INTERCEPT(void, _exit, (int status)) {
-  end_image(abi::Ending::exit);
+  before_exit(status);
   real__exit()(status);
 }
 INTERCEPT_ALIAS(_exit, _Exit)

@@ -92,4 +92,38 @@ TEST_F(Diff, ARunThatFailedOrWasKilledFailsTheGate) {
   EXPECT_EQ(lost["gate"]["limits"][0]["verdict"], "unknown");
 }
 
+TEST_F(Diff, AFailureIsKnownWithoutALauncher) {
+  const std::string by_hand = "LD_PRELOAD=$SHIM READSHIM_TRACE=";
+  ok(by_hand + "good sh -c 'md5sum main/db/CURRENT; grep x main/db/CURRENT; exit 0'");
+  run(by_hand + "by_exit md5sum main/db/CURRENT missing; " + by_hand +
+      "by_shell sh -c 'cksum /dev/null; exit 3'");
+  EXPECT_TRUE(diff("--max-growth read_bytes=10% old good")["new"]["exit_status"].is_null());
+  EXPECT_EQ(diff("--max-growth read_bytes=10% old by_exit", 2)["new"]["exit_status"], 1);
+  EXPECT_EQ(diff("--max-growth read_bytes=10% old by_shell", 2)["new"]["exit_status"], 3);
+}
+
+TEST_F(Diff, AProcessThatWasKilledUnderPtraceFailsTheGate) {
+  REQUIRE_FEATURE("ptrace");
+  for (const std::string signal : {"KILL", "SEGV"}) {
+    ok("readshim run -q --via ptrace -o lost sh -c 'cksum main/db/CURRENT; sh -c \"kill -" + signal +
+       " \\$$\"; true'");
+    EXPECT_CONTAINS(run("readshim diff --max-growth read_bytes=10% old lost").out,
+                    "not met: the new run lost 1 process to a signal.");
+  }
+}
+
+TEST_F(Diff, TwoUpperBoundsDoNotMeetTheGate) {
+  make_data("data", 8 << 20);
+  const auto verdict = [&](const std::string& touch, int stride, int status) {
+    ok("readshim run -q -o few --touch " + touch + " touches data 8 munmap");
+    ok("readshim run -q -o more --touch " + touch + " touches data " + std::to_string(stride) + " munmap");
+    return diff("--max-growth touched_bytes=10% few more", status)["gate"]["limits"][0]["verdict"];
+  };
+  EXPECT_EQ(verdict("bound", 1, 2), "unknown");
+  EXPECT_CONTAINS(run("readshim diff --max-growth touched_bytes=10% few more | xargs").out, "--touch exact");
+  REQUIRE_FEATURE("exact counting");
+  EXPECT_EQ(verdict("exact", 1, 2), "exceeded");
+  EXPECT_EQ(verdict("exact", 8, 0), "met");
+}
+
 }  // namespace

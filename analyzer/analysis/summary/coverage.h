@@ -52,6 +52,7 @@ struct Coverage {
   uint64_t timeless_reads = 0;           // counted in the window, although they have no record to place them
   uint64_t lost_children = 0;
   uint64_t unfinished_processes = 0;
+  uint64_t killed_processes = 0;           // whose traces are whole, since the tracer wrote them
   bool launcher_missed_processes = false;  // its counts of CPU time, faults and device bytes lack some
   std::vector<std::string> problems;       // with the trace's files
   std::vector<UntracedProgram> untraced;

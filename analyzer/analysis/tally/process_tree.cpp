@@ -177,7 +177,7 @@ std::vector<UntracedProgram> ProcessTree::untraced_programs() const {
   return map_to(untraced, [](const auto& entry) { return entry.second; });
 }
 
-uint64_t ProcessTree::unfinished() const {
+uint64_t ProcessTree::count_unless_stopped(bool (*counts)(const Image&)) const {
   // A server that outlasted its load was sampled then, and how it was stopped takes nothing from the figures.
   std::set<std::pair<std::string_view, uint32_t>> stopped;
   for (const RunNotes& run : trace_.runs) {
@@ -185,8 +185,24 @@ uint64_t ProcessTree::unfinished() const {
     for (const uint32_t pid : run.load->running_pids) stopped.emplace(run.host, pid);
   }
   return std::ranges::count_if(trace_.images, [&](const Image& image) {
-    return image.header.ending == abi::Ending::none && !stopped.contains({image.host, image.header.pid});
+    return counts(image) && !stopped.contains({image.host, image.header.pid});
   });
+}
+
+uint64_t ProcessTree::unfinished() const {
+  return count_unless_stopped([](const Image& image) { return image.header.ending == abi::Ending::none; });
+}
+
+uint64_t ProcessTree::killed() const {
+  return count_unless_stopped([](const Image& image) { return image.failure.was_killed != 0; });
+}
+
+std::optional<int> ProcessTree::failed_status() const {
+  for (const Image& image : trace_.images) {
+    if (image.failure.exit_status != 0 && !by_pid_.contains({image.host, image.header.parent_pid}))
+      return image.failure.exit_status;
+  }
+  return std::nullopt;
 }
 
 }  // namespace readshim

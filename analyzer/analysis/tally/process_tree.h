@@ -23,6 +23,10 @@ class ProcessTree {
 
   // Images with no end, such as those that were killed.
   uint64_t unfinished() const;
+  // Those that the tracer saw being killed, and whose traces it could finish.
+  uint64_t killed() const;
+  // Of a process that no traced one started, if it is known not to be 0.
+  std::optional<int> failed_status() const;
 
  private:
   static constexpr size_t kNone = SIZE_MAX;
@@ -38,6 +42,7 @@ class ProcessTree {
     uint64_t counted = abi::Usage::kUnknown;  // by the kernel, for the last image of this process
   };
 
+  uint64_t count_unless_stopped(bool (*counts)(const Image&)) const;
   uint64_t explained_by(size_t index) const;
   // One for each image, and then one for them all.
   std::vector<Subtree> add_up_subtrees() const;

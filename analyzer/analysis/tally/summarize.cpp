@@ -61,6 +61,8 @@ class Summarizer {
     summary_.coverage.unseen_bytes = tree.unseen_bytes();
     summary_.coverage.untraced = tree.untraced_programs();
     summary_.coverage.unfinished_processes = tree.unfinished();
+    summary_.coverage.killed_processes = tree.killed();
+    if (trace_.runs.empty()) summary_.run.exit_status = tree.failed_status();
     add_run_figures(trace_, last_call_ns_, summary_);
     mark_small_helpers();
     if (summary_.scope.is_cut_by_hand) cut_by_hand(selection_, summary_);

@@ -29,19 +29,44 @@ std::vector<Remark> only_in(Findings one, const Findings& other) {
   return map_to(one, remark_of);
 }
 
-// A figure that is unknown, or that may be far too low, must not pass for one that has not grown.
-GrowthLimit::Verdict check(const GrowthLimit& limit, const Diff& diff, bool is_cut_alike) {
-  using enum GrowthLimit::Verdict;
+bool is_within(const GrowthLimit& limit, const Change& change) {
   constexpr double kRounding = 1e-12;
+  return change.growth().value_or(INFINITY) <= limit.share + kRounding;
+}
+
+// Whether the figure keeps to the limit even if both runs' bounds are as wrong as they can be. A sample's
+// small error is let off, but not what fault-around and eviction do to the pages of mappings.
+bool is_surely_within(const GrowthLimit& limit, const Change& change, const Figures& before,
+                      const Figures& after) {
+  const auto is_sampled = [](const Quantity& figure, const Figures& totals) {
+    return figure.accuracy == Accuracy::estimate && totals.mapping_touched_bytes.accuracy == Accuracy::exact;
+  };
+  const bool has_range = limit.figure == "touched_bytes";
+  Change worst = change;
+  if (change.before.may_be_high() && !is_sampled(change.before, before))
+    worst.before = has_range ? before.least_touched_bytes : 0;
+  if (change.after.may_be_low() && !is_sampled(change.after, after))
+    worst.after = has_range ? Amount(after.most_touched_bytes) : Amount();
+  return is_within(limit, worst);
+}
+
+// A figure that is unknown, or that is only a bound, must not pass for one that has not grown.
+GrowthLimit::Verdict check(const GrowthLimit& limit, const Diff& diff, const Summary& old_run,
+                           const Summary& new_run) {
+  using enum GrowthLimit::Verdict;
   const Change& change = diff.totals.at(index_of_number(limit.figure));
+  const bool is_cut_alike = old_run.coverage.timeless_reads + new_run.coverage.timeless_reads == 0;
   if (!change.before.value || !change.after.value || !is_cut_alike) return unknown;
-  if (change.growth().value_or(INFINITY) > limit.share + kRounding) return exceeded;
-  return diff.before.can_meet_a_gate() && diff.after.can_meet_a_gate() ? met : unknown;
+  if (!is_within(limit, change)) return exceeded;
+  return diff.before.can_meet_a_gate() && diff.after.can_meet_a_gate() &&
+                 is_surely_within(limit, change, old_run.totals, new_run.totals)
+             ? met
+             : unknown;
 }
 
 Diff::Run run_of(const Summary& summary) {
-  return {summary.trace->folder, summary.run.command, summary.run.policy_text, summary.coverage.is_evidence(),
-          summary.run.exit_status};
+  return {summary.trace->folder,          summary.run.command,     summary.run.policy_text,
+          summary.coverage.is_evidence(), summary.run.exit_status, summary.coverage.killed_processes};
 }
 
 Quantity total_of(const Summary& summary, size_t index) {
@@ -85,8 +110,7 @@ Diff diff_of(const Summary& old_run, const Summary& new_run, const std::vector<G
   if (!limits.empty()) {
     Diff::Gate& gate = diff.gate.emplace(Diff::Gate{true, limits});
     for (GrowthLimit& limit : gate.limits) {
-      limit.verdict =
-          check(limit, diff, old_run.coverage.timeless_reads + new_run.coverage.timeless_reads == 0);
+      limit.verdict = check(limit, diff, old_run, new_run);
       gate.is_met = gate.is_met && limit.verdict == GrowthLimit::Verdict::met;
     }
   }

@@ -40,10 +40,13 @@ struct Diff {
     std::vector<std::string> command;
     std::string policy;
     bool is_complete = false;
-    std::optional<int> exit_status;  // unknown without a launcher
+    std::optional<int> exit_status;  // without a launcher, known only if it is not 0
+    uint64_t killed_processes = 0;   // see Coverage
 
     // A run that stopped early reads less than a good one, and so would meet any limit on growth.
-    bool can_meet_a_gate() const { return is_complete && exit_status.value_or(0) == 0; }
+    bool can_meet_a_gate() const {
+      return is_complete && exit_status.value_or(0) == 0 && killed_processes == 0;
+    }
   };
   struct Gate {
     bool is_met = false;

@@ -26,7 +26,9 @@ std::string change_text(const Diff& diff, const std::string& name) {
 
 std::string trouble_of(const Diff::Run& run) {
   const int status = run.exit_status.value_or(0);
-  return status != 0 ? fmt::format("exited with {}", status) : "is incomplete, as its report explains";
+  if (status != 0) return fmt::format("exited with {}", status);
+  return run.killed_processes > 0 ? "lost " + units::count(run.killed_processes, "process") + " to a signal"
+                                  : "is incomplete, as its report explains";
 }
 
 std::string conclusion_of(const Diff& diff) {
@@ -41,6 +43,14 @@ std::string conclusion_of(const Diff& diff) {
   for (const GrowthLimit& limit : diff.gate->limits) {
     if (limit.verdict == GrowthLimit::Verdict::unknown) {
       if (has_bad_run) continue;
+      if (const size_t index = index_of_number(limit.figure);
+          index < diff.totals.size() && diff.totals[index].before.value && diff.totals[index].after.value &&
+          (diff.totals[index].before.may_be_high() || diff.totals[index].after.may_be_low())) {
+        parts.push_back(change_text(diff, limit.figure) +
+                        ", and bounds cannot show that it stayed within the limit; if the program maps its "
+                        "files, trace both runs with --touch exact");
+        continue;
+      }
       parts.push_back(printable(limit.figure) +
                       " cannot be checked, since it was not measured in full, or cannot be cut to the "
                       "window, in one of the runs");

@@ -29,7 +29,7 @@ void describe_rows(Codec io, std::vector<ChangedFiles>& rows, const std::string&
 }  // namespace
 
 static void describe(Codec io, Diff::Run& run) {
-  MEMBERS(run, trace, command, policy, exit_status);
+  MEMBERS(run, trace, command, policy, exit_status, killed_processes);
   io("complete", run.is_complete);
 }
 
