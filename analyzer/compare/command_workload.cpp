@@ -46,7 +46,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   if (request.samples_memory) launch.before_start = [&](pid_t keeper) { memory.emplace(keeper); };
   const Outcome outcome = run_arm(arm, request, std::move(launch), result);
   finish_prefetch(result);
-  if (memory) result.memory = memory->finish();
+  if (memory) result.memory = memory->finish(result.usage.peak_memory_bytes.value_or(0));
   if (const auto cap = group ? group->usage() : std::nullopt) check_cap(*cap, result);
   group.reset();
   read_ahead_.set({}, std::nullopt);

@@ -56,6 +56,8 @@ TEST_F(Sizing, AMappingsNeedGrowsToo) {
   make_data("data", 32 * kMiB);
   EXPECT_EQ(traced("--touch exact looks_up map 4000 8192")["totals"]["cache_need_is_growing"], true);
   EXPECT_EQ(traced("--touch exact looks_up map 4000 128")["totals"]["cache_need_is_growing"], false);
+  const Json then_idle = traced("--touch exact sh -c 'looks_up map 4000 8192; sleep 1'");
+  EXPECT_EQ(then_idle["totals"]["cache_need_is_growing"], true);
 }
 
 TEST_F(Sizing, PagesTouchedAtStartUpAreNotTheLoadsWork) {

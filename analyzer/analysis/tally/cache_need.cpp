@@ -29,6 +29,17 @@ const char* why_unknown(const Summary& summary) {
   return nullptr;
 }
 
+// Only first touches are seen, so a quiet end may mean that the program kept to the pages that it had, or
+// that it was idle. It counts as busy until its last first touch, or for as long as its CPU time could last.
+Window busy_window(const Summary& summary) {
+  Window window = summary.scope.window.value_or(Window{0, summary.wall_seconds * 1e9});
+  double end_ns = window.from_ns + summary.used.usage.value_or(Usage{}).cpu_seconds() * 1e9;
+  for_each_touch(*summary.trace, summary,
+                 [&](const TimedTouch& touch) { end_ns = std::max(end_ns, touch.time_ns); });
+  window.to_ns = std::min(window.to_ns, end_ns);
+  return window;
+}
+
 // Whether the program was still coming upon new pages at scattered places as the run ended, in files that
 // have more of them.
 bool is_growing(const Summary& summary, const CacheCurve& curve) {
@@ -42,7 +53,7 @@ bool is_growing(const Summary& summary, const CacheCurve& curve) {
   }
   if (std::min(curve.late_new_bytes, unread) > enough) return true;
   if (untouched <= enough) return false;
-  const Window window = summary.scope.window.value_or(Window{0, summary.wall_seconds * 1e9});
+  const Window window = busy_window(summary);
   double late_bytes = 0;
   for_each_touch(*summary.trace, summary, [&](const TimedTouch& touch) {
     if (touch.time_ns >= std::lerp(window.from_ns, window.to_ns, 0.75) &&

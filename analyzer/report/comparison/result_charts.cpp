@@ -28,12 +28,13 @@ std::vector<Block> run_charts(const Result& result) {
                           "estimated time",
                           units::seconds,
                           {}}}[static_cast<size_t>(result.ranked_by)];
-  DotChart gains{"Speed-up in every round, with the estimate and its 95% interval",
-                 fmt::format("{}speed-up over the baseline (logarithmic)",
-                             result.ranked_by == Score::estimated_seconds ? "estimated " : ""),
-                 units::times,
-                 {},
-                 true};
+  DotChart gains{
+      "Speed-up in every round, with the estimate and its 95% interval (dashed if it runs off the chart)",
+      fmt::format("{}speed-up over the baseline (logarithmic)",
+                  result.ranked_by == Score::estimated_seconds ? "estimated " : ""),
+      units::times,
+      {},
+      true};
   Curve curve{"Speed-up across the sweep", printable(result.sweep), {}};
   const std::map<size_t, double> baseline = scores_by_round(result.arms[0]);
   for (const ArmResult& arm : result.arms) {

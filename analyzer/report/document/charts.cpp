@@ -114,6 +114,10 @@ Scale ratio_scale(const std::vector<DotChart::Row>& rows, double from, double to
   return {low / margin, high * margin, from, to, true};
 }
 
+const char* style_of_range(double low, double high, const Scale& axis) {
+  return low < axis.low || high > axis.high ? "'range reference'" : "range";
+}
+
 struct FlamePainter {
   static constexpr double kRow = 19;
   const FlameGraph& chart;
@@ -228,7 +232,8 @@ std::string draw(const DotChart& chart) {
       canvas.dot(x(row.dots[i]), middle + static_cast<double>(i * 7 % 17) - 8, 3, "dot");
     }
     if (row.low && row.high)
-      canvas.line(x(*row.low), middle, x(std::min(*row.high, x.high)), middle, "range");
+      canvas.line(x(*row.low), middle, x(std::min(*row.high, x.high)), middle,
+                  style_of_range(*row.low, *row.high, x));
     if (row.centre) canvas.line(x(*row.centre), middle - 9, x(*row.centre), middle + 9, "range");
     middle += kRow;
   }
@@ -250,7 +255,8 @@ std::string draw(const Curve& chart) {
     if (!point.centre) continue;
     path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? "M" : "L", at, y(*point.centre));
     if (point.low && point.high)
-      canvas.line(at, y(*point.low), at, y(std::min(*point.high, y.high)), "range");
+      canvas.line(at, y(*point.low), at, y(std::min(*point.high, y.high)),
+                  style_of_range(*point.low, *point.high, y));
     canvas.dot(at, y(*point.centre), 4, "main");
   }
   canvas.raw(fmt::format("<path class=curve d='{}'/>", path));

@@ -33,13 +33,14 @@ bool add_memory(pid_t pid, TreeMemory& sum) {
   const std::string smaps = read_text(fmt::format("/proc/{}/smaps", pid), 256 << 20).value_or("");
   bool is_trace = false;
   uint64_t resident = 0;
+  uint64_t all_resident = 0;
   uint64_t share = 0;
   bool has_any = false;
   for (const std::string& line : split(smaps, '\n')) {
     const auto bytes = [&] { return std::strtoull(&line[line.find(':') + 1], nullptr, 10) * units::kKiB; };
     // The heading of a mapping starts with its address, in lower case.
     if (std::isupper(static_cast<unsigned char>(line[0])) == 0) is_trace = line.ends_with(abi::kTraceSuffix);
-    if (line.starts_with("Rss:")) resident = bytes();
+    if (line.starts_with("Rss:")) all_resident += resident = bytes();
     if (line.starts_with("Pss:")) share = bytes();
     if (!line.starts_with("Anonymous:") || is_trace) continue;
     const auto own = static_cast<uint64_t>(static_cast<double>(share) * units::ratio(bytes(), resident));
@@ -47,12 +48,14 @@ bool add_memory(pid_t pid, TreeMemory& sum) {
     sum.shared_bytes += excess(share, own);
     has_any = true;
   }
+  sum.largest_process_bytes = std::max(sum.largest_process_bytes, all_resident);
   return has_any;
 }
 
 std::optional<TreeMemory> watch(pid_t ancestor, bool may_compare, const std::future<void>& finished) {
   constexpr double kShortestSeconds = 0.005;
   constexpr double kRestForWork = 10;
+  const Stopwatch running;
   std::optional<TreeMemory> peaks;
   for (double rest = kShortestSeconds;
        finished.wait_for(std::chrono::duration<double>(rest)) == std::future_status::timeout;) {
@@ -64,8 +67,9 @@ std::optional<TreeMemory> watch(pid_t ancestor, bool may_compare, const std::fut
     const TreeMemory before = peaks.value_or(TreeMemory{});
     if (has_any)
       peaks = {std::max(before.private_bytes, sum.private_bytes),
-               std::max(before.shared_bytes, sum.shared_bytes)};
-    rest = std::max(kShortestSeconds, kRestForWork * cost.seconds());
+               std::max(before.shared_bytes, sum.shared_bytes),
+               std::max(before.largest_process_bytes, sum.largest_process_bytes)};
+    rest = std::max(kShortestSeconds, std::min(kRestForWork * cost.seconds(), running.seconds() / 5));
   }
   return peaks;
 }
@@ -79,9 +83,11 @@ MemoryWatch::MemoryWatch(pid_t ancestor) {
   });
 }
 
-std::optional<TreeMemory> MemoryWatch::finish() {
+std::optional<TreeMemory> MemoryWatch::finish(uint64_t peak_bytes) {
   finished_.set_value();
-  return peaks_.get();
+  const std::optional<TreeMemory> peaks = peaks_.get();
+  const bool missed_peak = peaks && peaks->largest_process_bytes + 4 * units::kMiB < peak_bytes / 2;
+  return missed_peak ? std::nullopt : peaks;
 }
 
 }  // namespace readshim

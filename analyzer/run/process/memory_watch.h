@@ -16,16 +16,17 @@ namespace readshim {
 
 // The most that any sample found of each.
 struct TreeMemory {
-  uint64_t private_bytes = 0;  // anonymous memory, which the kernel cannot take back without swap
-  uint64_t shared_bytes = 0;   // mapped pages of files and of shared memory
+  uint64_t private_bytes = 0;          // anonymous memory, which the kernel cannot take back without swap
+  uint64_t shared_bytes = 0;           // mapped pages of files and of shared memory
+  uint64_t largest_process_bytes = 0;  // resident
 };
 
 // Samples the processes below one, from a thread of its own.
 class MemoryWatch {
  public:
   explicit MemoryWatch(pid_t ancestor);
-  // Nothing if no sample found a process.
-  std::optional<TreeMemory> finish();
+  // Nothing if no sample found a process, or if none came near the kernel's own peak for the largest.
+  std::optional<TreeMemory> finish(uint64_t peak_bytes);
 
  private:
   // In this order, so that the promise is broken, and the thread ends, before anything waits for it.
