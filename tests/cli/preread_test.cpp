@@ -79,7 +79,7 @@ INSTANTIATE_TEST_SUITE_P(
     Hazards, Mappings,
     testing::Values(Hazard{"mapping_kept"},
                     Hazard{"mapping_changed", {"mapping-changed", "memory-locked", "address-limit"}},
-                    Hazard{"mapping_past_end", {"end-of-file"}},
+                    Hazard{"mapping_stored_to"}, Hazard{"mapping_past_end", {"end-of-file"}},
                     Hazard{"mapping_written", {"file-written", "writable-mapping"}},
                     Hazard{"mapping_and_locks", {}, {"locks-need-io-uring"}},
                     Hazard{"mapping_in_corners",
@@ -147,6 +147,25 @@ TEST_F(Preread, LoadedIsApartFromTouched) {
     EXPECT_EQ(file_in(counted, "data")["touched_bytes"], sysconf(_SC_PAGESIZE) + 5) << ending;
     EXPECT_EQ(file_in(counted, "data")["touched_accuracy"], "exact") << ending;
     EXPECT_TRUE(finding_ids(counted["findings"]).contains("loaded-not-touched")) << ending;
+  }
+}
+
+TEST_F(Preread, LoadsAFilesBytesOnce) {
+  make_data("data", 8 * kMiB + 5);
+  write_file("twice.py", R"(
+import mmap, sys, zlib
+f = open('data')
+header = mmap.mmap(f.fileno(), 0, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
+if sys.argv[1] == 'in-turn': header.close()
+tensors = mmap.mmap(f.fileno(), 0, access=mmap.ACCESS_COPY)
+tensors[5] = 1
+print(zlib.crc32(tensors))
+)");
+  for (const std::string order : {"together", "in-turn"}) {
+    const Json logged =
+        expect_no_change("preread:stable@data", "sh -c 'cd ..; python3 twice.py " + order + "'");
+    EXPECT_EQ(file_in(logged, "data")["loaded_bytes"], 8 * kMiB + 5) << order;
+    EXPECT_LT(bytes_fetched("unlogged"), bytes_fetched("alone") + 9 * kMiB) << order;
   }
 }
 
@@ -346,9 +365,7 @@ TEST_F(RealMappers, NumpyMemmap) {
              "if sys.argv[1] == 'c': a[::999] = 1\n"
              "print(a.sum(), a[::1021].max(), a[-1])");
   expect_same_output("/usr/bin/python3 sum.py r", "array");
-  EXPECT_EQ(ok("readshim run -q --io preread:stable /usr/bin/python3 sum.py c"),
-            ok("/usr/bin/python3 sum.py c"));
-  EXPECT_EQ(fallback_calls(file_in(report(), "array"), "writable-mapping"), 1U);
+  expect_same_output("/usr/bin/python3 sum.py c", "array");
 }
 
 TEST_F(RealMappers, Lmdb) {
