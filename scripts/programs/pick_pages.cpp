@@ -30,8 +30,7 @@ int main(int argc, char** argv) {
   }
   std::vector<off_t> offsets;
   for (off_t offset = 0; offset + kPage <= size; offset += kPage) offsets.push_back(offset);
-  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): every run takes the same
-  // pages
+  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): the same pages each run
   if (way != "scan") std::ranges::shuffle(offsets, std::mt19937(1));
   offsets.resize(std::min<size_t>(offsets.size(), std::strtoul(argv[3], nullptr, 10)));
 
