@@ -15,7 +15,7 @@ enum class Key : uint8_t { iops, bandwidth, latency, readahead, how };
 constexpr std::array<std::string_view, 5> kKeyNames{"iops", "bandwidth", "latency", "readahead", "how"};
 
 struct Suffix {
-  std::string_view name;
+  std::string_view name;  // in lower case
   double scale;
 };
 
@@ -37,16 +37,18 @@ std::optional<double> scaled(const std::string& text, std::initializer_list<Suff
 std::optional<double> parse_bandwidth(const std::string& text) {
   using namespace units;
   constexpr double kLeast = 64 * kKiB, kMost = 1e13;
+  // Small letters may mean bits, as in 10Gb/s.
+  if (text.ends_with("b/s")) return std::nullopt;
   if (const auto size = abi::parse_size(text)) return scaled(std::to_string(*size), {{"", 1}}, kLeast, kMost);
   return scaled(text,
-                {{"kB/s", 1e3},
-                 {"MB/s", 1e6},
-                 {"GB/s", 1e9},
-                 {"KiB/s", kKiB},
-                 {"MiB/s", kMiB},
-                 {"GiB/s", kGiB},
-                 {"M", kMiB},
-                 {"G", kGiB}},
+                {{"kb/s", 1e3},
+                 {"mb/s", 1e6},
+                 {"gb/s", 1e9},
+                 {"kib/s", kKiB},
+                 {"mib/s", kMiB},
+                 {"gib/s", kGiB},
+                 {"m", kMiB},
+                 {"g", kGiB}},
                 kLeast, kMost);
 }
 
