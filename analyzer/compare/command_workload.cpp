@@ -116,8 +116,9 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
     if (arm.policy) launch.environment = shim_environment(options, launch.program, launch.user);
     return execute(launch, request.timeout_seconds, nullptr, result);
   }
-  const TemporaryFolder folder(launch.user, "", group != nullptr && group->caps_memory());
-  options.trace_folder = folder.path();
+  const auto folder =
+      std::make_shared<TemporaryFolder>(launch.user, "", group != nullptr && group->caps_memory());
+  options.trace_folder = folder->path();
   options.touch = *request.profile;
   options.via = request.via;
   // Only the profiles that are slow anyway, none of whose times is used.
@@ -131,7 +132,9 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   Tracing tracing(options);
   Outcome outcome = execute(launch, request.timeout_seconds, &tracing, result);
   if (tracer && tracer->has_died(true)) result.fail({"was ended, because its tracer was killed"});
-  result.summary = std::make_shared<const Summary>(summarize(load_trace(folder.path())));
+  // The calls stay on disk, so the folder lasts as long as the summary.
+  result.summary = {new Summary(summarize(load_trace(folder->path()))),
+                    [folder](const Summary* summary) { delete summary; }};
   result.findings = find_findings(*result.summary);
   return outcome;
 }
