@@ -58,7 +58,8 @@ void ReadAhead::set(const std::set<std::string>& settings, std::optional<uint64_
 }
 
 ReadAhead::Guarded::Guarded(const std::string& setting)
-    : setting_(setting), note_(note_for(setting), O_RDWR | O_CREAT | O_NOFOLLOW) {
+    : setting_(setting), value_(setting, O_WRONLY), note_(note_for(setting), O_RDWR | O_CREAT | O_NOFOLLOW) {
+  if (!value_) fail_to_change(setting);
   if (!note_) fail_to_change(note_for(setting));
   if (flock(note_.fd(), LOCK_EX | LOCK_NB) != 0)
     fail("another readshim is changing {}; wait until it has ended", printable(setting));
@@ -70,8 +71,6 @@ ReadAhead::Guarded::Guarded(const std::string& setting)
 }
 
 void ReadAhead::Guarded::start_guardian() {
-  const File value(setting_, O_WRONLY);
-  if (!value) fail_to_change(setting_);
   File read_end;
   lifeline_ = make_pipe(read_end);
   File started;
@@ -82,9 +81,10 @@ void ReadAhead::Guarded::start_guardian() {
   if (guardian_ == 0) {
     setsid();
     for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) std::signal(signal, SIG_IGN);
-    dup2(read_end.fd(), STDIN_FILENO);
-    dup2(value.fd(), STDOUT_FILENO);
-    dup2(note_.fd(), STDERR_FILENO);  // so that it keeps the lock, and can void the note
+    // The note is its stderr, so that it keeps the lock and can void the note.
+    std::array streams{read_end.fd(), value_.fd(), note_.fd()};
+    for (int& fd : streams) fd = fcntl(fd, F_DUPFD_CLOEXEC, streams.size());
+    for (size_t i = 0; i < streams.size(); ++i) dup2(streams[i], static_cast<int>(i));
     execle("/bin/sh", "sh", "-c", R"(read -r line; echo "$0" && echo none >&2)", old.c_str(), nullptr,
            std::array<char*, 1>{}.data());
     starting.write_all("!");
@@ -99,12 +99,20 @@ void ReadAhead::Guarded::start_guardian() {
 bool ReadAhead::Guarded::set(uint64_t kib) const {
   // Of one length, so that each note covers the last.
   const std::string note = fmt::format("old {:20}\nset {:20}\n", old_kib_, kib);
-  return pwrite(note_.fd(), note.data(), note.size(), 0) > 0 &&
-         (read_number(setting_) == kib || File(setting_, O_WRONLY).write_all(std::to_string(kib)));
+  const auto put = [](const File& file, const std::string& text) {
+    return pwrite(file.fd(), text.data(), text.size(), 0) > 0;
+  };
+  // The note must tell of our value for as long as the device has it.
+  if (kib != old_kib_ && !put(note_, note)) return false;
+  return (read_number(setting_) == kib || put(value_, std::to_string(kib))) && put(note_, note);
 }
 
 ReadAhead::Guarded::~Guarded() {
-  set(old_kib_);
+  if (!set(old_kib_))
+    fputs(fmt::format("readshim: cannot put {} back to {}: {}\n", printable(setting_), old_kib_,
+                      describe_errno())
+              .c_str(),
+          stderr);
   kill(guardian_, SIGKILL);
   waitpid(guardian_, nullptr, 0);
 }

@@ -45,6 +45,7 @@ class ReadAhead {
     void start_guardian();
 
     std::string setting_;
+    File value_;
     File note_;
     uint64_t old_kib_ = 0;
     File lifeline_;
