@@ -63,7 +63,7 @@ long advise_copies(Range range, int hint, RealMemoryHint real) {
       is_ready = repeat_on_reserves(range, SYS_madvise, hint);
       break;
     default:
-      is_ready = restore_mappings(range, abi::Reason::mapping_changed);
+      is_ready = restore_read_only_mappings(range, abi::Reason::mapping_changed);
   }
   return is_ready ? real(address, range.end - range.begin, hint) : sys::to_libc(-EAGAIN);
 }

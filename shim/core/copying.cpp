@@ -36,7 +36,8 @@ std::optional<FileStamp> stamp_of(const Access& access) {
   if (sys::call(SYS_statx, access.fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &now) != 0 ||
       now.stx_ino != access.file.inode || !Descriptors::names(access.fd, access.file))
     return std::nullopt;
-  return FileStamp{now.stx_ino, now.stx_size, abi::nanoseconds_of(now.stx_mtime)};
+  return FileStamp{now.stx_ino, now.stx_size, abi::nanoseconds_of(now.stx_mtime),
+                   abi::nanoseconds_of(now.stx_ctime)};
 }
 
 // With ample room, a copy may be kept after the program has unmapped it.
@@ -186,7 +187,7 @@ Reason copy_mapping(const Access& access, const MapRequest& request, Range range
   if (!reserve.map(PROT_READ, request.flags & (MAP_TYPE | MAP_NORESERVE), access.fd, offset) ||
       !memory.share_with_children())
     return Reason::map_failed;
-  if (reused > 0) drop_kept_copy(lock);
+  drop_kept_copy_within(lock, source, {offset, offset + length});
   if (room == Room::ample && may_acquire(access)) source.keeper = &access.binding;
   // A writer counts its write and then reads this flag; we do the reverse, so one of us notices.
   notes.copied = true;

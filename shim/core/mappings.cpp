@@ -277,7 +277,7 @@ long handle_mprotect(void* address, size_t length, int protection, RealCall real
   if (policy_needs.mappings && has_copies(range)) {
     const bool is_ready = (protection & ~PROT_READ) == 0
                               ? repeat_on_reserves(range, SYS_mprotect, protection)
-                              : restore_mappings(range, abi::Reason::mapping_changed);
+                              : restore_read_only_mappings(range, abi::Reason::mapping_changed);
     if (!is_ready) return sys::to_libc(-ENOMEM);
   }
   if (settings.touch != abi::TouchMode::exact || (protection & PROT_WRITE) == 0) return real();
@@ -351,8 +351,9 @@ long handle_mlock(const void* address, size_t length, unsigned flags, RealCall r
   const Range range = abi::pages_around(reinterpret_cast<uint64_t>(address), length, sys::page_size());
   if (has_file_mappings(range)) has_locked_memory = true;
   if ((flags & MLOCK_ONFAULT) != 0) before_split(range);
-  return without_copies(range, abi::Reason::memory_locked,
-                        [&] { return (flags & MLOCK_ONFAULT) != 0 ? real() : handle_prefault(range, real); });
+  if (has_copies(range) && !restore_read_only_mappings(range, abi::Reason::memory_locked))
+    return sys::to_libc(-ENOMEM);
+  return (flags & MLOCK_ONFAULT) != 0 ? real() : handle_prefault(range, real);
 }
 
 void before_limit_is_set(int resource, const rlimit* limit) {

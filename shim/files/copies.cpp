@@ -170,10 +170,16 @@ void mark_stored_to(uint64_t inode_key, uint64_t birth_ns) {
     noted = InodeNotes::kSeveral;
 }
 
-// Takes the bytes of a copy that is about to be unmapped, in place of those that were kept before. Its
-// addresses stay mapped meanwhile, or the kernel could give them to another thread.
+// Takes the bytes of a copy that is about to be unmapped, in place of those that were kept before, unless
+// those are more of the same file. Its addresses stay mapped meanwhile, or the kernel could give them to
+// another thread.
 void keep(const Lock& lock, Copy& copy) {
-  if (copy.source.keeper == nullptr || copy.was_unreadable) return;
+  const auto has_more = [&](const Copy& kept) {
+    return kept.end != 0 && kept.is_kept() && kept.source.has_bytes_of(copy.source) &&
+           kept.length() > copy.length();
+  };
+  if (copy.source.keeper == nullptr || copy.was_unreadable || std::ranges::any_of(all_slots(), has_more))
+    return;
   drop_kept_copy(lock);
   const uint64_t length = copy.length();
   uint64_t begin = copy.original();
@@ -318,6 +324,14 @@ bool drop_kept_copy(const Lock& /*lock*/) {
   return held_bytes < before;
 }
 
+void drop_kept_copy_within(const Lock& /*lock*/, const CopySource& source, abi::Extent of_file) {
+  for_each_copy(kAllAddresses, [&](Copy& copy) {
+    if (copy.is_kept() && copy.source.has_bytes_of(source) && of_file.begin <= copy.offset() &&
+        copy.offset() + copy.length() <= of_file.end)
+      discard(copy);
+  });
+}
+
 void disown_copies(const Lock& /*lock*/, const Binding& binding) {
   for_each_copy(kAllAddresses, [&](Copy& copy) {
     if (copy.source.keeper != &binding) return;
@@ -373,6 +387,16 @@ bool restore_mappings(Range range, Reason reason, bool may_keep) {
     if (why != Reason::none && copy.source.reaches_file) restore_file(lock, copy.source.inode_key, why);
   });
   return restored;
+}
+
+bool restore_read_only_mappings(Range range, Reason reason) {
+  if (!may_overlap_copy(range)) return true;
+  const Lock lock;
+  for (Range part = first_copy_in(lock, range, true); part.begin < part.end;
+       part = first_copy_in(lock, {part.end, range.end}, true)) {
+    if (!restore_mappings(part, reason)) return false;
+  }
+  return true;
 }
 
 void restore_mappings_for_good(Reason reason) {

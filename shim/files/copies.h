@@ -10,7 +10,8 @@
 // That would lose the stores to a private writable mapping, so its copy is made to need no help: it is a
 // private mapping of a file in memory, the *original*, that has the same bytes up to the same end. The kernel
 // gives stores, MADV_DONTNEED, mremap and fork their usual meaning there. Where another copy would be
-// restored, this one only leaves the table.
+// restored, this one stays as it is. It leaves the table, and so loses its reserve, only if we cannot keep
+// track of it.
 //
 // A new copy takes what it can from the others. For that, the last one to be unmapped may be *kept* at a far
 // address, for as long as its descriptor is open. After that, `stable` no longer speaks for its bytes.
@@ -26,6 +27,7 @@ struct FileStamp {
   uint64_t inode = 0;
   uint64_t size = 0;
   uint64_t modified_ns = 0;
+  uint64_t changed_ns = 0;
   bool operator==(const FileStamp&) const = default;
 };
 
@@ -71,6 +73,8 @@ struct Reuse {
 Reuse reuse_copies(const CopySource& wanted, uint64_t offset, char* memory, uint64_t length);
 // Returns whether there was one.
 bool drop_kept_copy(const Lock& lock);
+// The same, if a new copy has all of its bytes.
+void drop_kept_copy_within(const Lock& lock, const CopySource& source, abi::Extent of_file);
 // The binding's descriptor is being closed.
 void disown_copies(const Lock& lock, const Binding& binding);
 
@@ -87,6 +91,8 @@ void drop_copies_older_than(uint64_t then, Range range);
 // has too many mappings for the kernel to do that. `may_keep`: nothing will read the range before it is
 // unmapped.
 bool restore_mappings(Range range, abi::Reason reason, bool may_keep = false);
+// The same for a call that leaves the addresses as they are, and so needs nothing of a writable copy.
+bool restore_read_only_mappings(Range range, abi::Reason reason);
 // The same for all, and no copy is made afterwards.
 void restore_mappings_for_good(abi::Reason reason);
 // The process has changed the file, which its mappings must show.

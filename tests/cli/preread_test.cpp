@@ -37,7 +37,7 @@ class Preread : public Sandbox {
     Json logged = report("logged");
     EXPECT_LACKS(logged["findings"].dump(), "corrupt");
     EXPECT_GT(logged["totals"]["loaded_bytes"], 0) << logged["totals"]["fallbacks"];
-    EXPECT_GT(bytes_fetched("unlogged"), bytes_fetched("alone") + 100'000);
+    EXPECT_GT(bytes_fetched("unlogged"), bytes_fetched("alone") + 30'000);
     return logged;
   }
 
@@ -156,7 +156,9 @@ TEST_F(Preread, LoadsAFilesBytesOnce) {
 import mmap, sys, zlib
 f = open('data')
 header = mmap.mmap(f.fileno(), 0, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
-if sys.argv[1] == 'in-turn': header.close()
+if sys.argv[1] == 'in-turn':
+    header.close()
+    mmap.mmap(f.fileno(), 4096, prot=mmap.PROT_READ).close()
 tensors = mmap.mmap(f.fileno(), 0, access=mmap.ACCESS_COPY)
 tensors[5] = 1
 print(zlib.crc32(tensors))

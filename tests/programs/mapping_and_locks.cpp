@@ -14,13 +14,21 @@ int main(int argc, char** argv) {
     SHOW(lock_file(3, F_UNLCK));
     const Helper rival([] { SHOW(flock(open("data", O_RDONLY), LOCK_EX | LOCK_NB)); });
     const Helper later([] { SHOW(flock(open("data", O_RDONLY), LOCK_EX | LOCK_NB)); });
+    const Helper last([] { SHOW(flock(open("data", O_RDONLY), LOCK_EX | LOCK_NB)); });
     const int fd = open("data", O_RDONLY);
     SHOW(flock(fd, LOCK_EX));
     char* map = map_read_only(fd, kSize);
     close(fd);
     rival.run();
     munmap(map, kSize);
-    return later.run();
+    later.run();
+
+    const int second = open("data", O_RDONLY);
+    map = static_cast<char*>(mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE, second, 0));
+    SHOW(flock(second, LOCK_EX));
+    close(second);
+    SHOW(mprotect(map, kSize, PROT_READ | PROT_WRITE));
+    return last.run();
   }
   const int fd = open_data();
   SHOW(contents(map_read_only(fd, kSize), 9));
