@@ -90,6 +90,9 @@ void pages_not_counted(const Summary& summary, Findings& findings) {
       summary.coverage.unfinished_processes > 0
           ? "A process that is killed cannot count its pages, and Python's multiprocessing.Pool kills "
             "its workers unless it is closed and joined. Let them exit, or count from outside."
+      : summary.run.is_by_ptrace
+          ? "The file was opened with O_TRUNC while it was mapped, or the tracer could not read the page "
+            "tables in /proc."
           : "The process could not read its page tables in /proc, or the shim had stood down.");
   if (!summary.run.is_by_ptrace) findings.back().command = run_line(summary, {"--via", "ptrace"});
 }

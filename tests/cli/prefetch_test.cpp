@@ -67,7 +67,8 @@ TEST_F(Prefetch, LeavesOutAChangedFileByName) {
   EXPECT_FALSE(finding_ids(prefetched("--changed-files")["warnings"]).contains("not-cached"));
   EXPECT_EQ(cached(), 300 * kPage);
   ok("rm data; mkfifo data");
-  EXPECT_CONTAINS(run("readshim prefetch --changed-files --path data").out, "not an ordinary file");
+  EXPECT_CONTAINS(run("readshim prefetch --changed-files --path data | tr -s ' \\n' ' '").out,
+                  "not an ordinary file");
   expect_refusal("readshim prefetch --limit lots", "--limit takes a size");
 }
 

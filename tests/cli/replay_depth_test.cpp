@@ -47,7 +47,7 @@ TEST_F(ReplayDepth, TheBaselineKeepsWhatTheProgramKept) {
     EXPECT_CONTAINS(message_of(result["warnings"], "queued-reads"),
                     "Under zero-copy, each read is waited for");
     EXPECT_FALSE(finding_ids(result["warnings"]).contains("unequal-work"));
-    EXPECT_EQ(by_process("uring_read", "[length, (map(.flags) | max), .[0].note]"),
+    EXPECT_EQ(by_process("io_uring_enter", "[length, (map(.flags) | max), .[0].note]"),
               engine == "io_uring" ? "[[256,16,\"\"]]\n" : "[[256,16,\"O_DIRECT\"]]\n");
   }
 }
@@ -55,9 +55,9 @@ TEST_F(ReplayDepth, TheBaselineKeepsWhatTheProgramKept) {
 TEST_F(ReplayDepth, ReadsThatWereSubmittedTogetherStayTogether) {
   trace_fio("--ioengine=io_uring --iodepth=8 --iodepth_batch_submit=8 --iodepth_batch_complete_min=8");
   const std::string batches = "group_by(.start_ns) | map(length) | unique";
-  ASSERT_EQ(by_process("uring_read", batches, "readshim.trace"), "[[8]]\n");
+  ASSERT_EQ(by_process("io_uring_enter", batches, "readshim.trace"), "[[8]]\n");
   replayed("--io zero-copy");
-  EXPECT_EQ(by_process("uring_read", batches), "[[8]]\n");
+  EXPECT_EQ(by_process("io_uring_enter", batches), "[[8]]\n");
 }
 
 TEST_F(ReplayDepth, BufferedAioHasNone) {
@@ -65,7 +65,7 @@ TEST_F(ReplayDepth, BufferedAioHasNone) {
   const Json result = replayed("--io zero-copy");
   EXPECT_EQ(result["replayed"]["depth"], 0);
   EXPECT_FALSE(finding_ids(result["warnings"]).contains("queued-reads"));
-  EXPECT_EQ(by_process("uring_read", "length"), "[]\n");
+  EXPECT_EQ(by_process("io_uring_enter", "length"), "[]\n");
 }
 
 TEST_F(ReplayDepth, EachArmKeepsItsOwnForBufferedAndDirectReads) {
@@ -77,7 +77,7 @@ TEST_F(ReplayDepth, EachArmKeepsItsOwnForBufferedAndDirectReads) {
     EXPECT_EQ(arms[1]["io"], "depth=3");
     EXPECT_EQ(arms[2]["io"], "depth=32");
     for (const Json& arm : {arms[1], arms[2]}) EXPECT_EQ(arm["same_output"], true);
-    EXPECT_EQ(by_process("uring_read", "[length, (map(.flags) | max)]"), "[[256,3],[256,32]]\n");
+    EXPECT_EQ(by_process("io_uring_enter", "[length, (map(.flags) | max)]"), "[[256,3],[256,32]]\n");
   }
 }
 
@@ -86,9 +86,9 @@ TEST_F(ReplayDepth, StaysFullAcrossSmallFiles) {
   const Json result = Json::parse(ok(
       "readshim run -q --via ptrace -o player readshim replay --runs 1 --timeout 0 --depth 8 --format json"));
   EXPECT_EQ(result["arms"][1]["same_output"], true);
-  EXPECT_EQ(
-      ok("readshim export --format jsonl player | jq -s 'map(select(.call == \"uring_read\").flags) | max'"),
-      "8\n");
+  EXPECT_EQ(ok("readshim export --format jsonl player | jq -s 'map(select(.call == "
+               "\"io_uring_enter\").flags) | max'"),
+            "8\n");
 }
 
 TEST_F(ReplayDepth, ThreadsKeepItWhereARingIsBarredOrTheShimMustSeeTheReads) {

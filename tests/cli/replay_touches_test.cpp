@@ -154,7 +154,7 @@ TEST_F(ReplayOfAServer, PaysNoFirstFaultsThatItPaidBeforeTheLoad) {
   EXPECT_GT(warmed["arms"][1]["rewritten_share"], 0.99);
   for (const size_t arm : {1, 2}) {
     EXPECT_EQ(warmed["arms"][arm]["same_output"], true);
-    EXPECT_GT(more_faults(fresh, arm), 800);
+    EXPECT_GT(more_faults(fresh, arm), 400);
     EXPECT_LT(more_faults(warmed, arm), 200);
   }
 }

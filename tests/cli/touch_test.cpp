@@ -221,7 +221,7 @@ TEST_F(Touch, AdviceReplacesPatternHintsOnly) {
   EXPECT_EQ(run("touches data 0 hint").out, "1\n");
   EXPECT_EQ(run("readshim run -q --io native:advice=normal touches data 0 hint").out, "0\n");
   EXPECT_CONTAINS(file_in(report(), "data")["hints"].dump(),
-                  R"({"calls":1,"hint":"MADV_RANDOM","overridden":1})");
+                  R"({"calls":1,"dropped":0,"hint":"MADV_RANDOM","overridden":1})");
   EXPECT_CONTAINS(touched("--io native:advice=normal", "0 dontneed")["hints"].dump(),
                   R"("hint":"MADV_DONTNEED","overridden":0)");
   EXPECT_CONTAINS(file_in(traced("--io native:advice=random cksum data"), "data")["hints"].dump(),

@@ -54,7 +54,7 @@ class TouchTruth : public Sandbox, public testing::WithParamInterface<std::strin
       expect_true_figures(file, truth[name]["mapped"].get<uint64_t>(),
                           truth[name]["touched"].get<uint64_t>());
       // A report that doubted everything would pass so far, so it must also be as sure as it can be.
-      if (truth["was_killed"] == true && source != Source::ptrace) continue;
+      if (truth[source == Source::ptrace ? "was_emptied" : "was_killed"] == true) continue;
       const bool can_be_exact =
           source == Source::exact && truth["may_hide_use"] == false && has("asynchronous userfaultfd");
       if (can_be_exact || file["touched_accuracy"] != "exact") {

@@ -33,6 +33,7 @@ char* const kArena = reinterpret_cast<char*>(64L << 30);
 struct Truth {
   std::array<std::bitset<kFileSize / kSector>, 2> mapped, touched;
   bool was_killed;
+  bool was_emptied;   // by O_TRUNC
   bool may_hide_use;  // by a prefault that could not be undone without risk
 };
 
@@ -266,6 +267,7 @@ class Walk {
     did("cut", {0, 0}, offset << 8 | file << 4 | dice);
     if (dice == 0) ftruncate(writers_[file], offset);
     if (dice == 1) truncate(kNames[file], offset);
+    truth_.was_emptied |= dice == 2;
     if (dice == 2) close(open(kNames[file], O_WRONLY | O_TRUNC));
     if (dice == 3)
       fallocate(writers_[file], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, 1 + below(kHuge));
@@ -351,8 +353,8 @@ int main(int argc, char** argv) {
     walk.live(atol(argv[2]));
   });
   if (status != 0 && !truth.was_killed) return 1;
-  printf(R"({"was_killed": %s, "may_hide_use": %s)", truth.was_killed ? "true" : "false",
-         truth.may_hide_use ? "true" : "false");
+  printf(R"({"was_killed": %s, "was_emptied": %s, "may_hide_use": %s)", truth.was_killed ? "true" : "false",
+         truth.was_emptied ? "true" : "false", truth.may_hide_use ? "true" : "false");
   for (size_t i = 0; i < kNames.size(); ++i) {
     printf(R"(, "%s": {"mapped": %zu, "touched": %zu})", kNames[i], truth.mapped[i].count() * kSector,
            truth.touched[i].count() * kSector);
