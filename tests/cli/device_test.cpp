@@ -67,8 +67,11 @@ TEST_F(Disk, RunReplayAndTuneTakeADevice) {
   on_disk("cksum data; readshim run -q -o ../t" + device + kScatter);
   const Json totals = report("t")["totals"];
   EXPECT_NEAR(totals["device_requests"].get<double>(), 500, 25) << "it starts cold";
-  EXPECT_GT(totals["estimated_seconds"], 1);
-  EXPECT_CONTAINS(ok("readshim report t"), "is estimated");
+  EXPECT_GT(totals["estimated_seconds"], 0);
+  // A loop device seldom makes the program stand still, so only the upper end is sharp.
+  const std::string upper_end =
+      ok(R"(readshim report t | tr -s ' \n' ' ' | grep -oP 'is estimated.*? to \K[0-9.]+(?= s\))')");
+  EXPECT_GT(std::stod(upper_end), 25);
   for (const std::string& command :
        {"replay --changed-files --io mmap" + device + "../t", "tune" + device + kScatter}) {
     const Json result = result_of("readshim " + command.substr(0, command.find(' ')) +

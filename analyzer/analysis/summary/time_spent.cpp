@@ -11,6 +11,8 @@ const char* why_unknown(const Summary& summary, uint64_t mapping_work) {
   if (!summary.coverage.saw(Seen::most)) return "many of the reads were not seen";
   if (summary.run.is_by_ptrace) return "ptrace slows every call";
   if (!summary.is_timed() || summary.wall_seconds <= 0) return "some reads have no times";
+  if (summary.scope.window && summary.totals.copy_ns > 0)
+    return "preread may have made its copies at another time";
   if (mapping_work == 0) return nullptr;
   if (summary.run.touch == abi::TouchMode::exact) return "--touch exact slows every fault";
   return summary.used.usage ? nullptr : "the time in faults is known only for a whole run of `readshim run`";

@@ -153,8 +153,8 @@ void warn_of_cache(const Comparison& comparison, Findings& warnings) {
     const std::string before_load =
         comparison.workload.has_untimed_start ? "What the server read before the load is cached again. " : "";
     warnings.add(
-        Id::not_evicted, "{} of {} were not cold: the last of them took {} from the device{}. {}", found.odd,
-        count(found.runs, "run"), bytes(found.device_bytes),
+        Id::not_evicted, "{} of {} {} not cold: the last of them took {} from the device{}. {}", found.odd,
+        count(found.runs, "run"), found.odd == 1 ? "was" : "were", bytes(found.device_bytes),
         found.used_bytes > 0 ? fmt::format(", and the program uses {} of files", bytes(found.used_bytes))
                              : "",
         cache.vanished.empty()

@@ -109,6 +109,7 @@ std::string time_in_words(const Summary& summary) {
     if (time.value > 0.0) parts.push_back(fmt::format("{} {}", time.in_words(units::seconds), where));
   }
   if (!spent.ceiling.value) return join(parts, ", ") + "; over all threads, reading may take the whole run";
+  if (spent.ceiling.value == 1.0) return "none in reads or faults that were seen";
   // Rounded up, so that it stays a bound.
   const double digits = spent.ceiling.value < 10.0 ? 100 : 1;
   return fmt::format("{}; even free reads{} would make this at most {} faster", join(parts, ", "),
