@@ -30,7 +30,7 @@ READSHIM_JSON_FIELDS(TouchNotes::Module, path, build_id)
 READSHIM_JSON_FIELDS(TouchNotes, source, no_faults, count, missed, files, modules, stacks)
 READSHIM_JSON_FIELDS(Usage, wall_seconds, user_seconds, system_seconds, minor_faults, major_faults,
                      device_bytes, peak_memory_bytes, read_chars, exit_status, cap, disk)
-READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents)
+READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents, settled_counts)
 READSHIM_JSON_FIELDS(FinalState, path, size, resident_bytes, allocated_bytes, modified_ns, counts_fetches)
 READSHIM_JSON_FIELDS(Stretch, from_realtime_ns, to_realtime_ns, usage, unseen_bytes, running_pids)
 READSHIM_JSON_FIELDS(RunNotes, host, command, options, program, input, had_nameless_input, folder, written_in,

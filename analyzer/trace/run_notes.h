@@ -54,6 +54,8 @@ struct SampledPages {
   uint32_t mapping = 0;
   uint32_t file = 0;
   std::vector<std::pair<uint64_t, uint64_t>> extents;
+  // The extents have nothing that the prefaults among so many of the image's counts of pages made present.
+  uint64_t settled_counts = 0;
 };
 
 struct FinalState {

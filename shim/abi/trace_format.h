@@ -284,7 +284,8 @@ struct PagesFact {  // then `length` Extents of the file
 };
 static_assert(sizeof(PagesFact) == 16);
 
-// The time of the call that faulted in the prefaulted pages which follow, up to the next of these.
+// The time of the call that faulted in the prefaulted pages which follow, up to the next of these. The next
+// also shows that undoing them has ended, so an exact count writes one more for that.
 struct PrefaultFact {
   static constexpr FactKind kKind = FactKind::prefault;
   FactHead head;

@@ -179,6 +179,8 @@ void settle_prefault(const Lock& lock, const Prefault& prefault) {
     if (may_undo && sys::call(SYS_madvise, begin, end - begin, abi::kMadvDontneedLocked) != 0)
       record_prefaulted_pages(part, kept, prefault.result);
   });
+  if (has_time && settings.touch == abi::TouchMode::exact)
+    writer.append_fact(abi::PrefaultFact{{}, 0, prefault.start, ticks()});
 }
 
 READSHIM_IN_CHILD(resume, go_on_counting) {

@@ -122,6 +122,19 @@ TEST_F(Touch, AnExactCountSeesThroughAPrefault) {
   }
 }
 
+TEST_F(Touch, ASampleSeesThroughAPrefaultOfAServerThatIsKilled) {
+  REQUIRE_FEATURE("asynchronous userfaultfd");
+  write_file("server.py", R"(
+import mmap, os, time
+data = mmap.mmap(os.open('data', os.O_RDONLY), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
+data[:1 << 20]
+open('up', 'w')
+time.sleep(600)
+)");
+  const Json result = traced("--touch exact --ready 'rm up' --load true -- python3 server.py");
+  EXPECT_EQ(file_in(result, "data")["touched_bytes"], 1 << 20);
+}
+
 TEST_F(Touch, APrefaultIsNotUndoneUnderAHandlerOrAQueuedRead) {
   REQUIRE_FEATURE("asynchronous userfaultfd");
   ok("truncate -s 64M data");

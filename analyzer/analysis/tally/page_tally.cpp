@@ -33,7 +33,8 @@ void PageTally::add(const Image& image, const std::function<FileTally*(uint32_t)
                                               : file->add_prefaulted(extent, pages.prefaulted, time);
       if (!samples.contains(pages.mapping)) continue;
       counted[pages.mapping].add(extent.begin, extent.end);
-      if (pages.prefaulted == abi::Prefaulted::undone) insert_extent(undone[pages.mapping], extent);
+      if (pages.prefaulted == abi::Prefaulted::undone && i >= samples.at(pages.mapping)->settled_counts)
+        insert_extent(undone[pages.mapping], extent);
     }
   }
   for (const auto& pages : image.cached_pages) {

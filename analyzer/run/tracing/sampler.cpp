@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/machine.h"
@@ -125,9 +126,25 @@ void Sampler::sample_pages(const Image& image, const std::string& name, const st
     trace.read_at(&now, sizeof now, mapping.position);
     if (!whole || (now.flags & (MappingFact::kLive | MappingFact::kCounted)) != MappingFact::kLive) continue;
     Seen& seen = seen_.try_emplace({name, mapping.id}, Seen{mapping.file, ByteSet(&budget_)}).first->second;
+    forget_undone_prefaults(image, mapping.id, seen);
     for (const abi::Extent extent : found) seen.pages.add(extent.begin, extent.end);
     if (times_touches_ && !found.empty()) note_new_pages(image, name, mapping.file, found);
   }
+}
+
+// An earlier sample may have caught the pages of a prefault before the shim took them out again.
+void Sampler::forget_undone_prefaults(const Image& image, uint32_t mapping, Seen& seen) {
+  const size_t settled = image.prefaults.empty() ? 0 : image.prefaults.back().pages_before;
+  std::vector<abi::Extent> undone;
+  for (; seen.settled_counts < settled; ++seen.settled_counts) {
+    const auto& pages = image.pages[seen.settled_counts];
+    if (pages.mapping != mapping || pages.prefaulted != abi::Prefaulted::undone) continue;
+    for (const abi::Extent extent : pages.tail) insert_extent(undone, extent);
+  }
+  if (undone.empty() || seen.pages.is_rounded()) return;
+  ByteSet rest(&budget_);
+  seen.pages.for_each([&](uint64_t begin, uint64_t end) { rest.add_except({begin, end}, undone); });
+  seen.pages = std::move(rest);
 }
 
 void Sampler::note_new_pages(const Image& image, const std::string& name, uint32_t file,
@@ -170,7 +187,7 @@ void Sampler::add_to(RunNotes& notes) const {
   notes.peak_mappings = peak_mappings_;
   notes.gaps = gaps_;
   for (const auto& [key, seen] : seen_) {
-    SampledPages sample{key.first, key.second, seen.file, {}};
+    SampledPages sample{key.first, key.second, seen.file, {}, seen.settled_counts};
     seen.pages.for_each([&](uint64_t begin, uint64_t end) { sample.extents.emplace_back(begin, end); });
     const auto cost = static_cast<int64_t>(sample.extents.size()) + 5;
     if (cost > room || seen.pages.is_rounded()) continue;

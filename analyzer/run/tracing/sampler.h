@@ -41,11 +41,13 @@ class Sampler {
   struct Seen {
     uint32_t file = 0;
     ByteSet pages;
+    size_t settled_counts = 0;  // see SampledPages
   };
   struct TimedFile {
     uint32_t index = 0;  // in touch_notes_.files
     std::vector<abi::Extent> present;
   };
+  void forget_undone_prefaults(const Image& image, uint32_t mapping, Seen& seen);
   void note_new_pages(const Image& image, const std::string& name, uint32_t file,
                       const std::vector<abi::Extent>& found);
   // Returns whether the process is still running this image.
