@@ -72,12 +72,17 @@ void read_amplification(const Summary& summary, Findings& findings) {
       totals.loaded_bytes > device / 2)
     return;
   const bool by_direct = totals.direct_bytes > device / 2;
+  const bool by_prefetch =
+      excess(fetched.sum.prefetch_bytes, fetched.sum.dropped_prefetch_bytes) > device / 2;
   findings.add(
       Id::read_amplification, "The device supplied {}, {} times what was touched ({}). {}", bytes(device),
       factor.in_words(units::number), totals.touched_bytes.in_words(bytes),
       by_direct ? "O_DIRECT fetches the same blocks again for every read."
-                : "Read-ahead fetched pages that were never used, or pages were evicted and fetched again.");
+      : by_prefetch
+          ? "The program prefetched pages that it never used."
+          : "Read-ahead fetched pages that were never used, or pages were evicted and fetched again.");
   const Idea idea = by_direct                                      ? other_caching(fetched)
+                    : by_prefetch                                  ? drop_prefetch
                     : totals.changed_bytes > totals.read_bytes / 2 ? map_scatter
                     : !summary.uses_mappings()                     ? hint_scatter
                     : fetched.sum.mapping_pattern.is_sequential()  ? hint_scanned_mapping

@@ -51,4 +51,14 @@ TEST_F(NoPrefetch, IsTriedForAProgramThatPopulatesWhatItDoesNotUse) {
   EXPECT_CONTAINS(idle["reason"].get<std::string>(), "saw no prefetching");
 }
 
+TEST_F(NoPrefetch, IsTheAdviceWhereThePrefetchWastesTheDevice) {
+  REQUIRE_FEATURE("asynchronous userfaultfd");
+  make_data("data", 32 * kMiB);
+  ok("sync data; dd if=data iflag=nocache count=0");
+  const Json findings = traced("--touch exact touches data 0 populate")["findings"];
+  EXPECT_CONTAINS(message_of(findings, "read-amplification"), "The program prefetched");
+  EXPECT_CONTAINS(findings.dump(), "--io native:no-prefetch");
+  EXPECT_LACKS(findings.dump(), "advice=random");
+}
+
 }  // namespace
