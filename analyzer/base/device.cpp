@@ -121,7 +121,10 @@ double Device::seconds_for(double requests, double bytes) const {
 std::string Device::word() const {
   std::vector<std::string> parts;
   if (iops) parts.push_back(fmt::format("iops={}", *iops));
-  if (bandwidth) parts.push_back("bandwidth=" + size_word(*bandwidth));
+  if (bandwidth)
+    parts.push_back("bandwidth=" + (*bandwidth % 1'000'000 == 0
+                                        ? fmt::format("{}MB/s", *bandwidth / 1'000'000)
+                                        : size_word(*bandwidth)));
   if (latency_seconds) parts.push_back(fmt::format("latency={:g}ms", *latency_seconds * 1e3));
   if (read_ahead_bytes) parts.push_back("readahead=" + size_word(*read_ahead_bytes));
   if (asked_how) parts.push_back(fmt::format("how={}", kHowNames.at(static_cast<size_t>(*asked_how))));

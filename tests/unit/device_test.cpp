@@ -30,6 +30,8 @@ TEST(DeviceOption, TakesWhatPeopleType) {
   EXPECT_EQ(plain, (Device{16'000, 125 * kMiB, 0.0005, 128 * kKiB}));
   EXPECT_EQ(Device::parse(" IOPS = 16k, bandwidth=125 MiB/s, latency=0.5 ms, read-ahead=128KB,"), plain);
   EXPECT_EQ(Device::parse(plain.word()), plain);
+  EXPECT_EQ(Device::parse("bandwidth=125MB/s").word(), "bandwidth=125MB/s");
+  EXPECT_THROW(Device::parse("bandwidth=10Gb/s"), Error);
   EXPECT_EQ(Device::parse("bandwidth=125MB/s").bandwidth, 125'000'000U);
   EXPECT_EQ(Device::parse("bandwidth=1.5G").bandwidth, 1536 * kMiB);
   EXPECT_EQ(Device::parse("iops=3000,bandwidth=125MB/s,readahead=0").label(),

@@ -18,6 +18,14 @@ const char* why_unknown(const Summary& summary, uint64_t mapping_work) {
   return summary.used.usage ? nullptr : "the time in faults is known only for a whole run of `readshim run`";
 }
 
+// A window has no count of its own, but cannot have fetched what the whole run did not.
+bool fetched_nothing(const Summary& summary) {
+  const std::vector<RunNotes>& runs = summary.trace->runs;
+  return summary.used.uncounted_file.empty() && !summary.coverage.launcher_missed_processes &&
+         !runs.empty() &&
+         std::ranges::all_of(runs, [](const RunNotes& run) { return run.usage.device_bytes == 0; });
+}
+
 // A read is also slow when its thread loses the processor, so the count of requests limits what is believed.
 double wait_in_reads(const Summary& summary, double in_reads) {
   const Resources& used = summary.used;
@@ -25,7 +33,7 @@ double wait_in_reads(const Summary& summary, double in_reads) {
   // A trace with only counts has no slow reads, but time in reads that no processor spent was a wait.
   const double off_processor = used.usage ? in_reads - used.usage->cpu_seconds() : 0;
   const double wait = std::clamp(totals.slow_read_ns / 1e9, off_processor, std::max(off_processor, in_reads));
-  if (!used.device_bytes) return wait;
+  if (!used.device_bytes) return summary.scope.is_cut_by_hand && fetched_nothing(summary) ? 0 : wait;
   const uint64_t requests = used.device_requests().value_or((*used.device_bytes + kPage - 1) / kPage);
   const double longest = std::max(static_cast<double>(totals.longest_read_ns), totals.copy_ns) / 1e9;
   return std::min(wait, static_cast<double>(requests) * longest);
@@ -58,8 +66,12 @@ double most_in_faults(const Summary& summary, const Usage& usage, uint64_t mappi
 
 TimeSpent time_spent(const Summary& summary) {
   uint64_t mapping_work = 0;
-  for (const FileSummary& file : summary.files)
-    mapping_work += summary.is_own(file) ? file.mapping_work() : 0;
+  for (const FileSummary& file : summary.files) {
+    if (summary.is_own(file))
+      mapping_work += file.mapping_touched_bytes.may_be_low()
+                          ? file.mapped_bytes
+                          : std::max(file.mapping_work(), file.prefaulted_bytes);
+  }
   TimeSpent spent;
   spent.why_unknown = why_unknown(summary, mapping_work);
   if (spent.why_unknown != nullptr) return spent;

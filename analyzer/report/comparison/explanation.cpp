@@ -132,6 +132,10 @@ std::string gaining_files(const Profile& before, const Profile& after) {
     gains.emplace(spent - now->second, path);
     total += spent - now->second;
   }
+  // Where the busy files saved nothing, the noise of a small one would have all the credit.
+  double spent_before = 0;
+  for (const auto& [path, spent] : before.read_seconds) spent_before += spent;
+  if (total < spent_before / 20) return "";
   std::vector<std::string> parts;
   for (const auto& [gain, path] : gains) {
     if (parts.size() < 3 && (parts.empty() || gain >= total / 20)) {
