@@ -38,8 +38,9 @@ static void touch_whole(const char* path) {
 template <class Has>
 static void answer(int client, int data, Has has) {
   constexpr size_t kHoard = 64 << 20;
-  if (has("hoards"))
-    mmap(nullptr, kHoard, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (has("hoards") && mmap(nullptr, kHoard, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED)
+    _exit(1);
   for (long request = 0; read(client, &request, sizeof request) == sizeof request;) {
     if (request == kFatalRequest) {
       fputs("out of cheese\n", stderr);

@@ -5,7 +5,9 @@
 #include "tests/programs/observe.h"
 
 static void take(size_t bytes) {
-  mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
+      MAP_FAILED)
+    _exit(1);
 }
 
 int main(int /*argc*/, char** argv) {
