@@ -37,6 +37,17 @@ Amount requests_of(const Usage& usage) {
   return {disk.requests, disk.bytes > own ? Accuracy::upper : Accuracy::lower};
 }
 
+// How many requests would be in flight together on another device. The kernel counts the busy time in
+// coarse ticks, so one at a time can seem like more. And a program that overlaps some here may be held back
+// by its processors, and overlap more where each takes longer.
+static Range range_of_depth(const Usage& usage) {
+  constexpr double kMostForOneAtATime = 1.5;
+  const DiskUse& disk = usage.disk;
+  const double seen = std::max(1.0, units::ratio(disk.request_seconds, disk.busy_seconds));
+  return {std::max({1.0, seen / 2, units::ratio(disk.request_seconds, usage.wall_seconds)}),
+          seen <= kMostForOneAtATime ? seen : seen * 4};
+}
+
 // The run cannot be quicker than it was here, or than the device delivers. And it is no slower than if it did
 // nothing else while the device delivers. What lies between depends on how the program's work and its reads
 // overlap, which the counts do not show.
@@ -52,12 +63,13 @@ std::optional<TimeEstimate> estimate_time(const Device& device, const Usage& usa
   // of the rounds in which the disk was busy.
   const double latency = units::ratio(disk.request_seconds, disk.requests);
   const double busy = std::min(disk.request_seconds, disk.busy_seconds);
-  const double depth = std::max(1.0, units::ratio(disk.request_seconds, disk.busy_seconds));
+  const Range depth = range_of_depth(usage);
   // A program that computed all the while may have had room for more requests in flight than it needed here.
   const double stood_still = std::clamp(wall - usage.cpu_seconds(), 0.0, std::max(0.0, busy));
-  const double added = (device.latency_seconds.value_or(latency) - latency) / depth;
+  const double added = device.latency_seconds.value_or(latency) - latency;
   const auto [least_added, most_added] =
-      std::minmax({added * requests.least * units::ratio(stood_still, busy), added * requests.most});
+      std::minmax({added * requests.least / depth.most * units::ratio(stood_still, busy),
+                   added * requests.most / depth.least});
 
   TimeEstimate time;
   time.low = std::max({wall + least_added, device.seconds_for(requests.least, bytes), wall / 100});
