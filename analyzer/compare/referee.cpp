@@ -53,11 +53,13 @@ RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile,
   // ptrace alone can make a small read a hundred times slower.
   const double slowdown = via == Via::ptrace ? 1000 : 100;
   const double by_default = expects_slower_run_ ? INFINITY : 10 + slowdown * longest_baseline_seconds_;
-  // The baseline's profile maps fewer pages than a real run, so its memory is that of its first run.
-  const bool samples_memory = arm.is_baseline() ? !reference_digest_ : profile.has_value();
+  // A profile that counts pages maps fewer than a real run. So the baseline's memory is that of its first
+  // run, or of the profile that is made once the cache is in the right state.
+  const bool samples_memory =
+      arm.is_baseline() ? !reference_digest_ || profile == abi::TouchMode::off : profile.has_value();
   RunResult result =
       workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default), samples_memory, via});
-  if (result.memory && result.succeeded()) arm.record.memory = result.memory;
+  if (samples_memory && result.succeeded()) arm.record.memory = result.memory;
   seconds_spent_ += result.cost_seconds;
   // Counting pages exactly slows a program down, as ptrace does, so such a run is no measure of the baseline.
   if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact && via == Via::preload) {

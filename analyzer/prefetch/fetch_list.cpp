@@ -24,12 +24,13 @@ class Lister {
     const auto [entry, is_new] = sources_.try_emplace(index);
     Source& source = entry->second;
     if (is_new) inspect(trace_.files[index], source);
-    for (uint64_t page = used.begin / page_; page * page_ < std::min(used.end, source.size); ++page) {
+    for (uint64_t page = used.begin / page_;
+         page * page_ < std::min(used.end, std::max(source.size, source.traced_size)); ++page) {
       Block& block = source.blocks[page / block_pages_];
       const uint64_t bit = uint64_t{1} << page % block_pages_;
       if ((block.seen & bit) != 0) continue;
       block.seen |= bit;
-      if (!source.fault.empty()) {
+      if (!source.fault.empty() || page * page_ >= source.size) {
         source.lost_bytes += page_;
       } else if (list_.bytes + page_ > list_.limit_bytes) {
         list_.bytes_past_limit += page_;
@@ -47,7 +48,9 @@ class Lister {
     for (const auto& [index, page] : order_) request_run_around(index, page);
     for (const auto& [index, source] : sources_) {
       if (source.lost_bytes > 0)
-        list_.left_out.push_back({trace_.files[index].path, std::string(source.fault), source.lost_bytes});
+        list_.left_out.push_back({trace_.files[index].path,
+                                  std::string(source.fault.empty() ? "shorter than its reads" : source.fault),
+                                  source.lost_bytes});
     }
     std::ranges::stable_sort(list_.left_out, std::greater(), &FetchList::LeftOut::bytes);
     return std::move(list_);
@@ -60,6 +63,7 @@ class Lister {
   };
   struct Source {
     uint64_t size = 0;  // 0 for a file that is of no concern
+    uint64_t traced_size = 0;
     bool is_system = false;
     std::string_view fault;
     uint64_t lost_bytes = 0;
@@ -74,12 +78,13 @@ class Lister {
     // The kernel drops a device's cache when its last descriptor is closed.
     source.fault =
         traced.kind == abi::FileKind::block_device ? "a block device" : inspector_.fault_of(traced, 0);
+    constexpr uint64_t kLargestCounted = uint64_t{1} << 42;  // a damaged trace may claim any size
     if (!source.fault.empty()) {
-      constexpr uint64_t kLargestCounted = uint64_t{1} << 42;  // a damaged trace may claim any size
       source.size = traced.size > 0 ? std::min(traced.size, kLargestCounted) : kLargestCounted;
     } else if (const File file = File::regular(traced.path);
                file_system_of(file).place != abi::FileSystem::Place::memory) {
       source.size = file.size();
+      source.traced_size = std::min(traced.size, kLargestCounted);
     }
   }
 

@@ -178,7 +178,8 @@ std::optional<double> Replay::predicted_speedup(const Arm& arm) const {
   // reads.
   const double whole =
       std::max(summary.wall_seconds, comparison.baseline().wall_seconds().value_or(Spread{}).median);
-  return whole / (whole - *saved);
+  const double of_reads = arm.speedup.value_or(Speedup{}).estimate;
+  return std::clamp(whole / (whole - *saved), std::min(1.0, of_reads), std::max(1.0, of_reads));
 }
 
 std::string Replay::why_no_prediction() const {

@@ -47,6 +47,9 @@ Policy Policy::parse(std::string_view text) {
   policy.source_ = std::make_shared<const std::string>(text);
   abi::Policy parsed;
   if (const auto error = abi::parse_policy(*policy.source_, parsed)) {
+    if (text == "prefetch" || text == "no-prefetch")
+      fail("'{}' is no policy; use {}", text,
+           text == "prefetch" ? "compare --prefetch" : "--io native:no-prefetch");
     fail("bad policy '{}': {} '{}'; {}", excerpt(text), error->problem, excerpt(error->word, 100),
          error->choices.empty() ? "see readshim run --help" : suggest(error->word, error->choices));
   }

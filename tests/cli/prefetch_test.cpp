@@ -66,6 +66,8 @@ TEST_F(Prefetch, LeavesOutAChangedFileByName) {
   EXPECT_EQ(cached(), 0U);
   EXPECT_FALSE(finding_ids(prefetched("--changed-files")["warnings"]).contains("not-cached"));
   EXPECT_EQ(cached(), 300 * kPage);
+  ok("truncate -s 1M data");
+  EXPECT_EQ(prefetched("--changed-files")["left_out"][0]["reason"], "shorter than its reads");
   ok("rm data; mkfifo data");
   EXPECT_CONTAINS(run("readshim prefetch --changed-files --path data | tr -s ' \\n' ' '").out,
                   "not an ordinary file");

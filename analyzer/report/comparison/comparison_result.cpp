@@ -7,17 +7,6 @@
 namespace readshim {
 namespace {
 
-// Of those that are exact, if there are any.
-Quantity median_of(std::vector<Quantity> figures) {
-  std::erase_if(figures, [](const Quantity& figure) { return !figure.value; });
-  const auto is_exact = [](const Quantity& figure) { return figure.accuracy == Accuracy::exact; };
-  if (std::ranges::any_of(figures, is_exact)) std::erase_if(figures, std::not_fn(is_exact));
-  const auto spread = spread_of(map_to(figures, [](const Quantity& figure) { return figure.value_or(0); }));
-  Quantity median = spread ? Quantity(spread->median) : Quantity();
-  for (const Quantity& figure : figures) median.doubt(figure.accuracy);
-  return median;
-}
-
 ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay* replay) {
   const Profile profile = arm.profile.value_or(Profile{});
   ArmResult result{.io = arm.io,
@@ -36,7 +25,7 @@ ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay*
   result.figures = map_to(arm_figures(), [&](const ArmFigure& figure) -> Quantity {
     if (figure.needs == ArmFigure::Needs::replay && replay == nullptr) return {};
     if (figure.of_arm != nullptr) return figure.of_arm({comparison, arm, profile, replay});
-    return median_of(
+    return median_of_best(
         map_to(arm.samples, [&](const Sample& sample) { return figure.of_run(comparison, sample.usage); }));
   });
   for (const Sample& sample : arm.samples) {
@@ -115,6 +104,22 @@ Result result_of(const Comparison& comparison) {
     result.reasons.insert(result.reasons.begin(), gate_in_words(comparison));
   }
   return result;
+}
+
+Quantity median_of_best(std::vector<Quantity> figures) {
+  std::erase_if(figures, [](const Quantity& figure) { return !figure.value; });
+  const auto is_exact = [](const Quantity& figure) { return figure.accuracy == Accuracy::exact; };
+  if (std::ranges::any_of(figures, is_exact)) std::erase_if(figures, std::not_fn(is_exact));
+  const auto spread = spread_of(map_to(figures, [](const Quantity& figure) { return figure.value_or(0); }));
+  Quantity median = spread ? Quantity(spread->median) : Quantity();
+  for (const Quantity& figure : figures) median.doubt(figure.accuracy);
+  return median;
+}
+
+std::optional<double> typical_requests(const Arm& arm) {
+  return median_of_best(
+             map_to(arm.samples, [](const Sample& sample) { return Quantity(requests_of(sample.usage)); }))
+      .value;
 }
 
 }  // namespace readshim

@@ -31,11 +31,11 @@ std::string own_device(const Comparison& comparison) {
 
 // Only a winner that asks more of the device, in requests or in bytes, can lose on a slower one.
 std::string what_could_reverse_it(const Comparison& comparison, const Arm& winner) {
-  const auto growth = [&](const std::function<std::optional<double>(const Usage&)>& figure) {
-    return units::ratio(winner.median(figure).value_or(0), comparison.baseline().median(figure).value_or(0));
-  };
-  const double requests = growth([](const Usage& usage) { return Quantity(requests_of(usage)).value; });
-  const double bytes = growth([](const Usage& usage) { return Quantity(usage.device_bytes).value; });
+  const Arm& baseline = comparison.baseline();
+  const auto fetched = [](const Usage& usage) { return Quantity(usage.device_bytes).value; };
+  const double requests =
+      units::ratio(typical_requests(winner).value_or(0), typical_requests(baseline).value_or(0));
+  const double bytes = units::ratio(winner.median(fetched).value_or(0), baseline.median(fetched).value_or(0));
   constexpr double kClearlyMore = 1.2;
   if (std::max(requests, bytes) < kClearlyMore) return "";
   return fmt::format(

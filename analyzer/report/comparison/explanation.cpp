@@ -102,10 +102,7 @@ std::string what_changed(const Comparison& comparison, const Arm& arm) {
   if (std::max(device_before, device_after) >= units::kMiB && comparison.knows_device_bytes())
     parts.push_back(
         fmt::format("bytes from the device went from {} to {}", bytes(device_before), bytes(device_after)));
-  const auto requests = [](const Arm& of) {
-    return of.median([](const Usage& usage) { return Quantity(requests_of(usage)).value; });
-  };
-  if (const auto before = requests(baseline), after = requests(arm);
+  if (const auto before = typical_requests(baseline), after = typical_requests(arm);
       before && after && std::max(*before, *after) >= 100 && comparison.knows_device_bytes())
     parts.push_back(
         fmt::format("requests to it went from {} to {}", units::whole(*before), units::whole(*after)));

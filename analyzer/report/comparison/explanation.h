@@ -16,6 +16,11 @@ std::string preload_line(const Comparison& comparison, const Policy& policy);
 // "1.62x (1.55 to 1.70)".
 std::string in_words(const Speedup& speedup);
 
+// comparison_result.cpp. The median of those that are exact, if there are any.
+Quantity median_of_best(std::vector<Quantity> figures);
+// To the device, as the table has them.
+std::optional<double> typical_requests(const Arm& arm);
+
 // device_words.cpp. For runs that reached a device, the sentence that says which the verdict holds for.
 std::string device_of_verdict(const Comparison& comparison);
 // What else a reader should know of that device, and how to apply a read-ahead that has won.

@@ -22,12 +22,15 @@ uint64_t unforeseen_bytes(const Comparison& comparison, const Arm& arm) {
 
 // Whether the prefetch knew the run's whole future, and had room for it.
 bool was_perfect(const Comparison& comparison, const Arm& arm) {
-  return arm.fetches->omissions().empty() && unforeseen_bytes(comparison, arm) == 0;
+  return arm.fetches->omissions().empty() && !arm.fetches->has_untouched_pages &&
+         unforeseen_bytes(comparison, arm) == 0;
 }
 
 }  // namespace
 
 std::string meaning_of_prefetch(const Comparison& comparison, const Arm& winner) {
+  if (winner.fetches->has_untouched_pages)
+    return " A port may gain more, by loading only the pages that it uses.";
   return fmt::format(
       " That is the most that a port could gain by prefetching{}, since a real program does not know its "
       "future.",
@@ -42,9 +45,11 @@ void explain_prefetch(const Comparison& comparison, std::vector<std::string>& re
       "The prefetch arm is no policy to apply. A process beside the untouched program loads the {} that the "
       "profile touched, in {}, and its CPU time and device bytes count for the arm.",
       units::bytes(list.bytes), units::count(list.requests.size(), "request"));
-  if (list.has_untouched_pages) text += " For mappings that is an upper bound, so a port might load less.";
+  if (list.has_untouched_pages)
+    text += " For mappings that is an upper bound, so a port might load less and gain much more.";
   if (arm->verdict == Verdict::faster) {
-    if (arm != comparison.winner()) text += " It shows the most that a port could gain by prefetching.";
+    if (arm != comparison.winner() && !list.has_untouched_pages)
+      text += " It shows the most that a port could gain by prefetching.";
     text +=
         " A port would ask for pages before it needs them, with POSIX_FADV_WILLNEED, MADV_WILLNEED or "
         "io_uring.";

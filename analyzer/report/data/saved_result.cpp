@@ -41,6 +41,8 @@ std::optional<Json> load_result(const std::string& path) {
   if (member("totals")->is_object() && is_diff(result)) return result;
   if (!member("totals")->is_null())
     refuse("it is a report on a trace; name the trace's folder to get another format");
+  if (*member("kind") == "prefetch")
+    refuse("it is from `readshim prefetch`, whose result has no other format");
   if (!member("schema")->is_number() || is_diff(result) || !member("arms")->is_array() ||
       member("arms")->empty())
     refuse("it is no result of `readshim compare --format json`, and no trace");
