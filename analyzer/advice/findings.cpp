@@ -26,6 +26,7 @@ std::string replay_line(const Summary& summary, std::vector<std::string> options
   if (const auto& window = summary.scope.window; window && summary.scope.is_cut_by_hand)
     append(options, {"--from", fmt::format("{:g}s", window->from_ns / 1e9), "--to",
                      fmt::format("{:g}s", window->to_ns / 1e9)});
+  if (summary.used.device.is_given()) add_option(options, "--device", summary.used.device.word());
   std::error_code ignored;
   options.push_back(std::filesystem::proximate(summary.trace->folder, ignored));
   return "readshim replay " + shell_command(options);
@@ -89,7 +90,10 @@ std::string compare_line(const Summary& summary, std::vector<std::string> option
 
 std::string ptrace_commands(const Summary& summary) {
   const std::string run = summary.run.is_by_ptrace ? "" : run_line(summary, {"--via", "ptrace"});
-  return run.empty() ? "" : run + " && readshim replay";
+  const Device& device = summary.used.device;
+  return run.empty() ? ""
+                     : run + " && readshim replay" +
+                           (device.is_given() ? " --device " + shell_word(device.word()) : "");
 }
 
 }  // namespace readshim

@@ -114,6 +114,12 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
       return bytes.append_to(image.forbidden, any);
     case abi::FactKind::obstacle:
       return bytes.take(image.obstacles.emplace_back());
+    case abi::FactKind::eviction: {
+      abi::EvictionFact fact{};
+      if (!bytes.take(fact)) return false;
+      image.eviction_seconds += fact.microseconds / 1e6;
+      return true;
+    }
     case abi::FactKind::failure:
       return bytes.take(image.failure);
     default:

@@ -52,6 +52,7 @@ struct Image {
   std::vector<abi::ObstacleFact> obstacles;
   std::vector<With<abi::ForbiddenFact, std::string>> forbidden;
   abi::FailureFact failure{};
+  double eviction_seconds = 0;
   std::vector<CallChunk> call_chunks;
   std::string damage;  // empty if the file is whole
 

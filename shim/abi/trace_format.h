@@ -135,7 +135,8 @@ enum class FactKind : uint16_t {
   ahead,
   forbidden,
   prefault,
-  failure
+  failure,
+  eviction
 };
 
 struct alignas(4) FactHead {
@@ -303,6 +304,14 @@ struct FailureFact {
   uint16_t was_killed;
 };
 static_assert(sizeof(FailureFact) == 8);
+
+// The shim held the program up for so long, to evict a file that the run was to find cold.
+struct EvictionFact {
+  static constexpr FactKind kKind = FactKind::eviction;
+  FactHead head;
+  uint32_t microseconds;
+};
+static_assert(sizeof(EvictionFact) == 8);
 
 struct ModuleFact {  // then `length` bytes of path
   static constexpr FactKind kKind = FactKind::module;

@@ -7,6 +7,7 @@
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/files/residency.h"
+#include "shim/trace/facts.h"
 
 namespace readshim::shim {
 namespace {
@@ -76,6 +77,7 @@ void evict_at_first_use(const OpenFile& file, int fd, std::string_view path) {
       abi::is_in_system_folder(path) || !settings.evicted->add(mix(file.inode_key, file.birth_ns)) ||
       file.size == 0)
     return;
+  const uint64_t start_ns = nanoseconds(CLOCK_MONOTONIC);
   evict_patiently(file, [&] {
     sys::call(SYS_fadvise64, fd, 0, 0, POSIX_FADV_DONTNEED);
     // A little that stays is not worth a wait.
@@ -83,6 +85,8 @@ void evict_at_first_use(const OpenFile& file, int fd, std::string_view path) {
     const uint64_t cached = file.size > kLittle ? resident_bytes(file, fd, 0, file.size).value_or(0) : 0;
     return cached > kLittle ? cached : 0;
   });
+  const uint64_t microseconds = (nanoseconds(CLOCK_MONOTONIC) - start_ns) / 1000;
+  writer.append_fact(abi::EvictionFact{{}, static_cast<uint32_t>(microseconds)});
 }
 
 void stop_read_ahead(Range range) {

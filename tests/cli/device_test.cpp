@@ -28,9 +28,14 @@ class Disk : public Systems {
 };
 
 TEST_F(Disk, AReportCountsRequestsAndOpensWithTheTime) {
-  const std::string counted = on_disk("read -r before _ < $stat; readshim run -q -o ../t" + kScatter +
-                                      " >/dev/null; read -r after _ < $stat; echo $((after - before))");
-  const Json totals = report("t")["totals"];
+  std::string counted;
+  Json totals;
+  // The count is unknown if a library had dropped out of the cache, and came from another disk.
+  for (int tries = 0; tries < 5 && (tries == 0 || totals["device_requests_accuracy"] != "exact"); ++tries) {
+    counted = on_disk("read -r before _ < $stat; readshim run -q -o ../t" + kScatter +
+                      " >/dev/null; read -r after _ < $stat; echo $((after - before))");
+    totals = report("t")["totals"];
+  }
   EXPECT_NEAR(std::stod(counted), 500, 25);
   EXPECT_EQ(totals["device_requests"], std::stoi(counted));
   EXPECT_LT(totals["device_request_bytes"], 6000);
@@ -79,6 +84,14 @@ TEST_F(Disk, RunReplayAndTuneTakeADevice) {
     EXPECT_EQ(result["ranked_by"], "estimated_seconds") << command;
     EXPECT_EQ(result["device"]["latency_seconds"], 0.1) << command;
   }
+}
+
+TEST_F(Disk, RunGivesNoEstimateForFilesThatItCouldNotEvict) {
+  on_disk("cksum data; readshim run -q -o ../t --device latency=2ms static_program");
+  const Json result = report("t");
+  EXPECT_TRUE(result["totals"]["estimated_seconds"].is_null());
+  EXPECT_CONTAINS(message_of(result["findings"], "device-not-applied"), "could not evict");
+  EXPECT_CONTAINS(result["findings"].dump(), "readshim replay --device latency=2ms");
 }
 
 TEST_F(Disk, AReadAheadArmChangesTheDeviceForItsOwnRuns) {

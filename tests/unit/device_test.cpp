@@ -55,11 +55,11 @@ TEST(DeviceOption, ARepeatedCommandKeepsTheCacheState) {
 TEST(Requests, AreABoundOrUnknownWhenOthersRead) {
   Usage usage = run_of(1000, 4096);
   EXPECT_EQ(requests_of(usage), Amount(1000));
-  usage.disk.add({3, 3 * 4096});
+  usage.disk.add({3, 12 * kKiB});
   EXPECT_EQ(requests_of(usage), Amount(1003, Accuracy::upper));
   usage.disk.add({500, 2 * kMiB});
   EXPECT_EQ(requests_of(usage), Amount());
-  usage.disk = {990, 990 * 4096};
+  usage.disk = {990, 990 * (4 * kKiB)};
   EXPECT_EQ(requests_of(usage), Amount(990, Accuracy::lower));
   usage.disk = {};
   EXPECT_EQ(requests_of(usage), Amount()) << "as on NFS, or in an older trace";
@@ -78,7 +78,15 @@ TEST(Estimate, RequestsInFlightTogetherShareALatency) {
   Usage usage = run_of(3200, 4096);
   usage.disk.busy_seconds /= 32;
   usage.wall_seconds = 0.01 + usage.disk.busy_seconds;
-  EXPECT_NEAR(on("latency=1ms", usage).seconds(), 0.11, 0.005);
+  const TimeEstimate time = on("latency=1ms", usage);
+  EXPECT_LT(time.low, 0.05) << "it may keep more in flight there";
+  EXPECT_NEAR(time.high, 0.2, 0.01);
+}
+
+TEST(Estimate, AllowsForABusyTimeThatWasCountedShort) {
+  Usage usage = run_of(4000, 4096);
+  usage.disk.busy_seconds *= 0.75;
+  EXPECT_NEAR(on("latency=2ms", usage).high, 8.01, 0.01);
 }
 
 TEST(Estimate, IsWideWhereWorkAndReadsMayOverlap) {
@@ -152,6 +160,21 @@ TEST_F(Time, InCachedReadsGivesTheCeiling) {
   EXPECT_EQ(spent.device_wait, Quantity(0.0));
   EXPECT_EQ(spent.cached_reads, Quantity(0.2));
   EXPECT_EQ(spent.ceiling, Quantity(1.25, Accuracy::upper));
+}
+
+TEST_F(Time, InAPrefetchIsNotTheRest) {
+  used(run_of(2000, 128 * kKiB));
+  summary.totals.prefetch_bytes = kKiB * 128 * 2000;
+  summary.totals.hint_ns = 0.1e9;
+  EXPECT_NEAR(time_spent(summary).device_wait.value_or(0), 0.1, 0.001);
+  EXPECT_NEAR(time_spent(summary).ceiling.value_or(0), 11, 0.1);
+}
+
+TEST_F(Time, OfTheShimsEvictionIsLeftOut) {
+  used(run_of(0, 0, 1));
+  summary.totals.read_ns = 0.2e9;
+  summary.used.eviction_seconds = 0.6;
+  EXPECT_NEAR(time_spent(summary).ceiling.value_or(0), 2, 0.01);
 }
 
 TEST_F(Time, ThatASleepTookIsNoWaitForTheDevice) {

@@ -119,4 +119,11 @@ uint64_t ByteSet::size(uint64_t limit) const {
   return total;
 }
 
+void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added) {
+  const auto first = std::ranges::lower_bound(extents, added.begin, {}, &abi::Extent::end);
+  const auto last = std::ranges::upper_bound(extents, added.end, {}, &abi::Extent::begin);
+  if (first != last) added = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
+  extents.insert(extents.erase(first, last), added);
+}
+
 }  // namespace readshim

@@ -77,4 +77,7 @@ class ByteSet {
   bool rounded_ = false;
 };
 
+// Keeps `extents` sorted and disjoint.
+void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added);
+
 }  // namespace readshim

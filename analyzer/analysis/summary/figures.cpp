@@ -71,6 +71,7 @@ void Figures::add(const Figures& other) {
   is_timed = is_timed && other.is_timed;
   read_ns += other.read_ns;
   slow_read_ns += other.slow_read_ns;
+  hint_ns += other.hint_ns;
   copy_ns += other.copy_ns;
   longest_read_ns = std::max(longest_read_ns, other.longest_read_ns);
   latency_ns.merge(other.latency_ns);

@@ -62,6 +62,7 @@ struct Figures {
   bool is_timed = true;  // false under ptrace, which leaves the next four empty
   double read_ns = 0;
   double slow_read_ns = 0;  // of that, in the reads that took too long for the page cache to have served them
+  double hint_ns = 0;       // in hints and in calls on mappings, any of which may fetch or copy pages
   uint64_t longest_read_ns = 0;
   Histogram latency_ns;
   Histogram request_bytes;

@@ -11,8 +11,6 @@ const char* why_unknown(const Summary& summary, uint64_t mapping_work) {
   if (!summary.coverage.saw(Seen::most)) return "many of the reads were not seen";
   if (summary.run.is_by_ptrace) return "ptrace slows every call";
   if (!summary.is_timed() || summary.wall_seconds <= 0) return "some reads have no times";
-  if (summary.scope.window && summary.totals.copy_ns > 0)
-    return "preread may have made its copies at another time";
   if (mapping_work == 0) return nullptr;
   if (summary.run.touch == abi::TouchMode::exact) return "--touch exact slows every fault";
   return summary.used.usage ? nullptr : "the time in faults is known only for a whole run of `readshim run`";
@@ -32,10 +30,15 @@ double wait_in_reads(const Summary& summary, double in_reads) {
   const Figures& totals = summary.totals;
   // A trace with only counts has no slow reads, but time in reads that no processor spent was a wait.
   const double off_processor = used.usage ? in_reads - used.usage->cpu_seconds() : 0;
-  const double wait = std::clamp(totals.slow_read_ns / 1e9, off_processor, std::max(off_processor, in_reads));
+  // Hints and copies wait as far as their bytes were not cached.
+  const uint64_t asked_for = totals.prefetch_bytes + totals.loaded_bytes;
+  const double slow_ns =
+      totals.slow_read_ns +
+      totals.hint_ns * std::min(1.0, units::ratio(used.device_bytes.value_or(0), asked_for));
+  const double wait = std::clamp(slow_ns / 1e9, off_processor, std::max(off_processor, in_reads));
   if (!used.device_bytes) return summary.scope.is_cut_by_hand && fetched_nothing(summary) ? 0 : wait;
   const uint64_t requests = used.device_requests().value_or((*used.device_bytes + kPage - 1) / kPage);
-  const double longest = std::max(static_cast<double>(totals.longest_read_ns), totals.copy_ns) / 1e9;
+  const double longest = std::max(static_cast<double>(totals.longest_read_ns), totals.hint_ns) / 1e9;
   return std::min(wait, static_cast<double>(requests) * longest);
 }
 
@@ -50,16 +53,22 @@ double wait_in_faults(const Resources& used, const Usage& usage, double wait_in_
                                ? used.device.seconds_for(requests, static_cast<double>(usage.device_bytes))
                                : 0;
   const double at_work = std::max(usage.disk.request_seconds, throttled);
-  const double for_each_fault =
-      std::min(static_cast<double>(usage.major_faults), requests) * at_work / requests;
+  const double for_each_fault = std::min(
+      std::min(static_cast<double>(usage.major_faults), requests) * at_work / requests, usage.wall_seconds);
   return std::clamp(at_work - wait_in_reads, 0.0, std::max(stood_still, for_each_fault));
 }
 
-double most_in_faults(const Summary& summary, const Usage& usage, uint64_t mapping_work) {
+double most_in_faults(const Summary& summary, const Usage& usage, uint64_t mapping_work,
+                      double in_cached_reads) {
   constexpr double kMostForAPage = 10e-6;
+  constexpr double kMostForARequest = 100e-6;
   const uint64_t pages =
       std::max({mapping_work / kPage, usage.device_bytes / kPage, summary.totals.first_touches});
-  return std::min(usage.system_seconds, kMostForAPage * static_cast<double>(pages));
+  // A read that was rewritten may have made no system call.
+  const double in_calls = summary.totals.rewritten_bytes == 0 ? in_cached_reads : 0;
+  return std::clamp(usage.system_seconds - in_calls, 0.0,
+                    kMostForAPage * static_cast<double>(pages) +
+                        kMostForARequest * static_cast<double>(usage.major_faults));
 }
 
 }  // namespace
@@ -76,23 +85,24 @@ TimeSpent time_spent(const Summary& summary) {
   spent.why_unknown = why_unknown(summary, mapping_work);
   if (spent.why_unknown != nullptr) return spent;
 
-  const double in_reads = (summary.totals.read_ns + summary.totals.copy_ns) / 1e9;
+  const double in_reads = (summary.totals.read_ns + summary.totals.hint_ns) / 1e9;
   double wait = wait_in_reads(summary, in_reads);
   const double cached = in_reads - wait;
   double faults = 0;
-  if (const std::optional<Usage>& usage = summary.used.usage; usage && mapping_work > 0) {
-    faults = most_in_faults(summary, *usage, mapping_work);
+  if (const std::optional<Usage> usage = summary.used.usage_without_eviction(); usage && mapping_work > 0) {
+    faults = most_in_faults(summary, *usage, mapping_work, cached);
     wait += wait_in_faults(summary.used, *usage, wait);
   }
   const Accuracy of_split = summary.used.device_bytes == 0U ? Accuracy::exact : Accuracy::estimate;
   spent.device_wait = {wait, of_split};
   spent.cached_reads = {cached, of_split | summary.coverage.of_reads()};
   spent.faults = {faults, faults > 0 ? Accuracy::upper : Accuracy::exact};
-  const double rest = summary.wall_seconds - wait - cached - faults;
+  const double wall = summary.wall_seconds - (summary.scope.window ? 0 : summary.used.eviction_seconds);
+  const double rest = wall - wait - cached - faults;
   if (rest <= 0) return spent;
   // What one thread spent in a read, another may have spent at work.
   spent.rest = {rest, Accuracy::lower};
-  spent.ceiling = summary.wall_seconds / spent.rest;
+  spent.ceiling = wall / spent.rest;
   return spent;
 }
 

@@ -26,6 +26,8 @@ const char* why_unknown(const Summary& summary) {
   if (unplaced_bytes(summary) > (summary.totals.read_bytes + summary.mapping_work()) / 100)
     return "some reads have no record of their offset";
   if (!summary.totals.mapping_touched_bytes.value) return "the use of mappings was not measured";
+  if (summary.totals.copies > 0 && summary.run.touch != abi::TouchMode::exact)
+    return "preread's copies hide their use";
   return nullptr;
 }
 

@@ -91,7 +91,7 @@ void FileTally::cut_to_window() { file_.is_cut_to_window = true; }
 
 void FileTally::forget_times() {
   file_.is_timed = false;
-  file_.read_ns = file_.slow_read_ns = 0;
+  file_.read_ns = file_.slow_read_ns = file_.hint_ns = 0;
   file_.longest_read_ns = 0;
   file_.latency_ns = {};
 }
@@ -100,6 +100,7 @@ void FileTally::add(const abi::TallyFact& tally, double ns_per_tick) {
   count(tally);
   if (tally.call.op == Op::munmap || tally.call.op == Op::mremap) note_vacancy(0);  // at an unknown time
   if (!abi::is_read(tally.call.op)) {
+    add_other_time(tally.call.op, static_cast<double>(tally.ticks) * ns_per_tick);
     // A tally has no ranges, so it stands for the whole file.
     if (tally.call.reason != Reason::failed) add_prefetch({.kind = tally.call});
     return;
@@ -328,13 +329,6 @@ FileSummary FileTally::finish() {
       file_.read_calls < 1000)
     file_.pattern = {};
   return std::move(file_);
-}
-
-void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added) {
-  const auto first = std::ranges::lower_bound(extents, added.begin, {}, &abi::Extent::end);
-  const auto last = std::ranges::upper_bound(extents, added.end, {}, &abi::Extent::begin);
-  if (first != last) added = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
-  extents.insert(extents.erase(first, last), added);
 }
 
 bool is_system_path(std::string_view path) {

@@ -15,8 +15,8 @@ class FileTally {
     if (call.kind.bits() != run_.call.bits()) end_run(call.kind);
     ++run_.calls;
     note_access_mode(call);
-    if (!abi::is_read(call.kind.op)) return;
     const double ns = static_cast<double>(call.duration) * ns_per_tick;
+    if (!abi::is_read(call.kind.op)) return add_other_time(call.kind.op, ns);
     run_.bytes += call.bytes();
     run_.rewritten += call.rewritten;
     file_.read_ns += ns;
@@ -77,6 +77,9 @@ class FileTally {
   static constexpr double kCachedReadNs = 10'000;
   static constexpr double kCachedByteNs = 0.5;
 
+  void add_other_time(abi::Op op, double ns) {
+    if (op >= abi::Op::mmap) file_.hint_ns += ns;
+  }
   void note_access_mode(const abi::Call& call) {
     if (call.kind.op == abi::Op::open && (call.detail & O_ACCMODE) != O_RDONLY) {
       file_.opened_to_write = true;
@@ -141,9 +144,6 @@ class FileTally {
   bool any_mapping_seen_ = false;
   bool any_mapping_unseen_ = false;
 };
-
-// Keeps `extents` sorted and disjoint.
-void insert_extent(std::vector<abi::Extent>& extents, abi::Extent added);
 
 // Libraries, locale data, /proc and the like, which are seldom what the user came for.
 bool is_system_path(std::string_view path);

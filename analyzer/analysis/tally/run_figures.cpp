@@ -195,6 +195,10 @@ void add_run_figures(const Trace& trace, double last_call_ns, Summary& summary) 
     cut_to_load(trace, *summary.scope.window, summary);
   find_uncounted_file(summary);
   summary.used.copy_memory_bytes = copy_memory_of(trace);
+  // Processes may have been held up at the same time.
+  for (const Image& image : trace.images)
+    summary.used.eviction_seconds =
+        std::max(summary.used.eviction_seconds, std::min(image.eviction_seconds, summary.wall_seconds));
   if (abi::Policy parsed; !abi::parse_policy(summary.run.policy_text, parsed))
     summary.run.policy = Policy::parse(summary.run.policy_text);
   std::set<std::string> hosts;

@@ -108,7 +108,7 @@ std::string time_in_words(const Summary& summary) {
                                     {spent.rest, "in the rest"}}) {
     if (time.value > 0.0) parts.push_back(fmt::format("{} {}", time.in_words(units::seconds), where));
   }
-  if (!spent.ceiling.value) return join(parts, ", ") + "; over all threads, reading may take the whole run";
+  if (!spent.ceiling.value) return join(parts, ", ") + "; reading may take the whole run";
   if (spent.ceiling.value == 1.0) return "none in reads or faults that were seen";
   // Rounded up, so that it stays a bound.
   const double digits = spent.ceiling.value < 10.0 ? 100 : 1;
@@ -126,7 +126,8 @@ std::string other_device_in_words(const Resources& used) {
       "{}; the run was not slowed, and {}", device.label(),
       time ? fmt::format("is estimated to take about {} there ({} to {})", units::seconds(time->seconds()),
                          units::seconds(time->low), units::seconds(time->high))
-           : "its time there is unknown, as its requests are");
+      : used.may_have_stayed_cached ? "its time there is unknown"
+                                    : "its time there is unknown, as its requests are");
 }
 
 void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/machine.h"
