@@ -45,7 +45,7 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   std::optional<MemoryWatch> memory;
   if (request.samples_memory) launch.before_start = [&](pid_t keeper) { memory.emplace(keeper); };
   const Outcome outcome = run_arm(arm, request, std::move(launch), result);
-  finish_prefetch(result);
+  finish_prefetch(outcome, result);
   if (memory) result.memory = memory->finish(result.usage.peak_memory_bytes.value_or(0));
   if (const auto cap = group ? group->usage() : std::nullopt) check_cap(*cap, result);
   group.reset();
@@ -68,10 +68,13 @@ RunResult CommandWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   return result;
 }
 
-void CommandWorkload::finish_prefetch(RunResult& result) {
-  if (prefetcher_ && !prefetcher_->finish(result.usage) && result.succeeded())
+void CommandWorkload::finish_prefetch(const Outcome& outcome, RunResult& result) {
+  if (!prefetcher_) return;
+  if (!prefetcher_->finish(result.usage) && result.succeeded())
     result.fail({"ran, but the prefetch beside it was killed or could not start"});
   prefetcher_.reset();
+  // The program alone may have fetched nothing, which tells no disk from another.
+  if (outcome.disks) result.usage.disk = outcome.disks->nearest_to(result.usage.device_bytes);
 }
 
 void CommandWorkload::check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result) {

@@ -33,7 +33,7 @@ class CommandWorkload : public Workload {
 
  private:
   Outcome run_arm(const ArmPlan& arm, const RunRequest& request, Launch launch, RunResult& result);
-  void finish_prefetch(RunResult& result);
+  void finish_prefetch(const Outcome& outcome, RunResult& result);
   void check_written_files(const ArmPlan& arm, uint64_t start_ns, RunResult& result);
   void estimate(RunResult& result) const;
   void check_cap(const CapUsage& cap, RunResult& result);

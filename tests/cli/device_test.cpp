@@ -86,6 +86,13 @@ TEST_F(Disk, RunReplayAndTuneTakeADevice) {
   }
 }
 
+TEST_F(Disk, ThePrefetchsRequestsCountForItsArm) {
+  const Json result = result_of(
+      "readshim compare --format json --runs 2 --prefetch --device iops=100,how=estimated" + kScatter);
+  EXPECT_NEAR(result["arms"][1]["device_requests"].get<double>(), 480, 45);
+  EXPECT_NEAR(result["arms"][1]["estimated_seconds"].get<double>(), 4.8, 1);
+}
+
 TEST_F(Disk, RunGivesNoEstimateForFilesThatItCouldNotEvict) {
   on_disk("cksum data; readshim run -q -o ../t --device latency=2ms static_program");
   const Json result = report("t");

@@ -294,6 +294,7 @@ Outcome run_child(const Launch& launch, const SignalGate& gate, const std::funct
   if (!may_live_on) child.stop();
   Outcome outcome = child.take_outcome();
   outcome.usage.disk = disks.nearest_to(outcome.usage.device_bytes);
+  outcome.disks = disks;
   outcome.timed_out = !ended;
   outcome.timeout_seconds = launch.timeout_seconds;
   outcome.lives_on = may_live_on && !left_behind.empty();

@@ -53,6 +53,7 @@ struct Outcome {
   bool used_terminal = false;
   std::vector<std::string> left_behind;  // the names of the processes that outlived the command
   bool lives_on = false;                 // they were left running
+  std::optional<DiskMeter> disks;        // since its start
 
   // `subject`, "exited with 1", and the end of its stderr. Nothing if it succeeded.
   Failure failure(const std::string& subject = "") const;
