@@ -1,5 +1,6 @@
-// What a release wrote opens, whole, in every later one. These fixtures were written by commit ee038cc, on a
-// host named "example", and are never made anew. Older ones are in report_test.cpp and results_test.cpp.
+// What a release wrote opens, whole, in every later one. These fixtures were written by commit ee038cc, or
+// where they say so by 0.2.0, on a host named "example", and are never made anew. Older ones are in
+// report_test.cpp and results_test.cpp.
 #include "tests/support/sandbox.h"
 
 namespace {
@@ -24,9 +25,9 @@ class Released : public Sandbox {
     for (const std::string& cells : in_csv) EXPECT_CONTAINS(table, cells);
   }
 
-  void expect_result(const std::string& kind, const std::vector<std::string>& phrases,
+  void expect_result(const std::string& name, const std::vector<std::string>& phrases,
                      const std::vector<std::string>& in_csv) const {
-    const std::string path = fixture("results/0.1.0-" + kind + ".json");
+    const std::string path = fixture("results/" + name + ".json");
     EXPECT_EQ(report(path), Json::parse(ok("cat" + path)));
     expect_shown(path, phrases, in_csv);
   }
@@ -83,31 +84,56 @@ TEST_F(Released, ATraceByPtrace) {
 
 TEST_F(Released, AResultOfTune) {
   expect_result(
-      "tune",
+      "0.1.0-tune",
       {"mmap@hot.db wins: 2.00x (2.00 to 2.00)", "0.77x (0.77 to 0.77)", "it is 2.60x", "40,001", "0.556x",
        "mmap:populate@hot.db", "Map each file once", "READSHIM_IO=mmap@hot.db bash scored"},
       {"mmap@hot.db,faster,4,0.124498852,", "mmap,slower,4,"});
 }
 
 TEST_F(Released, AResultOfReplay) {
-  expect_result("replay",
+  expect_result("0.1.0-replay",
                 {"zero-copy wins: 2.53x (1.88 to 3.41)", "188 KiB in 3,000 reads", "863 us", "1.02x",
                  "about 1.14x as fast"},
                 {"zero-copy,faster,3,0.000572442,", ",0.000863146,1.14123"});
 }
 
 TEST_F(Released, AResultOfDiff) {
-  expect_result("diff",
+  expect_result("0.1.0-diff",
                 {"8,193", "1024x", "/opt/example/data", "small-reads", "went from 512 KiB to 1 MiB (2x)"},
                 {"total,,read_calls,8,8193,", "file,/opt/example/data,read_bytes,524288,1048576,1",
                  "finding,small-reads,raised,0,1,"});
 }
 
 TEST_F(Released, AResultOfALiveComparison) {
-  expect_result("live",
+  expect_result("0.1.0-live",
                 {"1.17x (0.88 to 1.55)", "in slices of 20 ms", "1.76 GB/s", "2.04 GB/s", "about 12 rounds",
                  "The load was ended after 1.06 s"},
                 {"mmap,inconclusive,4,", ",2042226263.5"});
+}
+
+// By 0.2.0: readshim run --touch exact --device iops=500 sh -c 'pick_pages data read 50; touches other 0
+// populate; exit 3'
+TEST_F(Released, ATraceForADevice) {
+  const std::string path = fixture("v1-device");
+  const Json result = report(path);
+  EXPECT_EQ(result["complete"], true);
+  EXPECT_EQ(result["totals"]["device_requests"], 52);
+  EXPECT_NEAR(result["totals"]["estimated_seconds"].get<double>(), 0.109, 0.001);
+  expect_shown(path, {"exit status 3", "208 KiB (exact)", "1 MiB prefaulted", "500 IOPS"},
+               {"/opt/example/data,50,204800,", "/opt/example/other,0,0,0,1048576,8192,exact,1048576,"});
+  expect_exported(path, "pread", 50);
+}
+
+TEST_F(Released, AResultForADevice) {
+  expect_result("0.2.0-device",
+                {"mmap wins: 14.80x (13.66 to 16.03)", "500 IOPS", "1.22x (1.20 to 1.23)", "4.76 KiB"},
+                {"prefetch,faster,3,0.002117905,", ",500,,,,estimated"});
+}
+
+TEST_F(Released, AResultOfReplayingTouches) {
+  expect_result("0.2.0-replay",
+                {"depth=4 wins: 8.04x (5.27 to 12.27)", "156 KiB in first touches", "hidden-touches"},
+                {"pread,faster,3,0.002087158,"});
 }
 
 }  // namespace
