@@ -17,6 +17,7 @@
 #include "analyzer/base/progress.h"
 #include "analyzer/base/units.h"
 #include "analyzer/replay/worker.h"
+#include "analyzer/run/process/keeper.h"
 
 namespace readshim {
 namespace {
@@ -59,14 +60,7 @@ class ScriptPart {
 Usage own_usage() {
   rusage now{};
   getrusage(RUSAGE_SELF, &now);
-  const auto seconds = [](timeval time) {
-    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
-  };
-  Usage usage;
-  usage.user_seconds = seconds(now.ru_utime);
-  usage.system_seconds = seconds(now.ru_stime);
-  usage.minor_faults = static_cast<uint64_t>(now.ru_minflt);
-  return usage;
+  return usage_of(now);
 }
 
 // Returns what they cost.
