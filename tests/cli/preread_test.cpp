@@ -37,7 +37,7 @@ class Preread : public Sandbox {
     Json logged = report("logged");
     EXPECT_LACKS(logged["findings"].dump(), "corrupt");
     EXPECT_GT(logged["totals"]["loaded_bytes"], 0) << logged["totals"]["fallbacks"];
-    EXPECT_GT(bytes_fetched("unlogged"), bytes_fetched("alone") + 30'000);
+    EXPECT_GT(bytes_fetched("unlogged"), bytes_fetched("alone") + 100'000);
     return logged;
   }
 

@@ -6,7 +6,7 @@ int main() {
   const int fd = open_data();
   char* arena = make_arena(kMappings * 3);
   for (long i = 0; i < kMappings; ++i)
-    map_read_only(fd, 3 * kPage, i % 7 * kPage, MAP_FIXED, arena + i * 3 * kPage);
+    map_read_only(fd, 3 * kPage, i % 71 * kPage, MAP_FIXED, arena + i * 3 * kPage);
   SHOW(munmap(arena + kPage, kPage));
   map_read_only(fd, 3 * kPage);
   SHOW(mprotect(arena + 4 * kPage, kPage, PROT_NONE));
