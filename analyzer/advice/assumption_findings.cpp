@@ -143,7 +143,7 @@ void cap_findings(const Summary& summary, Findings& findings) {
 void device_findings(const Summary& summary, Findings& findings) {
   const Resources& used = summary.used;
   if (used.usage) check_device_held(used.device, *used.usage, findings);
-  if (used.device.is_given() && used.may_have_stayed_cached) {
+  if (used.device.is_given() && summary.may_have_stayed_cached()) {
     findings.add(Id::device_not_applied,
                  "The shim could not evict the files whose reads it did not see, so the run may not have "
                  "reached the device.");

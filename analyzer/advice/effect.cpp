@@ -107,14 +107,15 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
   const auto rules = summary.run.policy.rules();
   const bool only_drops = !advises && std::ranges::none_of(rules, abi::rewrites, &abi::Rule::strategy) &&
                           std::ranges::any_of(rules, &abi::Rule::no_prefetch);
+  const Figures hinted = without_prefetch(summary);
   if (!summary.scope.unmatched_globs.empty() &&
       own.rewritten_bytes + own.loaded_bytes + fallback_bytes == 0) {
     effect.why_not = "its glob matched no file; check it against `readshim run`";
-  } else if (only_drops && without_prefetch(summary).dropped_prefetch_calls > 0) {
+  } else if (only_drops && hinted.dropped_prefetch_calls > 0) {
     effect.why_not = fmt::format("the program prefetches only {} of the files that it takes",
-                                 units::bytes(without_prefetch(summary).dropped_prefetch_bytes));
+                                 units::bytes(hinted.dropped_prefetch_bytes));
   } else if (only_drops) {
-    effect.why_not = without_prefetch(summary).prefetch_bytes > 0
+    effect.why_not = hinted.prefetch_bytes > 0
                          ? "the program's prefetching is of a kind that no-prefetch has to keep, or under "
                            "--live came before this arm's turn"
                          : "the shim saw no prefetching that no-prefetch could drop";

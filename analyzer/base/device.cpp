@@ -82,12 +82,6 @@ void set(Device& device, Key key, const std::string& value) {
   }
 }
 
-std::string size_word(uint64_t bytes) {
-  if (bytes == 0 || bytes % units::kKiB != 0) return std::to_string(bytes);
-  return bytes % units::kMiB == 0 ? fmt::format("{}M", bytes / units::kMiB)
-                                  : fmt::format("{}K", bytes / units::kKiB);
-}
-
 }  // namespace
 
 Device Device::parse(const std::string& text) {
@@ -124,9 +118,9 @@ std::string Device::word() const {
   if (bandwidth)
     parts.push_back("bandwidth=" + (*bandwidth % 1'000'000 == 0
                                         ? fmt::format("{}MB/s", *bandwidth / 1'000'000)
-                                        : size_word(*bandwidth)));
+                                        : units::size_word(*bandwidth)));
   if (latency_seconds) parts.push_back(fmt::format("latency={:g}ms", *latency_seconds * 1e3));
-  if (read_ahead_bytes) parts.push_back("readahead=" + size_word(*read_ahead_bytes));
+  if (read_ahead_bytes) parts.push_back("readahead=" + units::size_word(*read_ahead_bytes));
   if (asked_how) parts.push_back(fmt::format("how={}", kHowNames.at(static_cast<size_t>(*asked_how))));
   return join(parts, ",");
 }

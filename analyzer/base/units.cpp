@@ -47,4 +47,14 @@ std::string count(uint64_t value, const std::string& noun) {
   return fmt::format("{} {}{}", count(value), noun, value == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
 
+std::string size_word(uint64_t size) {
+  std::string unit;
+  for (const char larger : std::string_view("KMGT")) {
+    if (size == 0 || size % 1024 != 0) break;
+    size /= 1024;
+    unit.assign(1, larger);
+  }
+  return std::to_string(size) + unit;
+}
+
 }  // namespace readshim::units

@@ -20,6 +20,8 @@ inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kGiB = 1 << 30;
 
 std::string number(double value);
 std::string bytes(double value);
+// Exactly, as an option takes it: "64K".
+std::string size_word(uint64_t size);
 std::string rate(double bytes_per_second);
 std::string seconds(double value);
 inline std::string nanoseconds(double value) { return seconds(value / 1e9); }

@@ -37,14 +37,14 @@ void prepare_prefetch_arm(Arm& arm, const Arm& baseline, const Summary& profile,
   }
   // Only the program's own files are evicted. And each run may find them changed, by the last or by
   // --prepare.
-  const FetchList list = list_fetches(profile, {.takes_system_files = false,
-                                                .takes_changed_files = true,
-                                                .limit_bytes = limit_for(baseline, conditions)});
+  FetchList list = list_fetches(profile, {.takes_system_files = false,
+                                          .takes_changed_files = true,
+                                          .limit_bytes = limit_for(baseline, conditions)});
   // A few pages of a script or of settings are no prefetch of a program whose data is out of reach.
   own.effect.applied =
       list.bytes > list.direct_bytes / 50 && (own.why_not_by_ptrace.empty() || list.bytes >= units::kMiB);
   if (own.effect.applied) {
-    arm.fetches = std::make_shared<const FetchList>(list);
+    arm.fetches = std::make_shared<const FetchList>(std::move(list));
   } else {
     own.effect.why_not = why_list_is_empty(list, own);
   }

@@ -49,7 +49,7 @@ class Lister {
     for (const auto& [index, source] : sources_) {
       if (source.lost_bytes > 0)
         list_.left_out.push_back({trace_.files[index].path,
-                                  std::string(source.fault.empty() ? "shorter than its reads" : source.fault),
+                                  std::string(source.fault.empty() ? Inspector::kShorter : source.fault),
                                   source.lost_bytes});
     }
     std::ranges::stable_sort(list_.left_out, std::greater(), &FetchList::LeftOut::bytes);

@@ -134,10 +134,7 @@ std::optional<Usage> usage_of_reads(Usage usage, const std::string& printed) {
   if (!(numbers >> usage.wall_seconds >> untimed.user_seconds >> untimed.system_seconds >>
         untimed.minor_faults))
     return std::nullopt;
-  usage.user_seconds = std::max(0.0, usage.user_seconds - untimed.user_seconds);
-  usage.system_seconds = std::max(0.0, usage.system_seconds - untimed.system_seconds);
-  usage.minor_faults = excess(usage.minor_faults, untimed.minor_faults);
-  return usage;
+  return usage_between(untimed, usage);
 }
 
 }  // namespace readshim

@@ -32,7 +32,7 @@ std::string_view Inspector::fault_of(const TracedFile& file, uint64_t read_end) 
   if (access(file.path.c_str(), R_OK) != 0) return "unreadable";
   if (is_device) return "";
   const auto size = static_cast<uint64_t>(status.st_size);
-  if (size < read_end) return "shorter than its reads";
+  if (size < read_end) return kShorter;
   return !takes_changed_files_ && has_changed(file, status) ? kChanged : "";
 }
 

@@ -13,6 +13,7 @@ namespace readshim {
 class Inspector {
  public:
   static constexpr std::string_view kChanged = "changed";
+  static constexpr std::string_view kShorter = "shorter than its reads";
 
   Inspector(const Trace& trace, bool takes_changed_files);
 

@@ -4,26 +4,18 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
+#include "analyzer/base/units.h"
 
 namespace readshim {
 namespace {
-
-std::string size_text(uint64_t size) {
-  std::string unit;
-  for (const char larger : std::string_view("KMGT")) {
-    if (size == 0 || size % 1024 != 0) break;
-    size /= 1024;
-    unit.assign(1, larger);
-  }
-  return std::to_string(size) + unit;
-}
 
 std::string option_text(const abi::RuleOption& option, uint64_t value) {
   if (option.syntax == abi::RuleOption::flag) return std::string(option.name);
   if (option.syntax == abi::RuleOption::word)
     return fmt::format("{}={}", option.name, option.words[value - option.least]);
-  return fmt::format("{}={}", option.name,
-                     option.syntax == abi::RuleOption::count ? std::to_string(value) : size_text(value));
+  return fmt::format(
+      "{}={}", option.name,
+      option.syntax == abi::RuleOption::count ? std::to_string(value) : units::size_word(value));
 }
 
 std::string rule_text(const abi::Rule& rule) {

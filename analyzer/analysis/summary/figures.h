@@ -59,7 +59,7 @@ struct Figures {
   uint64_t dropped_prefetch_bytes = 0;
   uint64_t dropped_prefetch_calls = 0;
   uint64_t failed_mmaps = 0;
-  bool is_timed = true;  // false under ptrace, which leaves the next four empty
+  bool is_timed = true;  // false under ptrace, which leaves the next five empty
   double read_ns = 0;
   double slow_read_ns = 0;  // of that, in the reads that took too long for the page cache to have served them
   double hint_ns = 0;       // in hints and in calls on mappings, any of which may fetch or copy pages

@@ -36,7 +36,6 @@ struct Resources {
   std::optional<Usage> usage;  // the launcher's counts, if they are of all the processes and of the same time
   Device device;
   double eviction_seconds = 0;                   // of the run's time, in which the shim made its files cold
-  bool may_have_stayed_cached = false;           // files that the shim did not see, and so could not evict
   std::vector<std::string> read_ahead_settings;  // see RunNotes
   std::optional<uint64_t> minor_faults;
   std::optional<uint64_t> major_faults;
@@ -61,13 +60,6 @@ struct Resources {
     own->wall_seconds -= eviction_seconds;
     own->system_seconds = std::max(0.0, own->system_seconds - eviction_seconds);
     return own;
-  }
-  // On the storage of --device, where that is estimated.
-  std::optional<TimeEstimate> estimated_time() const {
-    const std::optional<Usage> own = usage_without_eviction();
-    return device.is_estimated() && own && device_bytes && !may_have_stayed_cached
-               ? estimate_time(device, *own)
-               : std::nullopt;
   }
 };
 

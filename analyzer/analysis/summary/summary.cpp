@@ -77,6 +77,13 @@ Quantity Summary::throughput() const {
   return rate;
 }
 
+std::optional<TimeEstimate> Summary::estimated_time() const {
+  const std::optional<Usage> own = used.usage_without_eviction();
+  if (!used.device.is_estimated() || !own || !used.device_bytes || may_have_stayed_cached())
+    return std::nullopt;
+  return estimate_time(used.device, *own);
+}
+
 Quantity Summary::read_amplification() const {
   // Whatever was used and not counted would pass for bytes that were fetched in vain.
   if (scope.filtered || coverage.of_reads() != Accuracy::exact ||

@@ -121,6 +121,10 @@ struct Summary {
   std::optional<double> bytes_per_second(const Figures& figures) const;
   Quantity throughput() const;
   Quantity read_amplification() const;
+  // The shim cannot evict the files whose reads it does not see.
+  bool may_have_stayed_cached() const { return !coverage.saw(Seen::most); }
+  // On the storage of --device, where that is estimated.
+  std::optional<TimeEstimate> estimated_time() const;
 };
 
 // The program's own files that pass a test, added up.

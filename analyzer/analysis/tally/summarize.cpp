@@ -65,7 +65,6 @@ class Summarizer {
     if (trace_.runs.empty()) summary_.run.exit_status = tree.failed_status();
     add_run_figures(trace_, last_call_ns_, summary_);
     mark_small_helpers();
-    summary_.used.may_have_stayed_cached = !summary_.coverage.saw(Seen::most);
     if (summary_.scope.is_cut_by_hand) cut_by_hand(selection_, summary_);
     find_idle_file();
     if (!summary_.coverage.saw(Seen::all)) summary_.totals.note_missed_reads();

@@ -44,7 +44,7 @@ Quantity of_cap(const Summary& run, const Figures& /*files*/) {
 }
 
 Quantity estimated_seconds(const Summary& run, const Figures& /*files*/) {
-  const auto time = run.used.estimated_time();
+  const auto time = run.estimated_time();
   return time ? Quantity(time->seconds(), Accuracy::estimate) : Quantity();
 }
 

@@ -117,17 +117,17 @@ std::string time_in_words(const Summary& summary) {
                      times(std::ceil(*spent.ceiling.value * digits) / digits));
 }
 
-std::string other_device_in_words(const Resources& used) {
-  const Device& device = used.device;
+std::string other_device_in_words(const Summary& summary) {
+  const Device& device = summary.used.device;
   if (!device.is_estimated())
     return device.label() + (device.is_capped() ? "; the run was capped to that" : "");
-  const auto time = used.estimated_time();
+  const auto time = summary.estimated_time();
   return fmt::format(
       "{}; the run was not slowed, and {}", device.label(),
       time ? fmt::format("is estimated to take about {} there ({} to {})", units::seconds(time->seconds()),
                          units::seconds(time->low), units::seconds(time->high))
-      : used.may_have_stayed_cached ? "its time there is unknown"
-                                    : "its time there is unknown, as its requests are");
+      : summary.may_have_stayed_cached() ? "its time there is unknown"
+                                         : "its time there is unknown, as its requests are");
 }
 
 void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
@@ -150,7 +150,7 @@ void add_kernel_facts(const Summary& summary, bool in_full, Facts& facts) {
   if (summary.used.swap_bytes.value_or(0) > 0) device += "; swap " + bytes(*summary.used.swap_bytes);
   const char* uncut = summary.scope.is_cut_by_hand ? ", in the whole run" : "";
   facts.add("device", summary.scope.is_cut_by_hand ? "unknown for a window, as are faults" : device);
-  if (summary.used.device.is_given()) facts.add("--device", other_device_in_words(summary.used));
+  if (summary.used.device.is_given()) facts.add("--device", other_device_in_words(summary));
   if (summary.used.cap) facts.add("memory cap", cap_in_words(*summary.used.cap) + uncut);
   if (in_full || !summary.coverage.traced)
     facts.add("unseen", size_in_words(summary.coverage.unseen_bytes) + uncut);
