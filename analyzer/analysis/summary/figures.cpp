@@ -6,23 +6,6 @@
 
 namespace readshim {
 
-void Pattern::add(const Pattern& other) {
-  for (const auto count : {&Pattern::sequential, &Pattern::strided, &Pattern::random, &Pattern::page_aligned})
-    this->*count += other.*count;
-}
-
-Pattern::Kind Pattern::kind() const {
-  constexpr double kMostly = 0.7;
-  if (reads() == 0) return Kind::none;
-  if (units::ratio(sequential, reads()) >= kMostly) return Kind::sequential;
-  if (units::ratio(strided, reads()) >= kMostly) return Kind::strided;
-  return units::ratio(random, reads()) >= kMostly ? Kind::random : Kind::mixed;
-}
-
-std::string Pattern::name() const {
-  return std::array{"", "sequential", "strided", "random", "mixed"}[static_cast<size_t>(kind())];
-}
-
 void ReadAheadFigures::add(const ReadAheadFigures& other) {
   std::ranges::transform(bytes, other.bytes, bytes.begin(), std::plus());
   started_bytes += other.started_bytes;

@@ -7,27 +7,11 @@
 #include <string>
 
 #include "analyzer/analysis/counting/histogram.h"
+#include "analyzer/analysis/counting/pattern.h"
 #include "analyzer/base/figure.h"
 #include "shim/abi/trace_format.h"
 
 namespace readshim {
-
-// Of the reads that have a record and returned data, or of the first touches of mappings.
-struct Pattern {
-  enum class Kind : uint8_t { none, sequential, strided, random, mixed };
-
-  uint64_t sequential = 0;  // start where the last one ended
-  uint64_t strided = 0;     // as far from the last one as that was from the one before
-  uint64_t random = 0;
-  uint64_t page_aligned = 0;
-
-  void add(const Pattern& other);
-  uint64_t reads() const { return sequential + strided + random; }
-  Kind kind() const;
-  bool is_sequential() const { return kind() == Kind::sequential; }
-  bool is_random() const { return kind() == Kind::random; }
-  std::string name() const;  // empty without reads
-};
 
 // What `chunk` read.
 struct ReadAheadFigures {

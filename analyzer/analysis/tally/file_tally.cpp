@@ -27,7 +27,7 @@ bool is_prefetch(abi::CallKind kind, uint64_t detail = 0) {
 
 }  // namespace
 
-FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) {
+FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) : runs_(file.size) {
   static_cast<TracedFile&>(file_) = file;
   file_.index = index;
   file_.is_system = is_system_file(file);
@@ -325,9 +325,10 @@ FileSummary FileTally::finish() {
   file_.changed_while_stable =
       std::ranges::any_of(vouched_, [](auto& vouched) { return vouched.changed != 0; });
   // A few reads of a header say nothing of how a mapped file is used.
-  if (file_.read_bytes < file_.mapping_touched_bytes.value_or(file_.mapped_bytes) / 10 &&
-      file_.read_calls < 1000)
-    file_.pattern = {};
+  if (file_.read_bytes >= file_.mapping_work() / 10 || file_.read_calls >= 1000) {
+    file_.pattern = runs_.finish();
+    file_.pattern.page_aligned = page_aligned_;
+  }
   return std::move(file_);
 }
 

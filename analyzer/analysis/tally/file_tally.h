@@ -96,18 +96,10 @@ class FileTally {
       return;
     }
     const auto offset = static_cast<uint64_t>(call.offset);
-    const uint64_t step = offset - last_offset_;
-    Pattern& pattern = file_.pattern;
-    // A scan that starts again is still a scan.
-    ++(offset == last_end_ || offset == 0 ? pattern.sequential
-       : step == last_step_               ? pattern.strided
-                                          : pattern.random);
-    pattern.page_aligned += offset % 4096 == 0 ? 1 : 0;
-    last_step_ = step;
-    last_offset_ = offset;
-    last_end_ = offset + call.bytes();
-    highest_read_ = std::max(highest_read_, last_end_);
-    file_.touched.add(offset, last_end_);
+    runs_.add(offset, call.bytes());
+    page_aligned_ += offset % 4096 == 0 ? 1 : 0;
+    highest_read_ = std::max(highest_read_, offset + call.bytes());
+    file_.touched.add(offset, offset + call.bytes());
   }
   void add_mmap(const abi::Call& call);
   void add_prefetch(const abi::Call& call);
@@ -121,9 +113,8 @@ class FileTally {
 
   FileSummary file_;
   abi::TallyFact run_{};  // the latest calls, all of one kind
-  uint64_t last_offset_ = 0;
-  uint64_t last_end_ = 0;
-  uint64_t last_step_ = 1;
+  RunFinder runs_;
+  uint64_t page_aligned_ = 0;
   uint64_t highest_read_ = 0;
   ByteSet unplaced_within_;
   ByteSet prefaulted_;

@@ -61,24 +61,18 @@ void share_among_faults(FileSummary& file) {
   }
 }
 
+uint64_t share_of(const FileSummary& file, uint64_t offset) {
+  const auto share = std::ranges::lower_bound(file.fault_shares, std::pair<uint64_t, uint64_t>(offset, 0));
+  return share != file.fault_shares.end() ? share->second : 0;
+}
+
 // Sorts one file's touches into a Pattern.
 class PatternFinder {
  public:
-  explicit PatternFinder(const FileSummary& file) : size_(file.mapped_bytes) {
-    const std::vector<abi::Extent> touched = file.touched.extents();
-    const uint64_t span = touched.empty() ? 0 : touched.back().end - touched.front().begin;
-    // A scan skips what the last fault mapped, which is uneven where folios differ in size.
-    const bool is_dense =
-        file.has_inexact_mapping && units::ratio(file.mapping_touched_bytes.value_or(0), span) >= 0.9;
-    reach_ =
-        std::min(kLargestFolio,
-                 std::max(static_cast<uint64_t>(1.5 * units::ratio(file.mapping_touched_bytes.value_or(0),
-                                                                   file.fault_shares.size())),
-                          is_dense ? span / 32 : 0));
-  }
+  explicit PatternFinder(const FileSummary& file) : file_(file), runs_(file.size, kPage) {}
 
   void add(const FirstTouch& touch) {
-    if (touch.length == 0) return add_fault(touch);
+    if (touch.length == 0) return runs_.add(touch.offset, std::max(kPage, share_of(file_, touch.offset)));
     if (!sample_.empty() && touch.time_ns != sample_.back().time_ns) end_sample();
     sample_.push_back(touch);
   }
@@ -86,28 +80,11 @@ class PatternFinder {
   Pattern finish() {
     constexpr uint64_t kFewest = 16;
     end_sample();
+    pattern_.add(runs_.finish());
     return pattern_.reads() >= kFewest ? pattern_ : Pattern{};
   }
 
  private:
-  struct Last {
-    uint64_t offset = 0;
-    uint64_t step = 0;
-  };
-
-  static bool is_same_step(uint64_t step, uint64_t last) { return step + kPage - last <= 2 * kPage; }
-
-  void add_fault(const FirstTouch& touch) {
-    const auto [entry, is_first] = threads_.try_emplace(touch.thread, Last{touch.offset});
-    if (is_first) return;
-    Last& last = entry->second;
-    const uint64_t step = touch.offset - last.offset;
-    ++(step <= reach_                  ? pattern_.sequential
-       : is_same_step(step, last.step) ? pattern_.strided
-                                       : pattern_.random);
-    last = {touch.offset, step};
-  }
-
   // A sample has no order, only a shape: a piece or two at the end of the last, or many that lie apart. One
   // that found most of the file new says nothing.
   void end_sample() {
@@ -124,17 +101,16 @@ class PatternFinder {
       (even_steps > sample_.size() * 3 / 4 ? pattern_.strided : pattern_.random) +=
           std::max<uint64_t>(sample_.size(), bytes / kUnit);
     } else if (!sample_.empty() && sample_.size() <= 2 && sample_.back().offset == frontier_ &&
-               bytes < size_ / 2) {
+               bytes < file_.mapped_bytes / 2) {
       pattern_.sequential += bytes / kUnit;
     }
     if (!sample_.empty()) frontier_ = sample_.back().offset + sample_.back().length;
     sample_.clear();
   }
 
-  uint64_t size_;
-  uint64_t reach_ = 0;
-  Pattern pattern_;
-  std::unordered_map<uint32_t, Last> threads_;
+  const FileSummary& file_;
+  RunFinder runs_;
+  Pattern pattern_;  // of the samples
   std::vector<FirstTouch> sample_;
   uint64_t frontier_ = UINT64_MAX;
 };
@@ -142,10 +118,7 @@ class PatternFinder {
 }  // namespace
 
 double TimedTouch::bytes() const {
-  if (record.length > 0) return record.length;
-  const auto share =
-      std::ranges::lower_bound(file.fault_shares, std::pair<uint64_t, uint64_t>(record.offset, 0));
-  return share != file.fault_shares.end() ? static_cast<double>(share->second) : 0;
+  return static_cast<double>(record.length > 0 ? record.length : share_of(file, record.offset));
 }
 
 bool for_each_record(const Trace& trace,

@@ -68,11 +68,11 @@ std::string headline(const Summary& summary, Grouping by) {
   const FileSummary& hot = summary.files[0];
   const std::string name = shorten(file_name(summary, hot), 300);
   if (hot.mapped_bytes > hot.read_bytes) {
-    const std::string pattern = hot.mapping_pattern.name();
-    return fmt::format("The busiest file is {}, which the program maps: {} of it{}.{}", name,
-                       bytes(hot.mapped_bytes),
-                       pattern.empty() ? "" : fmt::format(", first touched in {} order", pattern),
-                       busiest_caller(summary, true));
+    const Pattern& pattern = hot.mapping_pattern;
+    return fmt::format(
+        "The busiest file is {}, which the program maps: {} of it{}.{}", name, bytes(hot.mapped_bytes),
+        pattern.reads() == 0 ? "" : ", first touched " + pattern.in_words(hot.mapping_touched_bytes.accuracy),
+        busiest_caller(summary, true));
   }
   return fmt::format("The busiest file is {}, with {}", name, reads_in_words(summary, hot));
 }

@@ -70,10 +70,15 @@ std::string peak_in_words(std::optional<uint64_t> peak, std::optional<uint64_t> 
 
 std::string size_in_words(const Amount& size) { return size.in_words(bytes); }
 
-std::string shares_in_words(const Pattern& pattern) {
-  return fmt::format(
-      "{} sequential, {} strided, {} random", percent(ratio(pattern.sequential, pattern.reads())),
-      percent(ratio(pattern.strided, pattern.reads())), percent(ratio(pattern.random, pattern.reads())));
+std::string shares_in_words(const Pattern& pattern, Accuracy of_runs) {
+  std::vector<std::string> parts;
+  for (const auto& [uses, name] : {std::pair{pattern.sequential, "sequential"},
+                                   {pattern.strided, "strided"},
+                                   {pattern.backward, "backward"},
+                                   {pattern.random, "random"}}) {
+    if (uses > 0) parts.push_back(fmt::format("{} {}", percent(ratio(uses, pattern.reads())), name));
+  }
+  return fmt::format("{} ({})", pattern.in_words(of_runs), join(parts, ", "));
 }
 
 std::string touch_times_in_words(const Summary& summary) {
@@ -269,8 +274,9 @@ Facts file_facts(const FileSummary& file) {
   Facts facts;
   facts.add("size", bytes(file.size) + (file.opened_direct ? ", opened with O_DIRECT" : ""));
   if (const Pattern& pattern = file.pattern; pattern.reads() > 0) {
-    facts.add("pattern", fmt::format("{}; {} start on a 4 KiB boundary", shares_in_words(pattern),
-                                     percent(ratio(pattern.page_aligned, pattern.reads()))));
+    facts.add("pattern",
+              fmt::format("{}; {} start on a 4 KiB boundary", shares_in_words(pattern, Accuracy::exact),
+                          percent(ratio(pattern.page_aligned, pattern.reads()))));
     facts.add("requests", fmt::format("median {}, largest {}; {} read more than once",
                                       bytes(file.request_bytes.quantile(0.5)),
                                       bytes(file.request_bytes.largest()), size_in_words(file.reread_bytes)));
@@ -279,7 +285,8 @@ Facts file_facts(const FileSummary& file) {
   if (file.copies > 0) facts.add("loaded", loaded_in_words(file));
   if (!file.read_ahead.is_empty()) facts.add("read ahead", read_ahead_in_words(file.read_ahead));
   facts.add("touched", touched_in_words(file));
-  if (file.mapping_pattern.reads() > 0) facts.add("first touches", shares_in_words(file.mapping_pattern));
+  if (file.mapping_pattern.reads() > 0)
+    facts.add("first touches", shares_in_words(file.mapping_pattern, file.mapping_touched_bytes.accuracy));
   const auto cached = [&](std::optional<uint64_t> resident) {
     return resident ? percent(std::min(1.0, ratio(*resident, file.size))) : "unknown";
   };

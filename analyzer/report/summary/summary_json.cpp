@@ -42,6 +42,13 @@ void add_pattern(RowWriter& row, const char* key, const Pattern& pattern, bool o
   row.add("sequential", pattern.sequential);
   row.add("strided", pattern.strided);
   row.add("random", pattern.random);
+  row.add("backward", pattern.backward);
+  const auto if_any = [](uint64_t count, uint64_t figure) {
+    return count > 0 ? std::optional(figure) : std::nullopt;
+  };
+  row.add("run_bytes", if_any(pattern.short_runs, static_cast<uint64_t>(pattern.run_bytes())));
+  row.add("stride_bytes", if_any(pattern.stride, pattern.stride));
+  row.add("streams", if_any(pattern.streams, pattern.streams));
   if (of_reads) row.add("page_aligned", pattern.page_aligned);
   row.close();
 }
