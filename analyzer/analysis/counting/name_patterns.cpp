@@ -1,5 +1,7 @@
 #include "analyzer/analysis/counting/name_patterns.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -17,6 +19,30 @@ bool is_in_word(char c) { return is_digit(c) || is_letter(c); }
 bool is_hash(std::string_view word) {
   return word.size() >= 6 && std::ranges::any_of(word, is_digit) &&
          word.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+}
+
+// A name that a program has drawn at random: a UUID or a digest in hex, a UUID in base 64 as OpenSearch names
+// an index, or a ULID as Prometheus names a block.
+bool is_identifier(std::string_view name) {
+  static const RE2 in_hex_or_ulid(
+      "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}|[0-7][0-9A-Z]{25}");
+  static const RE2 in_base_64("[0-9A-Za-z_-]{21}[AQgw]");
+  constexpr size_t kShortest = 22;
+  const auto capitals = std::ranges::count_if(name, [](char c) { return c >= 'A' && c <= 'Z'; });
+  return name.size() >= kShortest &&
+         (RE2::FullMatch({name.data(), name.size()}, in_hex_or_ulid) ||
+          (capitals >= 3 && RE2::FullMatch({name.data(), name.size()}, in_base_64)));
+}
+
+// Lucene numbers its segments and commits in base 36, as in _a.fdt, _1x_Lucene90_0.dvd and segments_b.
+size_t skip_segment(std::string_view name, std::string& glob) {
+  const std::string_view before = name.starts_with("segments_") ? "segments_" : "_";
+  const size_t end =
+      std::min(name.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz", before.size()), name.size());
+  constexpr size_t kLongest = 6;
+  if (!name.starts_with(before) || end == before.size() || end > before.size() + kLongest) return 0;
+  glob.append(before) += '*';
+  return end;
 }
 
 // The parts of a date or a UUID become one star.
@@ -57,7 +83,9 @@ std::string literal_glob(std::string_view text) {
 std::string name_pattern(std::string_view name) {
   const std::string_view suffix = suffix_of(name);
   name.remove_suffix(suffix.size());
+  if (is_identifier(name)) return std::string("*").append(suffix);
   std::string glob;
+  name.remove_prefix(skip_segment(name, glob));
   while (!name.empty()) {
     const auto length = static_cast<size_t>(std::ranges::find_if_not(name, is_in_word) - name.begin());
     const std::string_view word = name.substr(0, std::max<size_t>(length, 1));
@@ -78,7 +106,7 @@ void FolderPatterns::add(std::string_view folder) {
   last_added_ = folder;
   Node* node = &root_;
   for (const std::string& name : split(folder, '/')) {
-    node = &node->children[literal_glob(name)];
+    node = &node->children[is_identifier(name) ? "*" : literal_glob(name)];
     node->pattern = name_pattern(name);
   }
   node->has_files = true;

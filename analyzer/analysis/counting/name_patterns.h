@@ -12,10 +12,11 @@ std::string_view folder_of(std::string_view path);
 std::string_view suffix_of(std::string_view path);
 // A glob that matches only this text.
 std::string literal_glob(std::string_view text);
-// A glob for one name, in which numbers and hashes are `*`. The suffix stays as it is.
+// A glob for one name, in which numbers, hashes and UUIDs are `*`. The suffix stays as it is.
 std::string name_pattern(std::string_view name);
 
 // Globs for the folders of many files. Numbered siblings share one, and so does a tree of many folders.
+// A folder that is named by a UUID is `*` even if it has no siblings.
 class FolderPatterns {
  public:
   void add(std::string_view folder);
