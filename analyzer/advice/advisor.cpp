@@ -121,14 +121,15 @@ void add_once(std::vector<const Suggestion*>& list, const Suggestion& row) {
 
 // Faults and prefetching cannot be timed from a trace, so they are weighed by rough rates. From cold, one
 // fault may fetch a whole window of read-ahead.
-double seconds_on(const Group& group, const Summary& timed, bool is_cold) {
+double seconds_on(const Group& group, const Summary& profile, const Summary& timed, bool is_cold) {
   constexpr uint64_t kPagesAhead = 128;
   const Group* same = timed.group_named(group.name);
-  const uint64_t touched = group.mapping_work();
+  const uint64_t touched = profile.mapping_work_in_scope(group);
   const uint64_t fetched =
       std::max(std::min(group.mapped_bytes, kPagesAhead * touched), group.prefetch_bytes);
+  const uint64_t prefaulted = profile.scope.is_under_load() ? 0 : group.prefaulted_bytes;
   return (same != nullptr ? *same : group).read_ns / 1e9 +
-         (is_cold ? ratio(fetched, 5e8) : ratio(std::max(touched, group.prefaulted_bytes), 2e9));
+         (is_cold ? ratio(fetched, 5e8) : ratio(std::max(touched, prefaulted), 2e9));
 }
 
 }  // namespace
@@ -146,7 +147,8 @@ std::vector<Prospect> find_prospects(const Summary& profile, const Summary& time
   double all_seconds = 0;
   for (const Group& group : profile.groups) {
     if (!group.is_system && group.is_glob())
-      all_seconds += by_seconds.emplace(seconds_on(group, timed, (of_run & kCold) != 0), &group)->first;
+      all_seconds +=
+          by_seconds.emplace(seconds_on(group, profile, timed, (of_run & kCold) != 0), &group)->first;
   }
   std::vector<Prospect> prospects;
   for (const auto& entry : by_seconds) {

@@ -53,23 +53,30 @@ std::vector<Option> with_race_options(std::vector<Option> options) {
 
 std::vector<Option> with_command_options(std::vector<Option> options) {
   options = with_race_options(options);
-  options.insert(options.end(),
-                 {{"read-ahead",
-                   "SIZE",
-                   "an arm: the untouched program, with this read-ahead on its disks; needs root; repeat it",
-                   {},
-                   true},
-                  {"input", "FILE",
-                   "standard input of every run (default: readshim's own if that is a file, or else empty)"},
-                  {"prepare", "CMD", "a shell command to run before each run, untimed"},
-                  {"check", "CMD", "compare this shell command's output after each run, not the program's"},
-                  {"metric",
-                   "REGEX",
-                   "rank by the number that this matches in the output; repeat it to show more",
-                   {},
-                   true},
-                  {"higher-is-better", nullptr, "the metric is a rate, not a time"},
-                  {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
+  options.insert(
+      options.end(),
+      {{"read-ahead",
+        "SIZE",
+        "an arm: the untouched program, with this read-ahead on its disks; needs root; repeat it",
+        {},
+        true},
+       {"path",
+        "GLOB",
+        "only the files that match are the program's data, which is evicted, warmed and tuned; repeat it",
+        {},
+        true},
+       {"exclude", "GLOB", "the files that match are not its data; repeat it", {}, true},
+       {"input", "FILE",
+        "standard input of every run (default: readshim's own if that is a file, or else empty)"},
+       {"prepare", "CMD", "a shell command to run before each run, untimed"},
+       {"check", "CMD", "compare this shell command's output after each run, not the program's"},
+       {"metric",
+        "REGEX",
+        "rank by the number that this matches in the output; repeat it to show more",
+        {},
+        true},
+       {"higher-is-better", nullptr, "the metric is a rate, not a time"},
+       {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
   for (const abi::RuleOption& word : kAssurances)
     options.push_back({word.name.data(), nullptr, fmt::format("your word that {}", word.help)});
   return with_service_options(options);
@@ -109,6 +116,7 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   plan.operands = {"--"};
   append(plan.operands, plan.command);
   plan.service = service_of(line, plan.timeout_seconds);
+  plan.data = selection_of(line).filter;
   plan.input = choose_input(line.text("input"));
   plan.prepare = line.text("prepare");
   plan.check = line.text("check");

@@ -136,7 +136,7 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   Outcome outcome = execute(launch, request.timeout_seconds, &tracing, result);
   if (tracer && tracer->has_died(true)) result.fail({"was ended, because its tracer was killed"});
   // The calls stay on disk, so the folder lasts as long as the summary.
-  result.summary = {new Summary(summarize(load_trace(folder->path()))),
+  result.summary = {new Summary(summarize(load_trace(folder->path()), plan_.selection())),
                     [folder](const Summary* summary) { delete summary; }};
   result.findings = find_findings(*result.summary);
   return outcome;

@@ -168,6 +168,12 @@ class Experiment {
     const std::optional<RunResult> by_ptrace = profile_by_ptrace(baseline(), run, profile.why_not_by_ptrace);
     if (by_ptrace) files_.add(*by_ptrace->summary);
     files_.add(*run.summary);
+    if (!plan_.data.include.empty() && files_.report().files == 0 && run.succeeded())
+      fail(
+          "--path '{}' matches no file that the program reads or maps. A glob without a '/' matches a base "
+          "name, and any "
+          "other the whole path; `readshim run` lists the files",
+          excerpt(plan_.data.include[0], 400));
     Bench bench{run.summary,
                 run.summary,
                 baseline(),

@@ -245,7 +245,7 @@ Summary LiveWorkload::summarize_so_far(const Policy& policy, const std::optional
   Trace trace = load_trace(folder_.path());
   // The server is running, so a process may be in the midst of making its trace file.
   trace.problems.clear();
-  return summarize(std::move(trace));
+  return summarize(std::move(trace), plan_.selection());
 }
 
 void LiveWorkload::finish(double seconds_left) {

@@ -19,6 +19,7 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
   append(words, plan.conditions.options());
   if (plan.conditions.cache == CacheState::warm && std::ranges::count(words, "--prefetch") > 0)
     add("--cache", "warm");
+  append(words, plan.data.options());
   if (plan.runs) add("--runs", *plan.runs);
   if (plan.warmup > 0) add("--warmup", plan.warmup);
   if (plan.budget_seconds) add("--budget", *plan.budget_seconds);

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "analyzer/advice/conditions.h"
+#include "analyzer/analysis/summary/selection.h"
+#include "analyzer/compare/statistics.h"
 #include "analyzer/run/server/service.h"
 #include "analyzer/trace/policy.h"
 
@@ -83,6 +85,7 @@ struct Plan : RaceRules {
   Assurances assurances;  // for every arm; those above have them already
   Conditions conditions;
   std::vector<Conditions> sweep;  // that it is one of, if any. The default arms must suit them all.
+  FileFilter data;                // which files are the program's data
   Input input;
   std::string prepare;
   std::string check;
@@ -93,6 +96,8 @@ struct Plan : RaceRules {
   // For a command line that repeats it. A replay's `command` is the process that does the reads.
   std::string verb = "compare";
   std::vector<std::string> operands;
+
+  Selection selection() const { return {.filter = data, .keeps_other_files = true}; }
 };
 
 // The command line that repeats the plan with other arms. Nothing if its input has no name.

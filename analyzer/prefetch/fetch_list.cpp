@@ -4,7 +4,6 @@
 #include <bit>
 #include <unordered_map>
 
-#include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/prefetch/first_uses.h"
 #include "analyzer/trace/inspector.h"
 
@@ -14,8 +13,11 @@ namespace {
 // A file is divided into blocks of the longest request, and each block has a bit for each of its pages.
 class Lister {
  public:
-  Lister(const Trace& trace, const FetchChoice& choice)
-      : trace_(trace), choice_(choice), inspector_(trace, choice.takes_changed_files) {
+  Lister(const Summary& summary, const FetchChoice& choice)
+      : trace_(*summary.trace),
+        scope_(summary.scope),
+        choice_(choice),
+        inspector_(trace_, choice.takes_changed_files) {
     list_.limit_bytes = choice.limit_bytes;
   }
 
@@ -72,7 +74,7 @@ class Lister {
   };
 
   void inspect(const TracedFile& traced, Source& source) const {
-    source.is_system = is_system_file(traced);
+    source.is_system = scope_.is_system(traced);
     if (traced.kind > abi::FileKind::block_device || (source.is_system && !choice_.takes_system_files))
       return;
     // The kernel drops a device's cache when its last descriptor is closed.
@@ -108,6 +110,7 @@ class Lister {
   const uint64_t page_ = page_size();
   const uint64_t block_pages_ = FetchList::kLongestRequest / page_;
   const Trace& trace_;
+  const Scope& scope_;
   const FetchChoice& choice_;
   Inspector inspector_;
   std::map<uint32_t, Source> sources_;
@@ -118,12 +121,12 @@ class Lister {
 }  // namespace
 
 FetchList list_fetches(const Summary& summary, const FetchChoice& choice) {
-  Lister lister(*summary.trace, choice);
+  Lister lister(summary, choice);
   for_each_use(summary, choice.filter, [&](uint32_t file, abi::Extent used) { lister.add(file, used); });
   FetchList list = lister.finish();
   list.lacks_reads = !summary.coverage.saw(Seen::most);
   for (const FileSummary& file : summary.files) {
-    if (!summary.is_own(file)) continue;
+    if (file.is_system) continue;
     if (file.own_direct_calls > 0) list.direct_bytes += file.direct_bytes;
     list.unplaced_bytes += file.unplaced_bytes;
     list.lacks_mappings |= file.mapped_bytes > 0 && !file.mapping_touched_bytes.value;

@@ -107,7 +107,7 @@ abi::FileKind FileSystems::kind_of(Descriptor descriptor, const Inode& inode) {
 
 std::optional<uint64_t> FileSystems::first_use(Descriptor descriptor, const Inode& inode,
                                                const std::string& path) {
-  const bool evicts = evicted_ && !abi::is_in_system_folder(path) && evicted_->add(inode.key());
+  const bool evicts = evicted_ && !abi::is_system_path(path) && evicted_->add(inode.key());
   if (inode.size == 0) return 0;
   // Opening a file breaks a lease on it.
   if (class_of(descriptor, inode) != Class::real || descriptor.state().may_be_leased) return std::nullopt;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -173,7 +172,7 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, std::span<
       all = {all.calls + found->second.calls, all.bytes + found->second.bytes,
              std::max(all.end, found->second.end)};
     if (all.calls == 0) continue;
-    if (!is_system_file(trace.files[i]) || summary.scope.filtered) own_bytes += all.bytes;
+    if (!summary.scope.is_system(trace.files[i])) own_bytes += all.bytes;
     if (const std::string_view fault = inspector.fault_of(trace.files[i], all.end); !fault.empty()) {
       survey.left_out.push_back(
           {trace.files[i].path, std::string(fault), all.calls, all.bytes, fault == Inspector::kChanged});

@@ -90,7 +90,7 @@ std::vector<Touch> list_touches(const Summary& summary) {
   for_each_touch(trace, summary, [&](const TimedTouch& timed) {
     const FileSummary& file = timed.file;
     const FirstTouch& record = timed.record;
-    if (!summary.is_own(file)) return;
+    if (file.is_system) return;
     const auto [extents, is_first] = present.try_emplace(file.index);
     const bool is_scan = file.has_inexact_mapping && file.mapping_pattern.is_sequential();
     if (is_first && is_scan) extents->second = file.mapping_touched.extents();

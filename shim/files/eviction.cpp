@@ -74,7 +74,7 @@ bool evict_for_counting(const OpenFile& file, int fd, const Mapping& mapping) {
 
 void evict_at_first_use(const OpenFile& file, int fd, std::string_view path) {
   if (file.kind != abi::FileKind::regular || !(file.readable || file.writable) || file.in_memory() ||
-      abi::is_in_system_folder(path) || !settings.evicted->add(mix(file.inode_key, file.birth_ns)) ||
+      abi::is_system_path(path) || !settings.evicted->add(mix(file.inode_key, file.birth_ns)) ||
       file.size == 0)
     return;
   const uint64_t start_ns = nanoseconds(CLOCK_MONOTONIC);

@@ -32,7 +32,7 @@ struct FileSummary : TracedFile, Figures {
   uint32_t index = 0;         // in Trace::files
   uint32_t group = kNoGroup;  // a Group::id
   uint64_t members = 1;
-  bool is_system = false;
+  bool is_system = false;  // not the program's data; see Scope
   bool is_shared_memory = false;
   bool opened_writable = false;  // for reading and writing at once
   bool opened_to_write = false;

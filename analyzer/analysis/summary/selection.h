@@ -16,6 +16,10 @@ struct FileFilter {
 
   bool takes(const FileNames& file) const;
   bool takes_all() const { return include.empty() && exclude.empty(); }
+  // Whether it is the program's data: it was asked for by name, or else is neither the system's nor excluded.
+  bool has_as_data(const FileNames& file) const;
+  // --path and --exclude, as they ask for this filter.
+  std::vector<std::string> options() const;
 };
 
 struct GroupRule {
@@ -26,13 +30,17 @@ struct GroupRule {
 
 // What a Selection came to in one trace.
 struct Scope {
-  bool filtered = false;
+  bool filtered = false;  // some files are in no figure
+  FileFilter data = {};
   std::optional<Window> window;  // the figures are of this part only
   bool is_cut_by_hand = false;   // and not to the load, for which the launcher has counts of its own
   GroupRule::By grouped_by = GroupRule::By::use;
   std::vector<std::string> unmatched_globs;  // the policy's too
 
   bool is_under_load() const { return window && !is_cut_by_hand; }
+  bool is_system(const TracedFile& file) const {
+    return !data.has_as_data(file) || (data.include.empty() && file.kind == abi::FileKind::pseudo);
+  }
 };
 
 struct Selection {
@@ -40,6 +48,7 @@ struct Selection {
   std::optional<double> from_seconds = {};  // from the start of the run
   std::optional<double> to_seconds = {};
   GroupRule groups = {};
+  bool keeps_other_files = false;  // those that the filter leaves out then count as the system's
 
   bool is_cut_by_hand() const { return from_seconds || to_seconds; }
   // The one that was asked for, whose end may be infinite. Otherwise that of the load, if there was one.

@@ -103,8 +103,6 @@ struct Summary {
     return std::span(files).first(files.size() - folded.entries);
   }
   uint64_t file_count() const { return single_files().size() + folded.files.size() + shared_memory.size(); }
-  // Not the system's, or else asked for by name.
-  bool is_own(const FileSummary& file) const { return !file.is_system || scope.filtered; }
   const Group* group_named(const std::string& name) const;  // null if there is none
   bool uses_mappings() const { return totals.mapping_touched_bytes.value_or(0) > totals.read_bytes; }
   // Of the files that are not the system's.

@@ -76,7 +76,7 @@ double most_in_faults(const Summary& summary, const Usage& usage, uint64_t mappi
 TimeSpent time_spent(const Summary& summary) {
   uint64_t mapping_work = 0;
   for (const FileSummary& file : summary.files) {
-    if (summary.is_own(file))
+    if (!file.is_system)
       mapping_work += file.mapping_touched_bytes.may_be_low()
                           ? file.mapped_bytes
                           : std::max(file.mapping_work(), file.prefaulted_bytes);

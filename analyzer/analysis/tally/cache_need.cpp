@@ -16,7 +16,7 @@ using units::bytes;
 uint64_t unplaced_bytes(const Summary& summary) {
   uint64_t sum = 0;
   for (const FileSummary& file : summary.files)
-    sum += file.kind == abi::FileKind::pseudo ? 0 : file.unplaced_bytes;
+    sum += file.is_system || file.kind == abi::FileKind::pseudo ? 0 : file.unplaced_bytes;
   return sum;
 }
 
@@ -25,7 +25,7 @@ const char* why_unknown(const Summary& summary) {
     return "not all reads were seen";
   if (unplaced_bytes(summary) > (summary.totals.read_bytes + summary.mapping_work()) / 100)
     return "some reads have no record of their offset";
-  if (!summary.totals.mapping_touched_bytes.value) return "the use of mappings was not measured";
+  if (!FileSet(summary).sum.mapping_touched_bytes.value) return "the use of mappings was not measured";
   if (summary.totals.copies > 0 && summary.run.touch != abi::TouchMode::exact)
     return "preread's copies hide their use";
   return nullptr;
@@ -49,6 +49,7 @@ bool is_growing(const Summary& summary, const CacheCurve& curve) {
   uint64_t unread = 0;
   uint64_t untouched = 0;
   for (const FileSummary& file : summary.files) {
+    if (file.is_system) continue;
     const uint64_t left = excess(file.size, file.touched_bytes.value_or(0));
     if (file.pattern.reads() > 0 && !file.pattern.is_sequential()) unread += left;
     if (file.mapping_pattern.reads() > 0 && !file.mapping_pattern.is_sequential()) untouched += left;
@@ -58,7 +59,7 @@ bool is_growing(const Summary& summary, const CacheCurve& curve) {
   const Window window = busy_window(summary);
   double late_bytes = 0;
   for_each_touch(*summary.trace, summary, [&](const TimedTouch& touch) {
-    if (touch.time_ns >= std::lerp(window.from_ns, window.to_ns, 0.75) &&
+    if (touch.time_ns >= std::lerp(window.from_ns, window.to_ns, 0.75) && !touch.file.is_system &&
         !touch.file.mapping_pattern.is_sequential())
       late_bytes += touch.bytes();
   });
@@ -67,7 +68,8 @@ bool is_growing(const Summary& summary, const CacheCurve& curve) {
 
 // Of mappings, before a server's load began.
 uint64_t touched_earlier(const Summary& summary) {
-  return summary.totals.mapping_work() - summary.mapping_work_in_scope(summary.totals);
+  const MappingWork work = summary.scoped_mapping_work();
+  return work.in_all - work.in_scope;
 }
 
 std::string need_so_far(const Summary& summary, const CacheCurve& curve) {
@@ -93,15 +95,13 @@ std::string need_so_far(const Summary& summary, const CacheCurve& curve) {
 
 }  // namespace
 
-CacheCurve measure_reads(const Trace& trace, const std::vector<uint8_t>& taken,
-                         std::optional<Window> window) {
-  std::vector<uint8_t> is_cached = taken;
-  for (size_t i = 0; i < taken.size(); ++i) {
-    const abi::FileKind kind = trace.files[i].kind;
-    if (i == Trace::kNoFile || (kind != abi::FileKind::regular && kind != abi::FileKind::block_device))
-      is_cached[i] = 0;
-  }
-  const Window counted = window.value_or(Window{-INFINITY, INFINITY});
+CacheCurve measure_reads(const Trace& trace, const Scope& scope) {
+  std::vector<uint8_t> is_cached = map_to(trace.files, [&](const TracedFile& file) -> uint8_t {
+    return (file.kind == abi::FileKind::regular || file.kind == abi::FileKind::block_device) &&
+           !scope.is_system(file);
+  });
+  if (!is_cached.empty()) is_cached[Trace::kNoFile] = 0;
+  const Window counted = scope.window.value_or(Window{-INFINITY, INFINITY});
   CurveMeter meter;
   CallsInOrder calls(trace);
   while (calls.next() && calls.start_ns() <= counted.to_ns) {
@@ -121,7 +121,7 @@ CacheCurve measure_reads(const Trace& trace, const std::vector<uint8_t>& taken,
 void add_cache_curve(CacheCurve of_reads, Summary& summary) {
   if (why_unknown(summary) != nullptr) return;
   CacheCurve& curve = summary.cache_curve.emplace(std::move(of_reads));
-  curve.add_mappings(summary.mapping_work_in_scope(summary.totals));
+  curve.add_mappings(summary.scoped_mapping_work().in_scope);
   Amount& need = summary.cache_need = curve.need_bytes;
   if (curve.is_sampled && curve.repeated_bytes > 0) need.doubt(Accuracy::estimate);
   summary.cache_need_is_growing = is_growing(summary, curve);
@@ -135,7 +135,7 @@ void add_cache_curve(CacheCurve of_reads, Summary& summary) {
   need.doubt(Accuracy::upper);
   for (const FileSummary& file : summary.files) {
     // A page that was evicted before it was counted is missing from the count.
-    if (file.touched_bytes.may_be_low() &&
+    if (!file.is_system && file.touched_bytes.may_be_low() &&
         file.mapped_bytes > file.mapping_touched_bytes.value_or(0) + curve.need_bytes / 100)
       need.doubt(Accuracy::lower);
   }
@@ -155,6 +155,10 @@ std::string cache_need_in_words(const Summary& summary) {
         ". It leaves out {} of mappings that was touched before the load, and whose use by the load is not "
         "seen",
         bytes(earlier));
+  const uint64_t of_system =
+      excess(summary.totals.touched_bytes.value_or(0), FileSet(summary).sum.touched_bytes.value_or(0));
+  if (of_system > std::max(units::kMiB, curve.need_bytes / 10))
+    text += fmt::format(". System files are left out, of which up to {} was touched", bytes(of_system));
   return text;
 }
 

@@ -7,8 +7,8 @@
 
 namespace readshim {
 
-// Of the reads of the files that `taken` marks, by their index. Reads before the window only fill the cache.
-CacheCurve measure_reads(const Trace& trace, const std::vector<uint8_t>& taken, std::optional<Window> window);
+// Of the reads of the program's data. Those before the window only fill the cache.
+CacheCurve measure_reads(const Trace& trace, const Scope& scope);
 
 // Gives the summary the curve with its mappings added, unless the trace lacks too much for one.
 void add_cache_curve(CacheCurve of_reads, Summary& summary);

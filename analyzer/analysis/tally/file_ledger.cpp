@@ -27,6 +27,7 @@ FileSummary finish_tally(const Summary& summary, FileTally& tally) {
   if (summary.scope.window) tally.cut_to_window();
   if (summary.run.is_by_ptrace) tally.forget_times();
   FileSummary file = tally.finish();
+  file.is_system = summary.scope.is_system(file);
   // Reads that no call shows may be of any file.
   if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing | abi::kGapHidden))
     file.note_missed_reads();
@@ -78,7 +79,8 @@ void fold_into(FileSummary& alike, const FileSummary& file) {
 
 FileLedger::FileLedger(Summary& summary, const Selection& selection)
     : summary_(summary), trace_(*summary.trace), selection_(selection), tallies_(trace_.files.size()) {
-  for (const TracedFile& file : trace_.files) taken_.push_back(selection.filter.takes(file) ? 1 : 0);
+  for (const TracedFile& file : trace_.files)
+    taken_.push_back(!summary.scope.filtered || selection.filter.takes(file) ? 1 : 0);
   if (trace_.files.size() > kNeverFolded) summary.folded.calls.resize(trace_.files.size());
 }
 
@@ -126,7 +128,7 @@ void FileLedger::unpack_the_busiest() {
   std::vector<Folding::File>& folded = summary_.folded.files;
   for (uint32_t index = 0; index < summary_.folded.calls.size(); ++index) {
     if (!summary_.folded.calls[index].empty())
-      folded.push_back({index, 0, is_system_file(trace_.files[index])});
+      folded.push_back({index, 0, summary_.scope.is_system(trace_.files[index])});
   }
   std::ranges::stable_sort(folded, std::greater(),
                            [&](Folding::File file) { return rank_of(summary_, file); });
@@ -185,8 +187,8 @@ Figures FileLedger::finish() {
     FileSummary file = finish_tally(summary_, *std::exchange(tally, nullptr));
     if (!is_listed(file)) continue;
     file.is_shared_memory = is_shared_memory(file);
-    file.is_system = file.is_system || file.is_shared_memory;
-    const bool is_apart = file.is_shared_memory && selection_.filter.include.empty();
+    const bool is_apart = file.is_shared_memory && (file.is_system || selection_.filter.include.empty());
+    file.is_system = file.is_system || is_apart;
     (is_apart ? summary_.shared_memory : summary_.files).push_back(std::move(file));
   }
   std::ranges::sort(summary_.files, std::greater(), [](const FileSummary& file) { return rank_of(file); });

@@ -16,8 +16,6 @@ class FileLedger {
   // The summary must have its trace.
   FileLedger(Summary& summary, const Selection& selection);
 
-  const std::vector<uint8_t>& taken() const { return taken_; }
-
   // Returns false for a file that the filter leaves out.
   [[gnu::always_inline]] bool add(uint32_t index, const abi::Call& call, double ns_per_tick) {
     if (FileTally* file = tallies_[index].get()) [[likely]] {

@@ -7,7 +7,6 @@
 #include "analyzer/base/machine.h"
 #include "analyzer/trace/names.h"
 #include "shim/abi/mapped_pages.h"
-#include "shim/abi/system_paths.h"
 
 namespace readshim {
 
@@ -30,7 +29,6 @@ bool is_prefetch(abi::CallKind kind, uint64_t detail = 0) {
 FileTally::FileTally(const TracedFile& file, uint32_t index, SetBudget* budget) : runs_(file.size) {
   static_cast<TracedFile&>(file_) = file;
   file_.index = index;
-  file_.is_system = is_system_file(file);
   file_.touched = file_.mapping_touched = faulted_ = guessed_ = ByteSet(budget);
 }
 
@@ -330,15 +328,6 @@ FileSummary FileTally::finish() {
     file_.pattern.page_aligned = page_aligned_;
   }
   return std::move(file_);
-}
-
-bool is_system_path(std::string_view path) {
-  return abi::is_in_system_folder(path) || path.ends_with(".so") ||
-         path.find(".so.") != std::string_view::npos || path.ends_with(".pyc");
-}
-
-bool is_system_file(const TracedFile& file) {
-  return file.kind == abi::FileKind::pseudo || is_system_path(file.path);
 }
 
 }  // namespace readshim

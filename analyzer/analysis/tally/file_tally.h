@@ -136,8 +136,4 @@ class FileTally {
   bool any_mapping_unseen_ = false;
 };
 
-// Libraries, locale data, /proc and the like, which are seldom what the user came for.
-bool is_system_path(std::string_view path);
-bool is_system_file(const TracedFile& file);
-
 }  // namespace readshim

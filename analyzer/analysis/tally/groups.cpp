@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analyzer/analysis/tally/file_tally.h"
-
 namespace readshim {
 namespace {
 
@@ -24,12 +22,11 @@ Grouper::Grouper(Summary& summary, const GroupRule& rule) : summary_(summary), r
   if (rule.by != GroupRule::By::use) return;
   const auto for_each_own = [&](const auto& visit) {
     for (const FileSummary& file : summary.files) {
-      if (is_used(file) && summary.is_own(file)) visit(file, use_of(file, 1), file.read_calls, file.work());
+      if (is_used(file) && !file.is_system) visit(file, use_of(file, 1), file.read_calls, file.work());
     }
     for (const Folding::File file : summary.folded.files) {
       const uint64_t bytes = summary.folded.calls[file.index].read_bytes();
-      if (bytes > 0 && (!file.is_system || summary.scope.filtered))
-        visit(summary.trace->files[file.index], FileUse::brief, 1, bytes);
+      if (bytes > 0 && !file.is_system) visit(summary.trace->files[file.index], FileUse::brief, 1, bytes);
     }
   };
   for_each_own([&](const TracedFile& file, auto&&...) { folders_.add(folder_of(file.path)); });
@@ -92,7 +89,7 @@ std::string Grouper::name_for(const FileSummary& file) {
   if (rule_.by == dir) return folder_of(file.path).empty() ? "/" : std::string(folder_of(file.path));
   if (rule_.by == suffix)
     return suffix_of(file.path).empty() ? "(no suffix)" : std::string(suffix_of(file.path));
-  if (!summary_.is_own(file)) return "(system files)";
+  if (file.is_system) return "(system files)";
   const auto found = siblings_by_name_.find(folder_and_suffix(file.path));
   if (found == siblings_by_name_.end()) return kOthers;
   const Siblings& siblings = found->second;

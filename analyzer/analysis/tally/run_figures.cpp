@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "analyzer/analysis/tally/file_tally.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -106,7 +105,7 @@ void add_runs(const Trace& trace, Summary& summary) {
 void add_cap(const Trace& trace, const RunNotes& run, CapUsage cap, Summary& summary) {
   uint64_t cached = 0;
   for (const FinalState& file : run.files)
-    cached += is_system_path(file.path) ? 0 : file.resident_bytes.value_or(0);
+    cached += !summary.scope.data.has_as_data({file.path}) ? 0 : file.resident_bytes.value_or(0);
   summary.used.bytes_past_cap = excess(cached, cap.cached_bytes);
   for (const Image& image : trace.images) summary.used.trace_bytes += image.header.file_size;
   if (const auto loaded = run.load && summary.scope.is_under_load() ? run.load->usage.cap : std::nullopt) {

@@ -22,7 +22,8 @@ namespace {
 
 Summary start_summary(Trace trace, const Selection& selection) {
   Summary summary;
-  summary.scope.filtered = !selection.filter.takes_all();
+  summary.scope.filtered = !selection.filter.takes_all() && !selection.keeps_other_files;
+  summary.scope.data = selection.filter;
   summary.coverage.problems = trace.problems;
   summary.scope.window = selection.window_in(trace);
   summary.scope.is_cut_by_hand = selection.is_cut_by_hand();
@@ -43,8 +44,7 @@ class Summarizer {
 
   Summary run() {
     // The curve needs the calls in order of time, and all else is quicker with one process's at a time.
-    auto curve =
-        std::async(measure_reads, std::cref(trace_), std::cref(ledger_.taken()), summary_.scope.window);
+    auto curve = std::async(measure_reads, std::cref(trace_), summary_.scope);
     std::vector<ProcessSummary> processes;
     const PageTally pages(trace_);
     for (const Image& image : trace_.images) {
@@ -251,8 +251,9 @@ class Summarizer {
   }
 
   void find_unmatched_globs() {
-    std::vector<std::string> globs = selection_.filter.include;
-    append(globs, selection_.filter.exclude);
+    const FileFilter filter = summary_.scope.filtered ? selection_.filter : FileFilter();
+    std::vector<std::string> globs = filter.include;
+    append(globs, filter.exclude);
     for (const auto& [name, glob] : selection_.groups.named_globs) globs.push_back(glob);
     for (const abi::Rule& rule : summary_.run.policy.rules()) globs.emplace_back(rule.glob);
     for (const std::string& glob : globs) {

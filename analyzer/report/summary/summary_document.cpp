@@ -230,8 +230,7 @@ FlameGraph flame_graph(const Summary& summary) {
 Grouping fitting_grouping(const Summary& summary) {
   constexpr uint64_t kMany = 20;
   uint64_t files = 0;
-  for (const Group& group : summary.groups)
-    files += group.is_system && !summary.scope.filtered ? 0 : group.files;
+  for (const Group& group : summary.groups) files += group.is_system ? 0 : group.files;
   const bool was_asked = summary.scope.grouped_by != GroupRule::By::use;
   return was_asked || files >= std::max(kMany, 2 * summary.groups.size()) ? Grouping::group : Grouping::file;
 }
@@ -261,9 +260,7 @@ Document full_document(const Summary& summary, Grouping by, size_t rows) {
     document.blocks.emplace_back(cache_table(*curve));
   for (const FileSummary& file :
        std::span(summary.files).first(std::min({rows, kDetailed, summary.files.size()}))) {
-    if (by != Grouping::file || (file.is_system && !summary.scope.filtered) ||
-        file.read_calls + file.mapped_bytes == 0)
-      continue;
+    if (by != Grouping::file || file.is_system || file.read_calls + file.mapped_bytes == 0) continue;
     append(document.blocks, {Heading{file_name(summary, file)}, file_facts(file)});
   }
   document.blocks.emplace_back(FindingList{map_to(find_findings(summary), remark_of)});

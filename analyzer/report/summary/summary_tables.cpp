@@ -106,9 +106,7 @@ std::string describe_frame(const SourceFrame& frame) {
 
 Table folded_file_table(const Summary& summary, size_t rows) {
   Table table = file_columns(summary);
-  const auto is_shown = [&](const FileSummary& file) {
-    return summary.is_own(file) || dominates(summary, file);
-  };
+  const auto is_shown = [&](const FileSummary& file) { return !file.is_system || dominates(summary, file); };
   // A folded file can have a row only if all have one, since the rest could not be added up without it.
   const bool shows_all = rows >= summary.file_count();
   if (shows_all) {
@@ -162,8 +160,8 @@ Table group_table(const Summary& summary, size_t rows) {
   Remainder system;
   size_t shown = 0;
   for (const Group& group : summary.groups) {
-    const bool is_systems = group.is_system && !summary.scope.filtered && !dominates(summary, group) &&
-                            summary.scope.grouped_by != GroupRule::By::glob;
+    const bool is_systems =
+        group.is_system && !dominates(summary, group) && summary.scope.grouped_by != GroupRule::By::glob;
     if (is_systems || shown == rows) {
       remainders[group.id] = is_systems ? &system : &rest;
       continue;
