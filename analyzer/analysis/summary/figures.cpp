@@ -37,6 +37,8 @@ void Figures::add(const Figures& other) {
                            &Figures::prefetch_bytes,
                            &Figures::dropped_prefetch_bytes,
                            &Figures::dropped_prefetch_calls,
+                           &Figures::prefetched_bytes,
+                           &Figures::eviction_hints,
                            &Figures::copies,
                            &Figures::loaded_bytes,
                            &Figures::loaded_direct_bytes,
@@ -55,6 +57,7 @@ void Figures::add(const Figures& other) {
   read_ns += other.read_ns;
   slow_read_ns += other.slow_read_ns;
   hint_ns += other.hint_ns;
+  open_ns += other.open_ns;
   copy_ns += other.copy_ns;
   longest_read_ns = std::max(longest_read_ns, other.longest_read_ns);
   latency_ns.merge(other.latency_ns);
@@ -99,9 +102,8 @@ std::optional<abi::Reason> Figures::main_fallback() const {
 
 FileUse use_of(const Figures& figures, uint64_t files) {
   constexpr uint64_t kFewReads = 32;
-  if (figures.mapping_work() > figures.read_bytes) return FileUse::mapped;
-  const auto opens = figures.calls.find(abi::Op::open);
-  if (figures.read_calls < kFewReads * std::max(files, opens != figures.calls.end() ? opens->second : 0))
+  if (figures.is_mapped()) return FileUse::mapped;
+  if (figures.read_calls < kFewReads * std::max(files, figures.count_of(abi::Op::open)))
     return FileUse::brief;
   return figures.pattern.is_sequential() ? FileUse::scanned : FileUse::scattered;
 }

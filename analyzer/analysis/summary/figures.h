@@ -42,11 +42,14 @@ struct Figures {
   uint64_t prefetch_bytes = 0;
   uint64_t dropped_prefetch_bytes = 0;
   uint64_t dropped_prefetch_calls = 0;
+  uint64_t prefetched_bytes = 0;  // the most that the calls which were not dropped can have fetched
+  uint64_t eviction_hints = 0;    // calls by which it dropped pages from the cache
   uint64_t failed_mmaps = 0;
-  bool is_timed = true;  // false under ptrace, which leaves the next five empty
+  bool is_timed = true;  // false under ptrace, which leaves the next six empty
   double read_ns = 0;
   double slow_read_ns = 0;  // of that, in the reads that took too long for the page cache to have served them
   double hint_ns = 0;       // in hints and in calls on mappings, any of which may fetch or copy pages
+  double open_ns = 0;       // in opening, closing and seeking
   uint64_t longest_read_ns = 0;
   Histogram latency_ns;
   Histogram request_bytes;
@@ -85,6 +88,9 @@ struct Figures {
   // The bytes that were used through mappings: all that are mapped, where use is unknown.
   uint64_t mapping_work() const;
   uint64_t work() const { return read_bytes + mapping_work(); }
+  bool is_mapped() const { return mapping_work() > read_bytes; }
+  const Pattern& main_pattern() const { return is_mapped() ? mapping_pattern : pattern; }
+  uint64_t count_of(abi::Op op) const { return calls.contains(op) ? calls.at(op) : 0; }
   double mean_read() const { return units::ratio(read_bytes, read_calls); }
   // The most that the strategy left unserved for this reason, or for all.
   uint64_t bytes_lost_to(abi::Reason reason) const;

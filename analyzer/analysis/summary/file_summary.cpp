@@ -17,9 +17,9 @@ bool FileSummary::is_copied_in_kernel() const {
 }
 
 bool FileSummary::was_advised(abi::Advice advice) const {
-  return (advice == abi::Advice::random ? advised_random_bytes : advised_sequential_bytes) >
-             mapped_bytes / 2 ||
-         policy_advice[static_cast<size_t>(advice)];
+  if (policy_advice.any()) return policy_advice[static_cast<size_t>(advice)];
+  if (!is_mapped()) return descriptor_hint == advice;
+  return (advice == abi::Advice::random ? advised_random_bytes : advised_sequential_bytes) > mapped_bytes / 2;
 }
 
 Figures add_up(const std::vector<const FileSummary*>& files) {

@@ -56,7 +56,8 @@ struct FileSummary : TracedFile, Figures {
   std::optional<uint64_t> resident_at_end;
   std::optional<Storage> storage;          // for the busiest files, if they are on this machine
   std::map<std::string, HintCount> hints;  // by their names, for a report
-  bool has_order_hint = false;             // the program gave MADV_RANDOM or MADV_SEQUENTIAL at some time
+  bool has_order_hint = false;  // the program said at some time that its use is random or sequential
+  abi::Advice descriptor_hint = abi::Advice::normal;    // the last that it gave by posix_fadvise
   std::bitset<abi::kAdviceNames.size()> policy_advice;  // by abi::Advice
   ByteSet touched;
   ByteSet mapped;
@@ -75,7 +76,8 @@ struct FileSummary : TracedFile, Figures {
   bool was_cold() const { return resident_at_first_use && resident_at_first_use < 0.5 * size; }
   // Mostly by sendfile and its kin, which no strategy can serve.
   bool is_copied_in_kernel() const;
-  // By the program or by the policy. `advice` is random or sequential.
+  // For the way in which it is mostly used, by the program or by the policy. `advice` is random or
+  // sequential.
   bool was_advised(abi::Advice advice) const;
   uint64_t size_each() const { return size / members; }
   uint64_t reads_each() const { return read_calls / members; }

@@ -18,7 +18,7 @@ uint64_t ticks_in_ns(uint64_t ticks, double ns_per_tick) {
 void PackedCalls::add(abi::Call call, double ns_per_tick, bool is_earlier) {
   const bool is_read = abi::is_read(call.kind.op);
   call.start = call.file = call.thread = call.stack = 0;
-  call.duration = is_read ? ticks_in_ns(call.duration, ns_per_tick) : 0;
+  call.duration = ticks_in_ns(call.duration, ns_per_tick);
   if (is_read && !is_earlier) read_bytes_ += call.bytes();
   std::array<uint8_t, abi::kMaxCallSize> record;
   const uint8_t* end = abi::CallCodec().encode(call, record.data());

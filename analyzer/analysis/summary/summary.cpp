@@ -84,6 +84,29 @@ std::optional<TimeEstimate> Summary::estimated_time() const {
   return estimate_time(used.device, *own);
 }
 
+bool Summary::was_cold() const {
+  double work = 0;
+  double touched = 0;
+  double uncached = 0;
+  for (const FileSummary& file : files) {
+    if (file.is_system) continue;
+    work += static_cast<double>(file.work());
+    touched += static_cast<double>(file.touched_bytes.value_or(file.mapped_bytes));
+    uncached += static_cast<double>(file.work()) *
+                units::ratio(excess(file.size, file.resident_at_first_use.value_or(file.size)), file.size);
+  }
+  // The part of a large file that is in use may be cached although most of the file is not.
+  if (const auto fetched = used.device_bytes)
+    return static_cast<double>(*fetched) > std::max(touched / 10, 256.0 * units::kKiB) &&
+           uncached > work / 10;
+  return uncached > work / 2;
+}
+
+std::optional<uint64_t> Summary::read_ahead_of(const FileSummary& file) const {
+  if (used.device.read_ahead_bytes) return used.device.read_ahead_bytes;
+  return file.storage ? file.storage->read_ahead_bytes : std::nullopt;
+}
+
 Quantity Summary::read_amplification() const {
   // Whatever was used and not counted would pass for bytes that were fetched in vain.
   if (scope.filtered || coverage.of_reads() != Accuracy::exact ||

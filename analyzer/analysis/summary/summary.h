@@ -119,6 +119,10 @@ struct Summary {
   std::optional<double> bytes_per_second(const Figures& figures) const;
   Quantity throughput() const;
   Quantity read_amplification() const;
+  // Whether much of the program's data had to come from the device, because it was not cached at the start.
+  bool was_cold() const;
+  // Of the file's device, during the run.
+  std::optional<uint64_t> read_ahead_of(const FileSummary& file) const;
   // The shim cannot evict the files whose reads it does not see.
   bool may_have_stayed_cached() const { return !coverage.saw(Seen::most); }
   // On the storage of --device, where that is estimated.

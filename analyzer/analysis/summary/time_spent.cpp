@@ -86,19 +86,21 @@ TimeSpent time_spent(const Summary& summary) {
   if (spent.why_unknown != nullptr) return spent;
 
   const double in_reads = (summary.totals.read_ns + summary.totals.hint_ns) / 1e9;
-  double wait = wait_in_reads(summary, in_reads);
+  double wait = spent.wait_in_calls = wait_in_reads(summary, in_reads);
+  const double opens = summary.totals.open_ns / 1e9;
   const double cached = in_reads - wait;
   double faults = 0;
   if (const std::optional<Usage> usage = summary.used.usage_without_eviction(); usage && mapping_work > 0) {
-    faults = most_in_faults(summary, *usage, mapping_work, cached);
+    faults = most_in_faults(summary, *usage, mapping_work, cached + opens);
     wait += wait_in_faults(summary.used, *usage, wait);
   }
   const Accuracy of_split = summary.used.device_bytes == 0U ? Accuracy::exact : Accuracy::estimate;
   spent.device_wait = {wait, of_split};
   spent.cached_reads = {cached, of_split | summary.coverage.of_reads()};
+  spent.opens = opens;
   spent.faults = {faults, faults > 0 ? Accuracy::upper : Accuracy::exact};
   const double wall = summary.wall_seconds - (summary.scope.window ? 0 : summary.used.eviction_seconds);
-  const double rest = wall - wait - cached - faults;
+  const double rest = wall - wait - cached - opens - faults;
   if (rest <= 0) return spent;
   // What one thread spent in a read, another may have spent at work.
   spent.rest = {rest, Accuracy::lower};

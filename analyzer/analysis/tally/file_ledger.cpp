@@ -63,7 +63,7 @@ auto likeness_of(const FileSummary& file) {
   return std::tuple(file.group, file.is_system, file.kind, file.strategy,
                     file.size<abi::Rule{}.min_size, file.read_bytes> 2 * file.size, file.read_calls >= 32,
                     file.pattern.is_sequential(), file.resident_at_first_use.has_value(), file.was_warm(),
-                    file.opened_direct, file.opened_writable, file.main_fallback());
+                    file.opened_direct, file.opened_writable, file.main_fallback(), file.descriptor_hint);
 }
 
 void fold_into(FileSummary& alike, const FileSummary& file) {

@@ -13,6 +13,9 @@ namespace readshim {
 using abi::Op;
 using abi::Reason;
 
+static_assert(POSIX_FADV_RANDOM == static_cast<int>(abi::Advice::random) &&
+              POSIX_FADV_SEQUENTIAL == static_cast<int>(abi::Advice::sequential));
+
 namespace {
 
 // Whether `no-prefetch` drops such a call. Its `detail` is needed only for mmap.
@@ -62,6 +65,9 @@ void FileTally::count(const abi::TallyFact& calls) {
   }
   if (kind.op == Op::mmap && kind.reason == Reason::failed && file_.index != Trace::kNoFile)
     file_.failed_mmaps += calls.calls;
+  if ((kind.op == Op::fadvise && kind.argument == POSIX_FADV_DONTNEED) ||
+      (kind.op == Op::madvise && kind.argument == MADV_PAGEOUT))
+    file_.eviction_hints += calls.calls;
   note_lasting_effects(kind, calls.calls);
 }
 
@@ -73,6 +79,10 @@ void FileTally::note_lasting_effects(abi::CallKind kind, uint64_t calls) {
     file_.policy_advice.set(kind.argument);
   if (kind.op == Op::madvise && (kind.argument == MADV_RANDOM || kind.argument == MADV_SEQUENTIAL))
     file_.has_order_hint = true;
+  if (kind.op == Op::fadvise && kind.argument <= POSIX_FADV_SEQUENTIAL && kind.reason == Reason::none) {
+    file_.descriptor_hint = static_cast<abi::Advice>(kind.argument);
+    file_.has_order_hint |= kind.argument != POSIX_FADV_NORMAL;
+  }
   if (const std::string hint = hint_name(kind); !hint.empty()) {
     file_.hints[hint].calls += calls;
     if (kind.reason == Reason::overridden) file_.hints[hint].overridden += calls;
@@ -81,7 +91,9 @@ void FileTally::note_lasting_effects(abi::CallKind kind, uint64_t calls) {
 }
 
 void FileTally::add_earlier(const abi::Call& call) {
+  const uint64_t prefetched = file_.prefetched_bytes;
   note_access_mode(call);
+  file_.prefetched_bytes = prefetched;
   note_lasting_effects(call.kind, 1);
 }
 
@@ -89,7 +101,7 @@ void FileTally::cut_to_window() { file_.is_cut_to_window = true; }
 
 void FileTally::forget_times() {
   file_.is_timed = false;
-  file_.read_ns = file_.slow_read_ns = file_.hint_ns = 0;
+  file_.read_ns = file_.slow_read_ns = file_.hint_ns = file_.open_ns = 0;
   file_.longest_read_ns = 0;
   file_.latency_ns = {};
 }
@@ -147,7 +159,15 @@ void FileTally::add_prefetch(const abi::Call& call) {
   const uint64_t rest = excess(file_.size, static_cast<uint64_t>(call.offset));
   const uint64_t bytes = call.length == 0 ? rest : std::min(call.length, rest);
   file_.prefetch_bytes += bytes;
-  if (call.kind.reason == Reason::dropped) file_.dropped_prefetch_bytes += bytes;
+  // A prefault takes its whole range. The kernel cuts a mere hint down to about one request.
+  constexpr uint64_t kLargestRequest = 4 * units::kMiB;
+  const bool is_prefault =
+      call.kind.op == Op::mmap || (call.kind.op == Op::madvise && abi::is_prefault_hint(call.kind.argument));
+  if (call.kind.reason == Reason::dropped) {
+    file_.dropped_prefetch_bytes += bytes;
+  } else {
+    file_.prefetched_bytes += is_prefault ? bytes : std::min(bytes, kLargestRequest);
+  }
 }
 
 void FileTally::add_madvise(const abi::Call& call) {

@@ -77,9 +77,7 @@ class FileTally {
   static constexpr double kCachedReadNs = 10'000;
   static constexpr double kCachedByteNs = 0.5;
 
-  void add_other_time(abi::Op op, double ns) {
-    if (op >= abi::Op::mmap) file_.hint_ns += ns;
-  }
+  void add_other_time(abi::Op op, double ns) { (op >= abi::Op::mmap ? file_.hint_ns : file_.open_ns) += ns; }
   void note_access_mode(const abi::Call& call) {
     if (call.kind.op == abi::Op::open && (call.detail & O_ACCMODE) != O_RDONLY) {
       file_.opened_to_write = true;

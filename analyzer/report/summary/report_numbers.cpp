@@ -87,6 +87,7 @@ constexpr auto kOfRun = std::to_array<ReportNumber>({
     {"device_request_bytes", bytes, OF(run.used.device_bytes / run.used.device_requests())},
     {"device_wait_seconds", seconds, OF(time_spent(run).device_wait), false, "device_wait_accuracy"},
     {"cached_read_seconds", seconds, OF(time_spent(run).cached_reads), false, "cached_read_accuracy"},
+    {"open_seconds", seconds, OF(time_spent(run).opens)},
     {"fault_seconds", seconds, OF(time_spent(run).faults), false, "fault_accuracy"},
     {"speedup_ceiling", units::times, OF(time_spent(run).ceiling)},
     {"estimated_seconds", seconds, estimated_seconds},

@@ -107,10 +107,12 @@ std::string time_in_words(const Summary& summary) {
   const TimeSpent spent = time_spent(summary);
   if (spent.why_unknown != nullptr) return fmt::format("unknown, since {}", spent.why_unknown);
   std::vector<std::string> parts;
-  for (const auto& [time, where] : {std::pair{spent.device_wait, "waiting for the device"},
-                                    {spent.cached_reads, "in cached reads"},
-                                    {spent.faults, "in faults"},
-                                    {spent.rest, "in the rest"}}) {
+  for (const auto& [time, where] :
+       {std::pair{spent.device_wait, "waiting for the device"},
+        {spent.cached_reads, "in cached reads"},
+        {spent.opens.value > summary.wall_seconds / 100 ? spent.opens : Quantity(), "in opens and seeks"},
+        {spent.faults, "in faults"},
+        {spent.rest, "in the rest"}}) {
     if (time.value > 0.0) parts.push_back(fmt::format("{} {}", time.in_words(units::seconds), where));
   }
   if (!spent.ceiling.value) return join(parts, ", ") + "; reading may take the whole run";

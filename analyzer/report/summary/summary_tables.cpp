@@ -37,8 +37,7 @@ Table file_columns(const Summary& summary) {
 }
 
 std::vector<Cell> file_row(const Figures& figures, const std::string& name) {
-  const Pattern& pattern =
-      figures.mapping_touched_bytes.value > figures.read_bytes ? figures.mapping_pattern : figures.pattern;
+  const Pattern& pattern = figures.main_pattern();
   return {cell(figures.read_calls, units::whole),
           cell(figures.read_bytes, bytes),
           cell(ratio(figures.rewritten_bytes, figures.work()), percent),
