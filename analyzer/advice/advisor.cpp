@@ -26,7 +26,7 @@ enum Trait : unsigned {
   kSmallReads = 1 << 3,  // of up to 64 KiB
   kLargeReads = 1 << 4,  // of 64 KiB or more
   kOwnDirect = 1 << 5,   // the program uses O_DIRECT
-  kHinted = 1 << 6,      // the program says in which order it uses the mapping
+  kHinted = 1 << 6,      // the program says in which order it uses the file
   kTouchedInOrder = 1 << 7,
   kTouchedAtRandom = 1 << 8,
   kWorthCopying = 1 << 9,
@@ -41,6 +41,10 @@ constexpr auto kSuggestions = std::to_array<Suggestion>({
     // idea, use, needs, unless, policy; reason
     {drop_prefetch, kReads | kMapped, kPrefetches, 0, "native:no-prefetch",
      "the program's own prefetching may fetch pages that it never uses"},
+    {drop_order_hint, kReads | kMapped, kHinted | kCold, 0, "native:advice=normal",
+     "the program's own hint may not suit how it uses the file"},
+    {unnamed, kMapped, kHinted, kCold, "native:advice=normal",
+     "the program's own hint may not suit how it uses the file"},
     {use_cache, kReads, kOwnDirect, 0, "buffered",
      "the program uses O_DIRECT, and the page cache may serve what it reads again"},
     {map_reads, kReads, kAlways, kCold, "mmap",
@@ -69,26 +73,28 @@ constexpr auto kSuggestions = std::to_array<Suggestion>({
      "O_DIRECT spares the work of filling and emptying the page cache"},
     {unnamed, kScatter, kCold | kLargeReads, 0, "direct",
      "large reads from the device need no copy through the page cache"},
-    {map_small_files, kReads, kCitedOnly, 0, "mmap:min=0",
-     "small files are left alone unless the policy asks for them"},
     {map_in_windows, kReads, kCitedOnly, 0, "mmap:window=128M",
      "pieces may be mapped where a whole file cannot"},
-    {drop_mapping_hint, kMapped, kHinted, 0, "native:advice=normal",
-     "the program's own hint may not suit how it uses the mapping"},
     {hint_scattered_mapping, kMapped, kAlways, kTouchedInOrder, "native:advice=random",
      "each fault fetches its neighbours unless the kernel is told not to"},
     {hint_scanned_mapping, kMapped, kAlways, kTouchedAtRandom, "native:advice=sequential",
      "the kernel reads further ahead of a mapping that it knows to be scanned"},
-    {copy_mapping, kMapped, kWorthCopying, kCold, "preread",
+    {unnamed, kMapped, kWorthCopying, kCold, "preread",
      "most of the mapping is used, and a few large reads may cost less than its faults"},
-    {copy_mapping_directly, kMapped, kWorthCopying | kCold, kShort, "preread:via=direct",
+    {unnamed, kMapped, kWorthCopying | kCold, kShort, "preread:via=direct",
      "most of the mapping is used, and large direct reads fetch it sooner than faults do"},
-    {prefetch_mapping, kMapped, kCold | kWellUsed, kShort, "native:advice=willneed",
+    {load_whole, kMapped, kCold | kWellUsed, kShort, "native:advice=willneed",
      "much of the mapping comes to be used, and fetching it whole takes fewer requests"},
 });
+constexpr auto kPorts = std::to_array<Port>({
+    {ask_ahead, Fix::ask_ahead, "--prefetch", "--depth 32"},
+    {keep_bytes, Fix::own_cache, nullptr, "--io zero-copy"},
+    {use_in_place, Fix::map_files, nullptr, "--io zero-copy"},
+    {read_in_place_of_faults, Fix::read_in_place_of_mapping, nullptr, "--io pread"},
+});
 // clang-format on
-static_assert(std::ranges::count(kSuggestions, unnamed, &Suggestion::idea) +
-                      static_cast<int>(Idea::end_of_list) - 1 ==
+static_assert(std::ranges::count(kSuggestions, unnamed, &Suggestion::idea) + static_cast<int>(ask_ahead) -
+                      1 ==
                   kSuggestions.size(),
               "each Idea needs one row");
 
@@ -136,6 +142,11 @@ double seconds_on(const Group& group, const Summary& profile, const Summary& tim
 
 const Suggestion& suggestion_for(Idea idea) {
   return *std::ranges::find(kSuggestions, idea, &Suggestion::idea);
+}
+
+const Port* port_for(Idea idea) {
+  const auto* const port = std::ranges::find(kPorts, idea, &Port::idea);
+  return port != kPorts.end() ? port : nullptr;
 }
 
 std::vector<Prospect> find_prospects(const Summary& profile, const Summary& timed,

@@ -3,6 +3,7 @@
 // code only adjusts a policy: to fit certain files, or to mend a fallback.
 #pragma once
 
+#include "analyzer/advice/fix.h"
 #include "analyzer/advice/conditions.h"
 #include "analyzer/analysis/summary/summary.h"
 
@@ -14,7 +15,6 @@ enum class Idea : uint8_t {
   use_cache,
   map_reads,
   map_scatter,
-  map_small_files,
   map_in_windows,
   read_directly,
   scan_directly,
@@ -22,14 +22,16 @@ enum class Idea : uint8_t {
   buffer_small_reads,
   hint_scan,
   hint_scatter,
-  drop_mapping_hint,
+  drop_order_hint,
   hint_scanned_mapping,
   hint_scattered_mapping,
-  prefetch_mapping,
+  load_whole,
   drop_prefetch,
-  copy_mapping,
-  copy_mapping_directly,
-  end_of_list
+  // No policy does these; see Port.
+  ask_ahead,
+  keep_bytes,
+  use_in_place,
+  read_in_place_of_faults,
 };
 
 struct Suggestion {
@@ -41,6 +43,16 @@ struct Suggestion {
   const char* reason;
 };
 const Suggestion& suggestion_for(Idea idea);
+
+// A change that only the program itself can make, and the arms that show what it would gain.
+struct Port {
+  Idea idea;
+  Fix fix;
+  const char* in_compare;  // null if only a replay has such an arm
+  const char* in_replay;
+};
+// Null for an idea that has a policy.
+const Port* port_for(Idea idea);
 
 // A group of files that takes enough of a run's time for a policy to matter.
 struct Prospect {

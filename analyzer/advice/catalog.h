@@ -70,6 +70,17 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(hot_random_reads, "hot-random-reads", info, pattern, never) \
   ROW(small_reads, "small-reads", info, pattern, never) \
   ROW(small_files, "small-files", info, pattern, never) \
+  ROW(repeated_reads, "repeated-reads", info, pattern, never) \
+  ROW(large_copies, "large-copies", info, pattern, never) \
+  ROW(one_at_a_time, "one-at-a-time", info, pattern, never) \
+  ROW(cold_scan, "cold-scan", info, pattern, never) \
+  ROW(device_bound, "device-bound", info, pattern, never) \
+  ROW(system_files, "system-files", info, pattern, never) \
+  ROW(not_io_bound, "not-io-bound", info, pattern, never) \
+  ROW(unused_prefetch, "unused-prefetch", warning, pattern, never) \
+  ROW(dropped_pages, "dropped-pages", warning, pattern, never) \
+  ROW(many_mappings, "many-mappings", info, pattern, never) \
+  ROW(first_faults, "first-faults", info, pattern, never) \
   ROW(read_amplification, "read-amplification", warning, pattern, never) \
   ROW(thrashing, "thrashing", warning, pattern, never) \
   ROW(direct_on_warm_cache, "direct-on-warm-cache", warning, pattern, never) \
@@ -98,6 +109,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(not_evicted, "not-evicted", warning, comparison, never) \
   ROW(warm_run_reached_device, "warm-run-reached-device", warning, comparison, never) \
   ROW(working_set_exceeds_memory, "working-set-exceeds-memory", warning, comparison, never) \
+  ROW(depends_on_length, "depends-on-length", warning, comparison, never) \
   ROW(baseline_differs, "baseline-differs", warning, comparison, never) \
   ROW(writes_its_input, "writes-its-input", warning, comparison, never) \
   ROW(unequal_work, "unequal-work", warning, comparison, never) \

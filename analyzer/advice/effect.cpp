@@ -128,9 +128,9 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
     effect.needs_ptrace = true;
   } else if (mapping_bytes > work / 2 && !advises && !only_prereads) {
     const char* hint = suggestion_for(Idea::hint_scattered_mapping).policy;
-    effect.why_not = fmt::format(
-        "the program maps its files itself, and read calls are {} of its work; try {} or {}",
-        percent(ratio(own.read_bytes, work)), hint, suggestion_for(Idea::prefetch_mapping).policy);
+    effect.why_not =
+        fmt::format("the program maps its files itself, and read calls are {} of its work; try {} or {}",
+                    percent(ratio(own.read_bytes, work)), hint, suggestion_for(Idea::load_whole).policy);
     effect.instead = Policy::parse(hint);
   } else if (missed.bytes > fallback_bytes && is_material(missed.bytes, 0, work, own)) {
     effect.why_not = missed.cause + "; add a rule for that name";

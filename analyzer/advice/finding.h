@@ -19,6 +19,8 @@ struct Finding {
   std::optional<Policy> instead = {};     // that would mend it, for a caller that has a command of its own
   bool is_minor = false;                  // this case of it is too small to warn of
   std::vector<std::string> context = {};  // where it was met: an arm, a size of memory
+  bool is_ranked = false;                 // by the time that its cause takes
+  std::optional<double> saving_seconds = {};  // that time, if the trace has times
 
   bool operator==(const Finding&) const = default;
   const CatalogEntry& entry() const { return kCatalog[static_cast<size_t>(id)]; }

@@ -20,6 +20,8 @@
 namespace readshim {
 namespace {
 
+constexpr std::array<std::string_view, 2> kRunCacheNames{"keep", "cold"};
+
 void require_ptrace(const ShimOptions& options) {
   if (!options.policy.is_control())
     fail(
@@ -104,11 +106,19 @@ std::set<std::string> likely_read_ahead_settings(const std::vector<std::string>&
   return settings;
 }
 
-// Puts a run under --memory and --device. Either starts it cold.
+// The option that makes the run start cold, or null.
+const char* cold_option(const Conditions& conditions) {
+  return conditions.memory_bytes                ? "--memory"
+         : conditions.device.is_given()         ? "--device"
+         : conditions.cache == CacheState::cold ? "--cache cold"
+                                                : nullptr;
+}
+
+// Starts a run cold, and puts it under --memory and --device.
 class Confinement {
  public:
   Confinement(const Conditions& conditions, Launch& launch, ShimOptions& options)
-      : evicted_(launch.user, conditions.memory_bytes ? "--memory" : "--device") {
+      : evicted_(launch.user, cold_option(conditions)) {
     options.evicted_files = evicted_.id();
     if (const Limits limits{conditions.memory_bytes, conditions.device}) {
       launch.group = &group_.emplace(home_.emplace(limits));
@@ -131,10 +141,12 @@ int run(const CommandLine& line) {
   ShimOptions options = shim_options(line);
   const Service service = service_of(line);
   const Conditions conditions = conditions_of(line);
-  const bool is_confined = conditions.memory_bytes || conditions.device.is_given();
+  const bool is_confined = cold_option(conditions) != nullptr;
+  if (line.has("cache") && conditions.cache == CacheState::warm)
+    fail("run cannot warm files before it has seen them; run the command once first, and leave out --cache");
   if (is_confined && options.log == abi::LogMode::off)
     fail("{} must see the program's files to evict them; use --log counts in place of off",
-         conditions.memory_bytes ? "--memory" : "--device");
+         cold_option(conditions));
   Launch launch{find_program(line.operands()[0]), line.operands(), {}, service.user};
   if (options.via == Via::preload) library_path(service.user);
   const std::string given = line.text("output", kDefaultTrace);
@@ -158,6 +170,7 @@ int run(const CommandLine& line) {
   const StandardInput input;
   Tracing tracing(options, [&](RunNotes& notes) {
     notes.options = service.options;
+    if (line.text("cache") == "cold") add_option(notes.options, "--cache", "cold");
     add_option(notes.options, "--memory", line.text("memory"));
     add_option(notes.options, "--device", line.text("device"));
     notes.device = conditions.device;
@@ -214,6 +227,8 @@ Command run_command() {
              "barred), samples, or off",
              kTouchTimesNames},
             {"stacks", nullptr, "record call sites, and the code that faults"},
+            {"cache", "STATE", "keep (default), or cold: evict each of its files as it first opens it",
+             kRunCacheNames},
             option_for(kMemoryCondition),
             option_for(kDeviceCondition),
             {"quiet,q", nullptr, "print no summary"}}),
@@ -222,6 +237,7 @@ Examples:
   readshim run sha256sum big.db
   readshim run --io 'mmap:advice=random@*.sst;direct:chunk=1M@*.log' -- ./server
   readshim run --stacks --touch exact -o search.trace -- rg --mmap needle
+  readshim run --cache cold -- sqlite3 big.db .dump
   readshim run --via ptrace -- ./go-program
   readshim run --ready 'pg_isready -q' --load 'pgbench -n -S -T 5' -- postgres -D data
 )"},

@@ -43,6 +43,7 @@ void describe(Codec io, Remark& remark) {
   io.choice<Severity>("severity", remark.severity, kSeverityNames);
   io.words("message", remark.message);
   io.words("command", remark.command);
+  io("saving_seconds", remark.saving_seconds);
 }
 
 }  // namespace readshim

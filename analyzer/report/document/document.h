@@ -35,11 +35,12 @@ struct Remark {
   Severity severity = Severity::warning;
   std::string message;
   std::string command;
+  std::optional<double> saving_seconds = {};
 };
 inline Remark remark_of(const Finding& finding) {
   return {std::string(finding.entry().id), finding.severity(),
           join(finding.context, ": ") + (finding.context.empty() ? "" : ": ") + finding.message,
-          finding.command};
+          finding.command, finding.saving_seconds};
 }
 struct FindingList {
   std::vector<Remark> findings;

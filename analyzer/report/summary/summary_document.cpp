@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "analyzer/advice/findings.h"
 #include "analyzer/analysis/tally/call_sites.h"
@@ -242,10 +243,11 @@ Document brief_document(const Summary& summary, size_t rows) {
   if (!summary.call_sites.empty()) add_table(summary, Grouping::site, 1, document);
   // Every warning, but only the first piece of advice, and why that has no command.
   Findings findings = find_findings(summary);
-  const auto advice = std::ranges::find(findings, Severity::info, &Finding::severity);
-  const auto is_extra = [](const Finding& finding) { return finding.id != FindingId::piped_input; };
-  if (advice != findings.end())
-    findings.erase(std::remove_if(advice + 1, findings.end(), is_extra), findings.end());
+  bool has_advice = false;
+  std::erase_if(findings, [&](const Finding& finding) {
+    const bool is_info = finding.severity() == Severity::info && finding.id != FindingId::piped_input;
+    return (is_info || finding.is_ranked) && std::exchange(has_advice, true) && is_info;
+  });
   document.blocks.emplace_back(FindingList{map_to(findings, remark_of)});
   return document;
 }

@@ -1,0 +1,172 @@
+#include "analyzer/advice/engines.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analyzer/base/text.h"
+#include "shim/abi/glob.h"
+
+namespace readshim {
+namespace {
+
+using enum Engine;
+using enum Fix;
+
+struct Sign {
+  Engine engine;
+  const char* name;
+  const char* data;   // globs, of which one must match the busiest file, unless it starts with `magic`
+  const char* other;  // and if any are given, one of these some other file
+  std::string_view magic = {};
+};
+
+// clang-format off
+constexpr auto kSigns = std::to_array<Sign>({
+    {opensearch, "OpenSearch", "/**/indices/*/*/index/*", "opensearch.yml"},
+    {lucene, "Lucene", "_*.*", "segments_*"},
+    {postgresql, "PostgreSQL", "/**/base/*/* /**/pg_tblspc/** /**/PG_*_*/*/*", "PG_VERSION"},
+    {rocksdb, "RocksDB", "*.sst *.blob", "MANIFEST-*"},
+    {sqlite, "SQLite", "", "", "SQLite format 3"},
+    {llama_cpp, "llama.cpp", "*.gguf", ""},
+    {pyarrow, "pyarrow", "*.parquet *.arrow *.feather", "/**/pyarrow/__pycache__/parquet* /**/pyarrow/parquet/** /**/pyarrow/**/feather.* /**/pyarrow/**/dataset.*"},
+    {numpy, "numpy", "*.npy", "/**/numpy/**"},
+});
+
+struct Setting {
+  Engine engine;
+  Fix fix;
+  const char* words;  // complete "that is ..."
+  // For the program whose name matches: an argument. A variable is `$NAME` and what to add to it.
+  const char* program = nullptr;
+  const char* argument = nullptr;
+  bool goes_first = false;
+};
+
+// docs/reference/engines.md says where in each engine's own documents these are.
+constexpr auto kSettings = std::to_array<Setting>({
+    {sqlite, map_files, "PRAGMA mmap_size, which most builds limit to 2 GiB", "sqlite3", "-mmap 2147418112", true},
+    {sqlite, own_cache, "a larger PRAGMA cache_size"},
+    {rocksdb, map_files, "the option allow_mmap_reads", "db_bench", "--mmap_read=true"},
+    {rocksdb, read_in_place_of_mapping, "allow_mmap_reads=false", "db_bench", "--mmap_read=false"},
+    {rocksdb, direct, "the option use_direct_reads", "db_bench", "--use_direct_reads=true"},
+    {rocksdb, no_direct, "use_direct_reads=false", "db_bench", "--use_direct_reads=false"},
+    {rocksdb, no_order_hint, "advise_random_on_open=false", "db_bench", "--advise_random_on_open=false"},
+    {rocksdb, random_hint, "the option advise_random_on_open", "db_bench", "--advise_random_on_open=true"},
+    {rocksdb, larger_reads, "an iterator's ReadOptions::readahead_size", "db_bench", "--readahead_size=262144"},
+    {rocksdb, ask_ahead, "MultiGet in place of Get, which reads a batch's blocks together"},
+    {rocksdb, own_cache, "a larger block cache"},
+    {lucene, map_files, "MMapDirectory in place of NIOFSDirectory"},
+    {lucene, read_in_place_of_mapping, "NIOFSDirectory in place of MMapDirectory"},
+    {lucene, load_whole, "MMapDirectory.setPreload"},
+    {lucene, no_prefetch, "MMapDirectory with no setPreload"},
+    {lucene, no_order_hint, "the property org.apache.lucene.store.defaultReadAdvice=NORMAL, from Lucene 10",
+     "java", "-Dorg.apache.lucene.store.defaultReadAdvice=NORMAL", true},
+    {lucene, random_hint, "the property org.apache.lucene.store.defaultReadAdvice=RANDOM, from Lucene 10",
+     "java", "-Dorg.apache.lucene.store.defaultReadAdvice=RANDOM", true},
+    {opensearch, map_files, "index.store.type: mmapfs", "opensearch", "-Eindex.store.type=mmapfs"},
+    {opensearch, read_in_place_of_mapping, "index.store.type: niofs", "opensearch", "-Eindex.store.type=niofs"},
+    {opensearch, load_whole, "index.store.preload, which loads mapped files as an index opens", "opensearch", "-Eindex.store.preload=*"},
+    {opensearch, no_prefetch, "an empty index.store.preload"},
+    {opensearch, no_order_hint, "the JVM option -Dorg.apache.lucene.store.defaultReadAdvice=NORMAL, from OpenSearch 3",
+     "opensearch", "$OPENSEARCH_JAVA_OPTS -Dorg.apache.lucene.store.defaultReadAdvice=NORMAL"},
+    {opensearch, random_hint, "the JVM option -Dorg.apache.lucene.store.defaultReadAdvice=RANDOM, from OpenSearch 3",
+     "opensearch", "$OPENSEARCH_JAVA_OPTS -Dorg.apache.lucene.store.defaultReadAdvice=RANDOM"},
+    {postgresql, map_files, "a larger shared_buffers, since it cannot map its tables", "postgres", "-c shared_buffers=1GB"},
+    {postgresql, own_cache, "a larger shared_buffers", "postgres", "-c shared_buffers=1GB"},
+    {postgresql, ask_ahead, "a higher effective_io_concurrency, which helps bitmap scans", "postgres", "-c effective_io_concurrency=64"},
+    {postgresql, no_prefetch, "effective_io_concurrency=0", "postgres", "-c effective_io_concurrency=0"},
+    {postgresql, load_whole, "the extension pg_prewarm"},
+    {postgresql, no_direct, "an empty debug_io_direct", "postgres", "-c debug_io_direct="},
+    {llama_cpp, read_in_place_of_mapping, "--no-mmap, which later builds spell --load-mode none", "llama-*", "$LLAMA_ARG_MMAP=0 $LLAMA_ARG_LOAD_MODE=none"},
+    {llama_cpp, direct, "--direct-io, which later builds spell --load-mode dio", "llama-*", "$LLAMA_ARG_DIO=1 $LLAMA_ARG_LOAD_MODE=dio"},
+    {llama_cpp, map_files, "its default, so leave out --no-mmap, --direct-io or --load-mode"},
+    {llama_cpp, no_direct, "its default, so leave out --direct-io or --load-mode"},
+    {llama_cpp, no_order_hint, "its default, so leave out --numa"},
+    {pyarrow, map_files, "memory_map=True, where the file is opened"},
+    {pyarrow, read_in_place_of_mapping, "memory_map=False, where the file is opened"},
+    {pyarrow, ask_ahead, "pre_buffer=True, for Parquet"},
+    {pyarrow, own_cache, "one ParquetFile that is kept, or metadata= with what an earlier one has read"},
+    {numpy, map_files, "np.load with mmap_mode='r'"},
+    {numpy, read_in_place_of_mapping, "np.load with no mmap_mode"},
+    {numpy, random_hint, "array.base.madvise(mmap.MADV_RANDOM) on the memmap"},
+    {numpy, sequential_hint, "array.base.madvise(mmap.MADV_SEQUENTIAL) on the memmap"},
+    {numpy, load_whole, "np.load with no mmap_mode"},
+});
+// clang-format on
+
+bool matches_any(const char* globs, std::string_view path) {
+  return std::ranges::any_of(split(globs, ' '), [&](const std::string& glob) {
+    return !glob.empty() && abi::glob_matches(glob, path);
+  });
+}
+
+bool starts_with(const FileSummary& file, std::string_view magic) {
+  std::string start(magic.size(), '\0');
+  const File opened = !magic.empty() && file.host == host_name() ? File::regular(file.path) : File();
+  if (!opened) return false;
+  posix_fadvise(opened.fd(), 0, 0, POSIX_FADV_RANDOM);  // so that only this page is cached
+  return pread(opened.fd(), start.data(), start.size(), 0) > 0 && start == magic;
+}
+
+// "$A=1" sets a variable, and "$A -x" adds to one.
+std::string variables_of(const std::vector<std::string>& words) {
+  std::string line;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string name = words[i].substr(1);
+    line += name.find('=') != std::string::npos ? name + " "
+                                                : fmt::format("{0}=\"${0} {1}\" ", name, words.at(++i));
+  }
+  return line;
+}
+
+std::string command_with(const Setting& setting, std::vector<std::string> command) {
+  if (setting.program == nullptr) return "";
+  const auto program = std::ranges::find_if(command, [&](const std::string& word) {
+    return word.find_first_of(" =") == std::string::npos && abi::glob_matches(setting.program, word);
+  });
+  // A word that follows `env` or the like may be the program, but one after an option may be its value.
+  if (program == command.end() ||
+      std::any_of(command.begin(), program, [](auto& word) { return word.starts_with('-'); }))
+    return "";
+  const std::vector<std::string> words = split(setting.argument, ' ');
+  if (words[0].starts_with('$'))
+    return program == command.begin() ? variables_of(words) + shell_command(command) : "";
+  // An engine may refuse a setting that is given twice.
+  const std::string key = words.back().substr(0, words.back().find('=') + 1);
+  std::erase_if(command, [&](const std::string& word) {
+    return !key.empty() && word.starts_with('-') && word.starts_with(key);
+  });
+  const auto after_program =
+      std::ranges::find_if(command, [&](auto& word) { return abi::glob_matches(setting.program, word); }) + 1;
+  command.insert(setting.goes_first ? after_program : command.end(), words.begin(), words.end());
+  return shell_command(command);
+}
+
+}  // namespace
+
+Engine recognize_engine(const Summary& summary, const FileSet& files) {
+  if (files.files.empty() || !summary.trace) return unknown;
+  const FileSummary& busiest = *files.files[0];
+  for (const Sign& sign : kSigns) {
+    if ((matches_any(sign.data, busiest.path) || starts_with(busiest, sign.magic)) &&
+        (*sign.other == '\0' || std::ranges::any_of(summary.trace->files, [&](const TracedFile& file) {
+          return matches_any(sign.other, file.path);
+        })))
+      return sign.engine;
+  }
+  return unknown;
+}
+
+std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command) {
+  const auto* const setting = std::ranges::find_if(
+      kSettings, [&](const Setting& row) { return row.engine == engine && row.fix == fix; });
+  if (setting == kSettings.end()) return std::nullopt;
+  const char* name = std::ranges::find(kSigns, engine, &Sign::engine)->name;
+  return OwnSetting{fmt::format("In {}, that is {}.", name, setting->words), fmt::format("{} setting", name),
+                    command_with(*setting, command)};
+}
+
+}  // namespace readshim

@@ -1,0 +1,32 @@
+// The programs that readshim recognises, and the settings by which they make a change without it.
+#pragma once
+
+#include "analyzer/advice/fix.h"
+#include "analyzer/analysis/summary/summary.h"
+
+namespace readshim {
+
+// Where one is built on another, it comes first.
+enum class Engine : uint8_t {
+  unknown,
+  opensearch,
+  lucene,
+  postgresql,
+  rocksdb,
+  sqlite,
+  llama_cpp,
+  pyarrow,
+  numpy
+};
+
+// By the files that take the time, and what else the program runs and reads.
+Engine recognize_engine(const Summary& summary, const FileSet& files);
+
+struct OwnSetting {
+  std::string sentence;  // "In SQLite, that is ..."
+  std::string name;      // for the arm
+  std::string command;   // for --vs; empty unless the setting can be given on this command line
+};
+std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command);
+
+}  // namespace readshim

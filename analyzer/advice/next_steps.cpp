@@ -1,0 +1,130 @@
+#include "analyzer/advice/next_steps.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "analyzer/advice/effect.h"
+#include "analyzer/advice/engines.h"
+#include "analyzer/base/text.h"
+
+namespace readshim {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// The options that the run was given for its conditions, and --cache if it was cold without being made so.
+Words conditions_of(const Summary& summary) {
+  Words words;
+  const Words& given = summary.run.options;
+  for (size_t i = 0; i + 1 < given.size(); i += 2) {
+    const auto is_it = [&](const Condition* condition) { return given[i].substr(2) == condition->option; };
+    if (std::ranges::any_of(kConditions, is_it)) add_option(words, given[i], given[i + 1]);
+  }
+  if (summary.was_cold() && std::ranges::count(words, "--cache") + std::ranges::count(words, "--device") == 0)
+    words.insert(words.begin(), {"--cache", "cold"});
+  return words;
+}
+
+// `options` and `redirection` must give the command its input.
+std::string command_line(const Summary& summary, const char* verb, const Words& options,
+                         const std::string& redirection = "") {
+  const Invocation& run = summary.run;
+  if (run.command.empty() || !run.command_is_whole || run.had_nameless_input) return "";
+  Words words = conditions_of(summary);
+  Words others;
+  for (size_t i = 0; i + 1 < run.options.size(); i += 2) {
+    if (std::ranges::count(words, run.options[i]) == 0)
+      add_option(others, run.options[i], run.options[i + 1]);
+  }
+  for (const Words& more : {options, others, {"--"}}) append(words, more);
+  return fmt::format("{}readshim {} {} {}{}",
+                     run.folder.empty() ? "" : "cd " + shell_word(run.folder) + " && ", verb,
+                     shell_command(words), shell_command(run.command), redirection);
+}
+
+// The arms of a comparison or a replay, with what the user would be vouching for.
+struct Arms {
+  Words options;
+  Words of_replay;
+  Assurances assurances;
+  std::vector<Fix> fixes;
+};
+
+Arms arms_for(const Summary& summary, const FileSet& files, const std::vector<Idea>& ideas) {
+  Arms arms;
+  for (const Idea idea : ideas) {
+    if (const Port* port = port_for(idea)) {
+      const bool in_compare =
+          port->in_compare != nullptr && !summary.run.is_by_ptrace && files.sum.direct_bytes == 0;
+      append(in_compare ? arms.options : arms.of_replay,
+             split(in_compare ? port->in_compare : port->in_replay, ' '));
+      arms.fixes.push_back(port->fix);
+    } else if (const auto policy = fit_to(Policy::parse(suggestion_for(idea).policy), files, summary);
+               policy && *policy != summary.run.policy) {
+      add_option(arms.options, "--io", policy->text());
+      arms.assurances |= policy->assurances();
+      arms.fixes.push_back(fix_of(policy->rules()[0]));
+    }
+  }
+  return arms;
+}
+
+}  // namespace
+
+void offer(Finding& finding, const Summary& summary, const FileSet& files, const std::vector<Idea>& ideas) {
+  // A replay, which is all that such a trace allows, knows a mapping only by its first touches.
+  if (summary.run.is_by_ptrace && files.sum.first_touches == 0 && files.sum.is_mapped()) return;
+  Arms arms = arms_for(summary, files, ideas);
+  if (summary.run.is_by_ptrace) append(arms.options, std::exchange(arms.of_replay, {}));
+  // Only the first idea is sure to be what the message has described.
+  const auto setting = arms.fixes.empty() ? std::nullopt
+                                            : own_setting(recognize_engine(summary, files), arms.fixes[0],
+                                                          summary.run.command);
+  if (setting) finding.message += " " + setting->sentence;
+  if (setting && !setting->command.empty() && !summary.run.is_by_ptrace)
+    append(arms.options, {"--vs", setting->command, "--name", setting->name});
+  finding.command = !arms.options.empty()     ? compare_line(summary, arms.options)
+                    : !arms.of_replay.empty() ? replay_line(summary, arms.of_replay)
+                                              : "";
+  if (arms.assurances && !finding.command.empty())
+    finding.message += fmt::format(" The command says {}, which is your word that {}.",
+                                   join(arms.assurances.names(), " and "), arms.assurances.meaning());
+}
+
+std::string run_line(const Summary& summary, const Words& options) {
+  const std::string& input = summary.run.input;
+  return command_line(summary, "run", options, input.empty() ? "" : " < " + shell_word(input));
+}
+
+std::string compare_line(const Summary& summary, Words options) {
+  // No policy reaches a program that needed ptrace, but its reads can be replayed under one.
+  if (summary.run.is_by_ptrace) return replay_line(summary, options);
+  const std::string& input = summary.run.input;
+  append(options, summary.scope.data.options());
+  add_option(options, "--input", input.starts_with('-') ? "./" + input : input);
+  return command_line(summary, "compare", options);
+}
+
+std::string replay_line(const Summary& summary, const Words& options) {
+  const auto copies = summary.totals.fallback_bytes.find(abi::Reason::kernel_copy);
+  if (!summary.trace || summary.run.log != abi::LogMode::calls ||
+      (copies != summary.totals.fallback_bytes.end() && copies->second > summary.totals.read_bytes / 3))
+    return "";
+  Words words = conditions_of(summary);
+  append(words, options);
+  append(words, summary.scope.data.options());
+  if (const auto& window = summary.scope.window; window && summary.scope.is_cut_by_hand)
+    append(words, {"--from", fmt::format("{:g}s", window->from_ns / 1e9), "--to",
+                   fmt::format("{:g}s", window->to_ns / 1e9)});
+  std::error_code ignored;
+  words.push_back(std::filesystem::proximate(summary.trace->folder, ignored));
+  return "readshim replay " + shell_command(words);
+}
+
+std::string ptrace_commands(const Summary& summary) {
+  const std::string run = summary.run.is_by_ptrace ? "" : run_line(summary, {"--via", "ptrace"});
+  const std::string conditions = shell_command(conditions_of(summary));
+  return run.empty() ? "" : run + " && readshim replay" + (conditions.empty() ? "" : " " + conditions);
+}
+
+}  // namespace readshim
