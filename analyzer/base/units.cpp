@@ -32,8 +32,10 @@ std::string seconds(double value) {
 std::string times(double ratio) { return number(ratio) + "x"; }
 
 std::string percent(double share) {
-  if (share > 0 && share < 0.005) return "<1%";
-  if (share >= 0.995 && share < 1) return ">99%";
+  // Neither a little nor nearly all may pass for none or all.
+  if (share > 0 && share < 0.005)
+    return fmt::format("{:.{}f}%", share * 100, static_cast<int>(std::ceil(-std::log10(share * 100))));
+  if (share >= 0.995 && share < 1) return fmt::format("{:.1f}%", std::floor(share * 1000) / 10);
   return fmt::format("{:.0f}%", share * 100);
 }
 

@@ -46,6 +46,8 @@ class CommandLine {
   bool has(const std::string& name) const;
   std::string text(const std::string& name, const std::string& otherwise = "") const;
   std::vector<std::string> all(const std::string& name) const;
+  // Each option and its value, in the order in which they were given.
+  const std::vector<std::pair<std::string, std::string>>& given() const { return given_; }
   const Arguments& operands() const { return operands_; }
 
   // These throw Error for a value that does not fit.

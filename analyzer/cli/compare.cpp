@@ -95,14 +95,26 @@ void make_live(const CommandLine& line, Plan& plan) {
   require_switchable(plan);
 }
 
-void add_prefetch_arm(const CommandLine& line, Plan& plan) {
-  if (line.has("live")) {
-    fail(
-        "--live cannot take --prefetch, since what is loaded in one slice stays cached for the other arms; "
-        "leave out --live, and the server is restarted for each run");
+void add_command_arms(const CommandLine& line, Plan& plan) {
+  bool may_be_named = false;
+  for (const auto& [option, value] : line.given()) {
+    const bool is_blank = value.find_first_not_of(" \t\n") == std::string::npos;
+    if (option == "vs" && is_blank) fail("--vs is empty; give it a shell command");
+    if (option == "vs") plan.arms.emplace_back(ArmPlan::Kind::command, value);
+    if (option == "name") {
+      if (!may_be_named)
+        fail("--name '{}' names the --vs before it, and follows none; write --vs CMD --name TEXT",
+             excerpt(value, 100));
+      if (is_blank) fail("--name is empty; give the arm a name, or leave it out");
+      if (value == ArmPlan().io ||
+          std::ranges::count(plan.arms, value, &ArmPlan::name) +
+                  std::ranges::count(plan.arms.begin(), plan.arms.end() - 1, value, &ArmPlan::io) >
+              0)
+        fail("--name '{}' is another arm's name already", excerpt(value, 100));
+      plan.arms.back().name = value;
+    }
+    if (option == "vs" || option == "name" || option == "io") may_be_named = option == "vs";
   }
-  if (!line.has("cache")) plan.conditions.cache = CacheState::cold;
-  plan.arms.emplace_back(ArmPlan::Kind::prefetch, "prefetch");
 }
 
 // In a sweep of a condition, this is the plan for one `value` of it.
@@ -130,11 +142,7 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
     if (arm.kind == ArmPlan::Kind::policy) arm.policy = checked_policy(arm.io);
   }
   read_ahead_sizes(line, plan);
-  for (const std::string& command : line.all("vs")) {
-    if (command.find_first_not_of(" \t\n") == std::string::npos)
-      fail("--vs is empty; give it a shell command");
-    plan.arms.emplace_back(ArmPlan::Kind::command, command);
-  }
+  add_command_arms(line, plan);
   check_arms();
   if (line.has("prefetch")) add_prefetch_arm(line, plan);
   read_command_options(line, plan);
@@ -188,9 +196,7 @@ Command compare_command() {
              {},
              true},
             {"vs", "CMD", "an arm that is another shell command, with no shim; repeat it", {}, true},
-            {"prefetch", nullptr,
-             "an arm whose pages are loaded ahead of it: the most that a port to asynchronous reads could "
-             "gain (makes cold the default of --cache)"},
+            {"name", "TEXT", "what to call the --vs arm before it", {}, true},
             {"sweep",
              "NAME=V1,V2",
              "one arm for each value of {NAME} in a policy, or one comparison in --memory, --cache or "
@@ -210,7 +216,7 @@ Examples:
   readshim compare --sweep m=64M,256M,1G --memory {m} --io mmap -- ./search
   readshim compare --device iops=3000,bandwidth=125M --io native:advice=random -- ./loader
   readshim compare --metric '([0-9.,]+) ops/sec' --higher-is-better -- ./bench
-  readshim compare --vs ./new-build --min-speedup 0.95 -- ./old-build
+  readshim compare --vs ./new-build --name new --min-speedup 0.95 -- ./old-build
   readshim compare --live --ready 'pg_isready -q' --load 'pgbench -n -S -T 30' -- postgres -D data
 )"},
       compare};

@@ -9,6 +9,7 @@
 #include "analyzer/compare/statistics.h"
 #include "analyzer/run/memory/read_ahead.h"
 #include "analyzer/run/process/standard_input.h"
+#include "shim/abi/words.h"
 
 namespace readshim {
 namespace {
@@ -21,6 +22,21 @@ std::optional<double> gate_of(const CommandLine& line) {
   if ((*end != '\0' && std::string_view(end) != "x") || !std::isfinite(least) || least <= 0)
     fail("--min-speedup takes a ratio such as 1.2 or 0.95, not '{}'", excerpt(given, 100));
   return least;
+}
+
+double margin_of(const CommandLine& line) {
+  if (!line.has("margin")) return kDefaultMargin;
+  const std::string given = line.text("margin");
+  char* end = nullptr;
+  const double percent = std::strtod(given.c_str(), &end);
+  const std::string_view unit = abi::trim(end);
+  if ((!unit.empty() && unit != "%") || !(percent > 0 && percent <= 50))
+    fail("--margin takes a percentage above 0 and up to 50, such as 5 or 2.5%, not '{}'",
+         excerpt(given, 100));
+  if (unit.empty() && percent < 0.5)
+    fail("--margin {0} could be a share or a percentage; write {1:g}% or {0}%", excerpt(given, 100),
+         100 * percent);
+  return percent / 100;
 }
 
 void require_lasting_inputs(const Plan& plan) {
@@ -44,6 +60,7 @@ std::vector<Option> with_race_options(std::vector<Option> options) {
                    {"budget", "TIME", "time to spend after profiling (default 60s)"},
                    {"timeout", "TIME",
                     "end a run that takes longer; 0 is no limit (default: 10s + 100 times the baseline's)"},
+                   {"margin", "PERCENT", "what counts as no difference (default 2)"},
                    {"seed", "N", "for the order of runs (default: random)"},
                    kFormatOption,
                    kOutputOption,
@@ -55,7 +72,10 @@ std::vector<Option> with_command_options(std::vector<Option> options) {
   options = with_race_options(options);
   options.insert(
       options.end(),
-      {{"read-ahead",
+      {{"prefetch", nullptr,
+        "an arm whose pages are loaded ahead of it: the most that a port to asynchronous reads could "
+        "gain (makes cold the default of --cache)"},
+       {"read-ahead",
         "SIZE",
         "an arm: the untouched program, with this read-ahead on its disks; needs root; repeat it",
         {},
@@ -89,12 +109,23 @@ void read_race_options(const CommandLine& line, Plan& plan) {
   if (plan.budget_seconds == 0.0)
     fail("--budget takes a number of seconds above 0, not '{}'", line.text("budget"));
   plan.timeout_seconds = line.limit("timeout");
+  plan.margin = margin_of(line);
   plan.seed = line.count("seed", 0, UINT32_MAX).value_or(std::random_device()());
 }
 
 void add_read_ahead_arms(const CommandLine& line, Plan& plan) {
   for (const std::string& size : line.all("read-ahead"))
     plan.arms.emplace_back(ArmPlan::Kind::read_ahead, std::string(kReadAheadArm) + size);
+}
+
+void add_prefetch_arm(const CommandLine& line, Plan& plan) {
+  if (line.has("live")) {
+    fail(
+        "--live cannot take --prefetch, since what is loaded in one slice stays cached for the other arms; "
+        "leave out --live, and the server is restarted for each run");
+  }
+  if (!line.has("cache")) plan.conditions.cache = CacheState::cold;
+  plan.arms.emplace_back(ArmPlan::Kind::prefetch, "prefetch");
 }
 
 void read_ahead_sizes(const CommandLine& line, Plan& plan) {

@@ -40,6 +40,7 @@ void read_command_options(const CommandLine& line, Plan& plan);
 // An arm for each --read-ahead, whose size may have a sweep's placeholder in it until read_ahead_sizes().
 void add_read_ahead_arms(const CommandLine& line, Plan& plan);
 void read_ahead_sizes(const CommandLine& line, Plan& plan);
+void add_prefetch_arm(const CommandLine& line, Plan& plan);
 
 // The options that choose a part of a trace, and group its files.
 // `options`, followed by --path, --exclude, --from and --to.

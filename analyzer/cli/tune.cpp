@@ -10,6 +10,7 @@ int tune(const CommandLine& line) {
   plan.conditions = conditions_of(line);
   add_read_ahead_arms(line, plan);
   read_ahead_sizes(line, plan);
+  if (line.has("prefetch")) add_prefetch_arm(line, plan);
   read_command_options(line, plan);
   const auto format = line.choice<Format>("format");
   require_conditions(plan.conditions);
@@ -23,10 +24,7 @@ int tune(const CommandLine& line) {
 
 Command tune_command() {
   return {
-      {"tune",
-       "Search for the best policy, file by file, and confirm it",
-       "[--] COMMAND [ARG...]",
-       true,
+      {"tune", "Search for the best policy, file by file, and confirm it", "[--] COMMAND [ARG...]", true,
        with_command_options({}),
        R"(The command is run many times. Half of the budget goes to the search, and half to confirming its pick. By
 default a slow command gets more: the time of 80 runs, up to 10m. --runs is for the confirmation, and
@@ -37,9 +35,7 @@ Examples:
   readshim tune --cache cold --memory 512M -- ./search
   readshim tune --ready 'pg_isready -q' --load 'pgbench -n -S -T 3' \
       --metric 'tps = ([0-9.]+)' --higher-is-better -- postgres -D data
-)",
-       {{"--prefetch",
-         "it searches for a policy to apply, and a prefetch is none; use `readshim compare --prefetch`"}}},
+)"},
       tune};
 }
 

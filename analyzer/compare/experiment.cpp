@@ -133,7 +133,7 @@ class Experiment {
       why_not = probe.detail;
       return std::nullopt;
     }
-    progress_.show("profiling " + printable(arm.io) + " through ptrace");
+    progress_.show("profiling " + arm.label() + " through ptrace");
     RunResult run = referee_.profile_untouched(arm, abi::TouchMode::bound, Via::ptrace);
     if (!run.succeeded()) {
       why_not = "under ptrace the program " + run.failure.what;
@@ -145,7 +145,7 @@ class Experiment {
 
   // Its timed runs have no shim. This one only finds its files, so that their cache state is set too.
   void profile_alternative(Arm& arm) {
-    progress_.show("profiling " + printable(arm.io));
+    progress_.show("profiling " + arm.label());
     const RunResult run = referee_.profile_untouched(arm, abi::TouchMode::bound);
     Profile& profile = arm.profile.emplace();
     const std::optional<RunResult> by_ptrace = profile_by_ptrace(arm, run, profile.why_not_by_ptrace);
@@ -229,7 +229,7 @@ class Experiment {
   }
 
   void profile_arm(Arm& arm) {
-    progress_.show("profiling " + printable(arm.io));
+    progress_.show("profiling " + arm.label());
     RunResult run = referee_.run(arm, baseline(), abi::TouchMode::off);
     if (!run.succeeded() && !result_.is_ruled_out(arm))
       run = referee_.run(arm, baseline(), abi::TouchMode::off);

@@ -21,6 +21,7 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
     add("--cache", "warm");
   append(words, plan.data.options());
   if (plan.runs) add("--runs", *plan.runs);
+  if (plan.margin != kDefaultMargin) add("--margin", fmt::format("{:g}%", 100 * plan.margin));
   if (plan.warmup > 0) add("--warmup", plan.warmup);
   if (plan.budget_seconds) add("--budget", *plan.budget_seconds);
   if (plan.timeout_seconds) add("--timeout", std::isinf(*plan.timeout_seconds) ? 0 : *plan.timeout_seconds);
@@ -54,6 +55,7 @@ std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms) {
   std::vector<std::string> words{"readshim", plan.verb};
   for (const ArmPlan& arm : arms) {
     if (arm.policy || arm.is_command()) add_option(words, arm.policy ? "--io" : "--vs", arm.io);
+    add_option(words, "--name", arm.name);
     if (arm.read_ahead_bytes) add_option(words, "--read-ahead", arm.io.substr(kReadAheadArm.size()));
     if (arm.is_prefetch()) words.emplace_back("--prefetch");
     // The arms of a replay that have a value are named as their option is.

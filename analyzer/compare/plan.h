@@ -33,6 +33,7 @@ struct ArmPlan {
 
   Kind kind = Kind::baseline;
   std::string io = "baseline";   // as the user wrote it
+  std::string name;              // from --name
   std::optional<Policy> policy;  // anchored
   std::optional<uint64_t> read_ahead_bytes;
   std::string sweep_value;  // empty unless it came from a sweep
@@ -47,7 +48,7 @@ struct ArmPlan {
   // Whether it is something else altogether, which a rewrite can be held against.
   bool is_alternative() const { return kind == Kind::command || kind == Kind::port; }
   // Printable, and short enough for a sentence.
-  std::string label() const { return excerpt(io); }
+  std::string label() const { return excerpt(name.empty() ? io : name, is_command() ? 60 : 200); }
 };
 
 // What the `io` of an arm of --read-ahead starts with.
@@ -62,6 +63,7 @@ struct RaceRules {
   bool higher_is_better = false;
   bool compares_output = true;
   bool stops_when_settled = true;
+  double margin = kDefaultMargin;
   std::optional<double> min_speedup;  // the gate
   size_t races = 1;                   // that share the chance of a false winner
   uint64_t seed = 0;

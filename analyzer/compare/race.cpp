@@ -49,7 +49,7 @@ void Race::run_round(std::optional<size_t> round, const std::string& status) {
   std::vector<Arm*> arms = arms_in_play();
   std::ranges::shuffle(arms, random_);
   for (Arm* arm : arms) {
-    observer_(status + printable(arm->io));
+    observer_(status + arm->label());
     const RunResult result = referee_.run(*arm, standings_.arms[0]);
     if (!round || !result.succeeded()) continue;
     arm->samples.push_back({static_cast<const Measurement&>(result), *round, timed_runs_++});
@@ -74,8 +74,8 @@ void Race::take_early_look(size_t rounds) {
     if (!spans_gate && !arm->is_control() && has_clearly_lost(speedup)) {
       arm->stopped_early = true;
       arm->lost_at = speedup;
-    } else if (!spans_gate &&
-               is_settled(estimate_speedup(evidence, Look::early).value_or(Speedup{}), rounds)) {
+    } else if (!spans_gate && is_settled(estimate_speedup(evidence, Look::early).value_or(Speedup{}), rounds,
+                                         rules_.margin)) {
       settled.push_back(arm);
     } else {
       all_settled = false;

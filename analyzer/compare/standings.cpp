@@ -52,6 +52,7 @@ Evidence Standings::evidence(const Arm& arm, const Arm& rival, const RaceRules& 
   evidence.arms = rules.races * std::max<size_t>(1, std::ranges::count_if(arms, [](const Arm& one) {
                                                    return !one.is_baseline() && one.is_applied();
                                                  }));
+  evidence.margin = rules.margin;
   evidence.scatter = scatter_of(arms);
   return evidence;
 }
@@ -90,7 +91,7 @@ void Standings::conclude(const RaceRules& rules, bool compared_files) {
       arm.speedup = arm.lost_at
                         ? arm.lost_at
                         : estimate_speedup(against_baseline, arm.stopped_early ? Look::early : Look::last);
-      arm.verdict = judge(arm.speedup.value_or(Speedup{}));
+      arm.verdict = judge(arm.speedup.value_or(Speedup{}), rules.margin);
       if (arm.verdict == Verdict::inconclusive) arm.rounds_needed = estimate_rounds_needed(against_baseline);
     }
   }

@@ -14,7 +14,6 @@ constexpr std::array<size_t, 8> kEarlyLooks{3, 5, 8, 15, 30, 60, 120, 300};
 constexpr double kFirstError = 0.015;
 constexpr double kEachOtherError = 0.005 / (kEarlyLooks.size() - 1);
 constexpr double kLastError = 0.03;
-constexpr double kSameWithin = 0.02;
 
 double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -109,24 +108,24 @@ std::optional<size_t> estimate_rounds_needed(const Evidence& evidence) {
   const Mean mean = mean_of_logs(evidence.ratios);
   // The interval must come to leave out 1, or to fit within the band of no difference.
   const double distance = std::abs(mean.centre);
-  const double room = std::max(distance, std::log1p(kSameWithin) - distance) - evidence.rounding;
+  const double room = std::max(distance, std::log1p(evidence.margin) - distance) - evidence.rounding;
   if (room <= 0) return std::nullopt;
-  constexpr double kMargin = 0.84;  // in standard errors: makes a verdict 80% likely, not just even
+  constexpr double kReserve = 0.84;  // in standard errors: makes a verdict 80% likely, not just even
   size_t rounds = std::max(done + 1, kFewestRounds);
   for (; rounds < kMostRuns; rounds += 1 + rounds / 10) {
     const double growth = static_cast<double>(rounds) / static_cast<double>(done);
     const double standard_error = mean.standard_error / std::sqrt(growth);
-    if ((2 + kMargin) * standard_error >= room) continue;  // t is above 2, and costly to find
+    if ((2 + kReserve) * standard_error >= room) continue;  // t is above 2, and costly to find
     const double t =
         t_quantile(std::round(mean.count * growth), kLastError / static_cast<double>(evidence.arms));
-    if ((t + kMargin) * standard_error < room) break;
+    if ((t + kReserve) * standard_error < room) break;
   }
   return std::min(rounds, kMostRuns);
 }
 
-Verdict judge(const Speedup& speedup) {
+Verdict judge(const Speedup& speedup, double margin) {
   if (!speedup.low || !speedup.high) return Verdict::inconclusive;
-  if (*speedup.low >= 1 - kSameWithin && *speedup.high <= 1 + kSameWithin) return Verdict::no_difference;
+  if (*speedup.low >= 1 - margin && *speedup.high <= 1 + margin) return Verdict::no_difference;
   if (*speedup.low > 1) return Verdict::faster;
   return *speedup.high < 1 ? Verdict::slower : Verdict::inconclusive;
 }
@@ -135,9 +134,9 @@ bool is_early_look(size_t rounds) { return std::ranges::find(kEarlyLooks, rounds
 
 bool has_clearly_lost(const Speedup& speedup) { return speedup.high && *speedup.high < 0.9; }
 
-bool is_settled(const Speedup& speedup, size_t rounds) {
-  return rounds >= 15 && judge(speedup) != Verdict::inconclusive && speedup.low && speedup.high &&
-         *speedup.high / *speedup.low < 1 + 2 * kSameWithin;
+bool is_settled(const Speedup& speedup, size_t rounds, double margin) {
+  return rounds >= 15 && judge(speedup, margin) != Verdict::inconclusive && speedup.low && speedup.high &&
+         *speedup.high / *speedup.low < 1 + 2 * margin;
 }
 
 }  // namespace readshim

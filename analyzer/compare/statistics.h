@@ -18,6 +18,8 @@ namespace readshim {
 inline constexpr size_t kFewestRounds = 3;
 inline constexpr size_t kMostRounds = 1000;
 inline constexpr size_t kMostRuns = 100'000;  // that a user may ask for
+// A speed-up that is surely within this of 1 is no difference.
+inline constexpr double kDefaultMargin = 0.02;
 
 struct Spread {
   double median = 0;
@@ -57,12 +59,13 @@ struct Evidence {
   double rounding = 0;  // how far a metric's printing, or an estimate, may have moved a ratio's logarithm
   std::optional<double> overall = {};  // of live slices: the ratio of all that was read, stalls included
   double scatter = 0;  // the standard deviation of a score's logarithm, pooled over all the race's arms
+  double margin = kDefaultMargin;
 };
 
 enum class Look : uint8_t { early, last };
 
 std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look);
-Verdict judge(const Speedup& speedup);
+Verdict judge(const Speedup& speedup, double margin = kDefaultMargin);
 // About how many rounds in all would give a verdict, if the estimate and the noise stayed as they are.
 // Nothing if no number would, because the metric is printed too coarsely or an estimate is too rough.
 std::optional<size_t> estimate_rounds_needed(const Evidence& evidence);
@@ -71,6 +74,6 @@ std::optional<size_t> estimate_rounds_needed(const Evidence& evidence);
 bool is_early_look(size_t rounds);
 // At an early look: whether the arm is not worth more time, and whether its answer is already sharp.
 bool has_clearly_lost(const Speedup& speedup);
-bool is_settled(const Speedup& speedup, size_t rounds);
+bool is_settled(const Speedup& speedup, size_t rounds, double margin);
 
 }  // namespace readshim

@@ -100,7 +100,7 @@ Table sweep_table(const Result& result) {
   for (const ArmResult& arm : result.arms) {
     if (table.rows.empty() || arm.is_baseline())
       table.rows.push_back({{result.swept->label(arm.conditions)}});
-    if (table.rows.size() == 1) table.columns.push_back({excerpt(arm.io, 40)});
+    if (table.rows.size() == 1) table.columns.push_back({excerpt(arm.title(), 40)});
     std::string device = arm.figures[kDeviceBytesFigure].in_brief(units::bytes);
     if (result.swept == &kDeviceCondition)
       device += " in " + arm.figures[kDeviceRequestsFigure].in_brief(units::whole);

@@ -10,6 +10,7 @@ namespace {
 ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay* replay) {
   const Profile profile = arm.profile.value_or(Profile{});
   ArmResult result{.io = arm.io,
+                   .name = arm.name,
                    .conditions = comparison.actual_conditions(),
                    .verdict = arm.verdict,
                    .reason = arm.verdict == Verdict::not_applied ? profile.effect.why_not : "",
@@ -50,6 +51,7 @@ void add_setting(const Comparison& comparison, Result& result) {
     result.server = {service.load, service.ready, service.warm_load, service.stop, plan.slice_seconds};
   result.assurances = plan.assurances.names();
   result.conditions = comparison.actual_conditions();
+  result.margin = plan.margin;
   result.seed = plan.seed;
   result.sweep = plan.sweep_name;
   const Storage storage = comparison.cache.storage.value_or(Storage{});

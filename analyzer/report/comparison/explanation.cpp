@@ -41,6 +41,18 @@ std::string what_would_tell(const Comparison& comparison) {
   if (!rounds && comparison.workload.score == Score::estimated_seconds)
     return "The difference is within the estimate's own error, so only a run on such a device would tell.";
   if (!rounds) return "The metric is printed too coarsely to tell; make the program print more digits.";
+  // Many more rounds are a waste if no difference that is still possible would matter.
+  double widest = 0;
+  for (const Arm& arm : comparison.arms) {
+    const Speedup speedup = arm.speedup.value_or(Speedup{});
+    if (arm.verdict == Verdict::inconclusive)
+      widest = std::max({widest, 1 - speedup.low.value_or(0), speedup.high.value_or(INFINITY) - 1});
+  }
+  if (widest <= 0.1)
+    return fmt::format(
+        "Any difference is within {0:.0f}%. If that is too small to matter, --margin {0:.0f} makes it the "
+        "verdict.",
+        std::ceil(100 * widest));
   if (*rounds >= kMostRuns) return "No practical number of rounds would tell; quieten the machine.";
   return fmt::format("A verdict would take about {}: {}.", units::count(*rounds, "round"),
                      comparison.workload.runs_are_slices && !comparison.side_effects.ended_load_after_seconds
@@ -353,8 +365,15 @@ std::string in_words(const Speedup& speedup) {
     return fmt::format("{:.{}f}", value, speedup.estimate < 0.1 ? 3 : 2);
   };
   if (!speedup.low || !speedup.high) return number(speedup.estimate) + "x";
-  return fmt::format("{}x ({} to {})", number(speedup.estimate), number(*speedup.low),
-                     *speedup.high < 1000 ? number(*speedup.high) : ">1000");
+  // From a few rounds, one end of an interval or both may be so far off that they say nothing.
+  const bool tells_low = *speedup.low > speedup.estimate / 10;
+  const bool tells_high = *speedup.high < speedup.estimate * 10;
+  const std::string range = tells_low && tells_high
+                                ? fmt::format("{} to {}", number(*speedup.low), number(*speedup.high))
+                            : *speedup.low > 1  ? "at least " + number(*speedup.low)
+                            : *speedup.high < 1 ? "at most " + number(*speedup.high)
+                                                : "very unsure";
+  return fmt::format("{}x ({})", number(speedup.estimate), range);
 }
 
 }  // namespace readshim

@@ -28,6 +28,7 @@ struct MetricResult {
 
 struct ArmResult {
   std::string io;
+  std::string name;
   Conditions conditions;
   std::optional<Verdict> verdict;
   std::string reason;  // for which it was not applied
@@ -41,6 +42,7 @@ struct ArmResult {
   ArmFigures figures = ArmFigures(arm_figures().size());
   std::vector<SampleResult> samples = {};
 
+  const std::string& title() const { return name.empty() ? io : name; }
   bool is_baseline() const { return verdict == Verdict::baseline; }
 };
 
@@ -107,6 +109,7 @@ struct Result : Conclusion {
   std::optional<Server> server;
   std::vector<std::string> assurances;
   uint64_t seed = 0;
+  double margin = kDefaultMargin;
   std::optional<uint64_t> cache_files, cache_bytes, read_ahead_bytes, bytes_per_fault;
   std::string file_system;
   Quantity work_bytes, mapped_bytes, touched_bytes;  // in the baseline's profile

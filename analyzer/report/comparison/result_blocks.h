@@ -7,7 +7,7 @@ namespace readshim {
 
 // A whole command would make a column too wide, so a long name is given once, and goes by a number elsewhere.
 inline std::string label_at(const std::vector<ArmResult>& arms, size_t index) {
-  const std::string name = printable(arms[index].io);
+  const std::string name = printable(arms[index].title());
   return name.size() <= 40 ? name : fmt::format("arm {}", index);
 }
 

@@ -72,7 +72,7 @@ std::vector<Block> memory_charts(const Result& result) {
       true};
   SizeChart fetched{"Bytes from the device in a run", sizes, "median", {}};
   for (const ArmResult& arm : result.arms) {
-    const std::string name = printable(arm.io);
+    const std::string name = printable(arm.title());
     for (const auto& [chart, point] : {std::pair{&gains, speedup_row("", arm.speedup)},
                                        {&fetched, {"", {}, arm.figures[kDeviceBytesFigure].value}}}) {
       if (std::ranges::count(chart->lines, name, &SizeChart::Line::label) == 0)

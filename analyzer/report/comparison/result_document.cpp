@@ -86,7 +86,7 @@ Blocks paragraphs_of(const Conclusion& conclusion, bool is_verdict) {
   return blocks;
 }
 
-Blocks verdict_of(const Result& result) {
+Blocks verdict_of(const Result& result, bool as_page) {
   Blocks blocks = paragraphs_of(result, true);
   if (result.swept != nullptr)
     blocks.insert(blocks.begin() + 1,
@@ -98,7 +98,7 @@ Blocks verdict_of(const Result& result) {
   if (!result.preload_line.empty()) append(blocks, {Paragraph{"To apply it:"}, Code{result.preload_line}});
   if (!result.replay_commands.empty())
     append(blocks, {Paragraph{"To estimate a real port to mmap:"}, Code{result.replay_commands}});
-  blocks.emplace_back(FindingList{result.warnings});
+  blocks.insert(as_page ? blocks.begin() + 1 : blocks.end(), FindingList{result.warnings});
   return blocks;
 }
 
@@ -146,7 +146,7 @@ Document document_of(const Result& result, bool as_page) {
   Document document{
       std::string(Result::kKindNames[static_cast<size_t>(result.kind)]), shell_command(result.command), {}};
   // A page is read from its top, and a terminal shows its end.
-  std::array parts{evidence_of(result, as_page), port_blocks(result), verdict_of(result)};
+  std::array parts{evidence_of(result, as_page), port_blocks(result), verdict_of(result, as_page)};
   if (as_page) std::ranges::reverse(parts);
   for (const Blocks& part : parts) append(document.blocks, part);
   return document;

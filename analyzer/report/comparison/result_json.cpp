@@ -86,6 +86,7 @@ static void describe(Codec io, MetricResult& metric) {
 
 static void describe(Codec io, ArmResult& arm) {
   io("io", arm.io);
+  io("name", arm.name);
   describe_conditions(io, arm.conditions);
   io.choice<Verdict>("verdict", arm.verdict, kVerdictNames);
   describe_speedup(io["speedup"], arm.speedup);
@@ -151,6 +152,7 @@ static void describe(Codec io, Result& result) {
   io.choice<Score>("ranked_by", result.ranked_by, kScoreNames);
   MEMBERS(result, higher_is_better, metric_unit, sweep);
   describe(io, static_cast<Conclusion&>(result));
+  io("margin", result.margin);
   io("rounds_needed", result.rounds_needed);
   io("compared/stdout", result.compared.standard_output);
   io("compared/check", result.compared.check);
@@ -203,7 +205,7 @@ std::string csv_of(const Result& result) {
         std::ranges::count(split(columns, ','), figure.key) == 0)
       columns += fmt::format(",{}", figure.key);
   }
-  columns += ",device/iops,device/bandwidth,device/latency_seconds,device/read_ahead_bytes,device/how";
+  columns += ",device/iops,device/bandwidth,device/latency_seconds,device/read_ahead_bytes,device/how,name";
   return csv_table(columns, result.arms, SIZE_MAX, Codec::write<ArmResult>);
 }
 

@@ -139,6 +139,9 @@ struct Document {
   std::vector<Block> blocks;
 };
 
+// Takes the folder out of every path that is shown, but for commands, and says so at the top.
+void name_folder_once(const std::string& folder, Document& document);
+
 std::string render_text(const Document& document, bool colour);
 std::string render_markdown(const Document& document);
 std::string render_html(const Document& document);

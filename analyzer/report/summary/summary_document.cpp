@@ -78,6 +78,20 @@ std::string headline(const Summary& summary, Grouping by) {
   return fmt::format("The busiest file is {}, with {}", name, reads_in_words(summary, hot));
 }
 
+// Printable, with a '/' at its end. Empty if the program's files share no folder that is worth leaving out.
+std::string shared_folder(const Summary& summary) {
+  constexpr size_t kShortest = 12;
+  std::optional<std::string_view> shared;
+  for (const FileSummary& file : summary.files) {
+    if (file.is_system || file.work() <= summary.totals.work() / 1000) continue;
+    const std::string_view before = shared.value_or(file.path);
+    shared =
+        before.substr(0, static_cast<size_t>(std::ranges::mismatch(before, file.path).in1 - before.begin()));
+  }
+  const std::string_view folder = shared.value_or("").substr(0, shared.value_or("").rfind('/') + 1);
+  return folder.size() >= kShortest && summary.run.hosts.size() <= 1 ? printable(folder) : "";
+}
+
 BarChart throughput_chart(const Summary& summary, const Timeline& timeline) {
   const double step = summary.wall_seconds / static_cast<double>(timeline.bytes.size());
   BarChart chart{
@@ -274,7 +288,7 @@ Document page_document(const Summary& summary, Grouping by, size_t rows) {
   const Timeline timeline = make_timeline(summary);
   Document document = titled(summary);
   auto& blocks = document.blocks;
-  blocks = {Paragraph{headline(summary, by), true}, FindingList{map_to(find_findings(summary), remark_of)},
+  blocks = {FindingList{map_to(find_findings(summary), remark_of)}, Paragraph{headline(summary, by), true},
             Heading{"The run"}, total_facts(summary, true)};
   if (!summary.coverage.traced) return document;
   const Figures& totals = summary.totals;
@@ -294,6 +308,7 @@ Document page_document(const Summary& summary, Grouping by, size_t rows) {
   for (const Timeline::FileMap& map : timeline.files) add_file_section(summary, map, document);
   if (summary.processes.size() > 1)
     append(blocks, {Heading{"Processes"}, process_table(summary, std::min(rows, kMostOtherRows))});
+  name_folder_once(shared_folder(summary), document);
   return document;
 }
 
