@@ -197,10 +197,11 @@ class Experiment {
         profile.own_touched_bytes = timed.own_touched_bytes;
     }
     if (by_ptrace && profile.why_not_by_ptrace.empty()) take_figures_from(*by_ptrace, profile);
+    if (hooks_.choose_arms || plan_.arms.empty()) {
+      for (const ArmPlan& arm : hooks_.choose_arms ? hooks_.choose_arms(bench) : default_arms(plan_, &bench))
+        result_.arms.emplace_back(arm);
+    }
     prepare_prefetch(by_ptrace ? by_ptrace->summary : run.summary);
-    if (!hooks_.choose_arms && !plan_.arms.empty()) return;
-    for (const ArmPlan& arm : hooks_.choose_arms ? hooks_.choose_arms(bench) : default_arms(plan_, &bench))
-      result_.arms.emplace_back(arm);
   }
 
   // A policy's profile has only what the shim sees, and is held against the baseline's. So that stays the

@@ -57,6 +57,7 @@ inline constexpr std::string_view kReadAheadArm = "read-ahead=";
 // All that a race needs to know, whatever it is that runs.
 struct RaceRules {
   std::optional<size_t> runs;
+  size_t least_runs = 1;  // whatever the budget
   size_t warmup = 0;
   std::optional<double> budget_seconds;
   std::optional<double> timeout_seconds;  // infinite for no limit

@@ -51,6 +51,10 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
   profile.findings = run.findings;
   if (!summary.coverage.traced) return profile;
 
+  const FileSet files(summary);
+  profile.engine = recognize_engine(summary, files);
+  for (const FileSummary* file : files.files) profile.own_size += file->work() > 0 ? file->size : 0;
+  profile.cache_was_filling = summary.cache_need_is_growing;
   profile.seen = summary.coverage.reads();
   if (run.succeeded()) profile.read_bytes = totals.read_bytes;
   profile.mapping_touched_bytes = totals.mapping_touched_bytes;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analyzer/advice/effect.h"
+#include "analyzer/advice/engines.h"
 #include "analyzer/compare/workload.h"
 
 namespace readshim {
@@ -43,6 +44,9 @@ struct Profile {
   std::vector<FileNames> modified_files;
   std::string modified_input;  // the busiest of those that hold its data; empty if there is none
   bool is_client = false;      // it connects to something, and reads next to nothing itself
+  Engine engine = Engine::unknown;
+  uint64_t own_size = 0;           // of all its own files
+  bool cache_was_filling = false;  // it was still coming upon new pages as it ended
   Findings findings;
   // Why ptrace could not find the files that the shim missed. Empty if it did, or was not needed.
   std::string why_not_by_ptrace;

@@ -24,8 +24,9 @@ void Race::run(const std::function<void(size_t)>& look) {
   for (size_t i = 0; i < rules_.warmup && arms_in_play().size() > 1; ++i) run_round({}, "warming up: ");
   for (size_t round = 0; round == 0 || (round < most_rounds && arms_in_play().size() > 1); ++round) {
     const double cost = cost_of_next_round();
-    if (round > 0 && cost > seconds_left()) return;
-    const double left = std::ceil(std::min(seconds_left(), cost * static_cast<double>(most_rounds - round)));
+    if (round >= rules_.least_runs && cost > seconds_left()) return;
+    const double left =
+        std::ceil(std::min(std::max(seconds_left(), cost), cost * static_cast<double>(most_rounds - round)));
     run_round(round,
               round == 0 ? "round 1: " : fmt::format("round {}, at most {:.0f} s left: ", round + 1, left));
     if (look) {

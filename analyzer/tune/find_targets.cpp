@@ -87,12 +87,16 @@ void choose_glob(const Summary& summary, const std::string& path, Target& target
 }  // namespace
 
 std::vector<Target> find_targets(const Summary& summary, const Summary& timed, const Plan& plan) {
+  constexpr uint64_t kManyFiles = 32;  // the kernel does not read ahead from one into the next
   return map_to(find_prospects(summary, timed, plan.conditions), [&](const Prospect& prospect) {
     const Group& group = *prospect.group;
-    Target target{.group = group.id,
-                  .seconds = prospect.seconds,
-                  .is_mapped = use_of(group, group.files) == FileUse::mapped,
-                  .is_short_of_memory = prospect.is_short_of_memory};
+    Target target{
+        .group = group.id,
+        .seconds = prospect.seconds,
+        .is_mapped = use_of(group, group.files) == FileUse::mapped,
+        .is_short_of_memory = prospect.is_short_of_memory,
+        .may_gain_by_prefetch = plan.conditions.cache == CacheState::cold && group.own_direct_calls == 0 &&
+                                (!group.main_pattern().is_sequential() || group.files > kManyFiles)};
     add_candidates(summary, prospect, plan.assurances, target);
     choose_glob(summary, group.name, target);
     return target;

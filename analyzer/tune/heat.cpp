@@ -26,7 +26,8 @@ void Heat::run(double deadline) {
   arms[0].record = bench_.baseline.record;
   if (std::none_of(arms.begin() + 1, arms.end(), [&](const Arm& arm) { return is_in_play(arm); })) return;
   RaceRules rules = rules_;
-  rules.runs = std::min(kLongest, rules_.runs.value_or(kLongest));
+  rules.runs = std::clamp(rules_.runs.value_or(kLongest), kLeastRoundsOfAHeat, kLongest);
+  rules.least_runs = kLeastRoundsOfAHeat;
   rules.warmup = 0;
   rules.budget_seconds = deadline - bench_.referee.seconds_spent();
   rules.seed += 1 + static_cast<uint64_t>(stage_);
@@ -68,24 +69,30 @@ std::vector<size_t> Heat::ranking(size_t contest) const {
   return ranked;
 }
 
+// One run may stall, and two runs of one rule may differ by half. So the fewer the rounds, the further behind
+// the arm must be in every one. An arm's profile is a run too, though not a timed one.
+bool Heat::is_surely_behind(const Arm& arm, const Arm& rival) const {
+  const std::vector<double> ratios = evidence(arm, rival, rules_).ratios;
+  const Lead found = lead(arm, rival);
+  if (ratios.empty() || found.centre + 2 * found.error >= 0) return false;
+  const double best = std::ranges::max(ratios);
+  if (ratios.size() >= kLeastRoundsOfAHeat) return best < 1 || ratios.size() > kLeastRoundsOfAHeat;
+  const std::optional<Profile>& theirs = rival.is_baseline() ? bench_.baseline.profile : rival.profile;
+  const bool lost_its_profile = arm.profile && theirs && arm.profile->wall_seconds > 3 * theirs->wall_seconds;
+  return ratios.size() == 2 ? best < 0.6 : best < 0.33 && lost_its_profile;
+}
+
 void Heat::drop_losers(size_t contest, size_t rounds) {
   const std::vector<size_t> ranked = ranking(contest);
-  // Now and then the worse half goes, measurably worse or not, so that the rest get more of the time.
+  // Now and then the worse half goes, unless it is close, so that the rest get more of the time.
   const size_t kept = rounds % 4 == 0 ? std::max<size_t>(2, (ranked.size() + 1) / 2) : ranked.size();
-  const auto is_behind = [&](const Arm& arm, const Arm& rival) {
-    const Lead found = lead(arm, rival);
-    // One run that stalls must not cost an arm its place.
-    const auto is_lost = [](double ratio) { return ratio < 1; };
-    const bool is_sure =
-        rounds == 1 ? found.centre < -1
-                    : rounds >= 4 || std::ranges::all_of(evidence(arm, rival, rules_).ratios, is_lost);
-    return is_sure && found.centre + 2 * found.error < 0;
-  };
   for (size_t place = 0; place < ranked.size(); ++place) {
     Arm& arm = arms[ranked[place]];
-    const bool is_close = gain(arm) > gain(arms[ranked[0]]) - 0.03;
-    arm.stopped_early = entries_[ranked[place]].is_dropped =
-        (place >= kept && !is_close) || is_behind(arm, baseline()) || is_behind(arm, arms[ranked[0]]);
+    const bool is_close =
+        lead(arm, arms[ranked[0]]).centre > -std::max(0.03, lead(arm, arms[ranked[0]]).error);
+    arm.stopped_early = entries_[ranked[place]].is_dropped = (place >= kept && !is_close) ||
+                                                             is_surely_behind(arm, baseline()) ||
+                                                             is_surely_behind(arm, arms[ranked[0]]);
   }
   if (const std::vector<size_t> left = ranking(contest); left.size() == 1) {
     const Lead found = lead(arms[left[0]], baseline());
@@ -98,14 +105,31 @@ const Arm* Heat::leader(size_t contest) const {
   if (ranked.empty()) return nullptr;
   const Arm& best = arms[ranked[0]];
   if (const Lead found = lead(best, baseline()); found.centre <= found.error / 2) return nullptr;
-  const Arm* shortest = &best;
+  const Policy of_best = best.policy.value_or(Policy());
+  const Arm* simplest = &best;
   for (const size_t i : ranked) {
     const Lead found = lead(arms[i], best);
-    if (gain(arms[i]) > 0 && is_about_as_good(std::exp(found.centre), found.centre + 2 * found.error < 0) &&
-        is_shorter(arms[i].policy.value_or(Policy()), shortest->policy.value_or(Policy())))
-      shortest = &arms[i];
+    const Policy policy = arms[i].policy.value_or(Policy());
+    if (gain(arms[i]) > 0 && is_simpler(policy, simplest->policy.value_or(Policy())) &&
+        may_stand_in(policy, {of_best, std::exp(gain(best))}, std::exp(found.centre),
+                     found.centre + 2 * found.error < -rules_.margin))
+      simplest = &arms[i];
   }
-  return shortest;
+  return simplest;
+}
+
+const Arm* Heat::modest_rival(size_t contest) const {
+  const Arm* const first = leader(contest);
+  if (first == nullptr) return nullptr;
+  const auto saved = [&](const Arm& arm) { return 1 - std::exp(-gain(arm)); };
+  const Arm* best = nullptr;
+  for (const Arm& arm : std::span(arms).subspan(1)) {
+    if (contest_of(arm) == contest && !is_ruled_out(arm) &&
+        saved(arm) > (best != nullptr ? saved(*best) : saved(*first) / 2) &&
+        effort_of(arm.policy.value_or(Policy())) < effort_of(first->policy.value_or(Policy())))
+      best = &arm;
+  }
+  return best;
 }
 
 }  // namespace readshim

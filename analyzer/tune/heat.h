@@ -11,6 +11,8 @@ inline std::string name_of(Stage stage) {
   return std::array{"strategies", "options", "combinations"}[static_cast<size_t>(stage)];
 }
 
+inline constexpr size_t kLeastRoundsOfAHeat = 3;
+
 class Heat : public Standings {
  public:
   Heat(const RaceRules& rules, const Bench& bench, Stage stage);
@@ -18,7 +20,7 @@ class Heat : public Standings {
   // Arms are rivals if they are in the same contest, which is the index of their target, or one more for
   // whole policies. Every arm is held against the baseline too.
   void enter(const Arm& arm, size_t contest);
-  // Runs one round at least, and more until each contest is decided or the referee's clock would pass
+  // Runs three rounds at least, and more until each contest is decided or the referee's clock would pass
   // `deadline`.
   void run(double deadline);
   // Call it after run(), even if that has thrown.
@@ -31,9 +33,11 @@ class Heat : public Standings {
   };
   Lead lead(const Arm& arm, const Arm& rival) const;
   double gain(const Arm& arm) const { return lead(arm, baseline()).centre; }
-  // The arm with the shortest policy that is about as good as the best. Null if none seems to beat the
+  // The arm with the simplest policy that is about as good as the best. Null if none seems to beat the
   // baseline.
   const Arm* leader(size_t contest) const;
+  // The best arm that is a smaller change than the leader and seems to save half as much, or null.
+  const Arm* modest_rival(size_t contest) const;
 
   Stage stage() const { return stage_; }
   size_t contest_of(const Arm& arm) const { return entry_of(arm).contest; }
@@ -49,6 +53,7 @@ class Heat : public Standings {
   bool is_in_play(const Arm& arm) const;
   // Those that are still in play and have been timed, the best first.
   std::vector<size_t> ranking(size_t contest) const;
+  bool is_surely_behind(const Arm& arm, const Arm& rival) const;
   void drop_losers(size_t contest, size_t rounds);
 
   const RaceRules& rules_;
@@ -56,11 +61,5 @@ class Heat : public Standings {
   Stage stage_;
   std::vector<Entry> entries_ = std::vector<Entry>(1);  // beside `arms`
 };
-
-// Whether a shorter policy may stand in for the best one: it must not be measurably worse, and since noise
-// hides much, it must not even seem much worse.
-inline bool is_about_as_good(double ratio, bool is_measurably_worse) {
-  return !is_measurably_worse && ratio >= 0.97;
-}
 
 }  // namespace readshim

@@ -40,8 +40,13 @@ Trial trial_of(const Heat& heat, const Arm& arm, bool has_targets) {
 
 }  // namespace
 
-Search::Search(const RaceRules& rules, std::vector<Target> targets, std::string folder)
-    : rules_(rules), targets_(std::move(targets)), folder_(std::move(folder)), leaders_(targets_.size()) {}
+Search::Search(const RaceRules& rules, std::vector<Target> targets, std::string folder, bool may_take_all)
+    : rules_(rules),
+      targets_(std::move(targets)),
+      folder_(std::move(folder)),
+      leaders_(targets_.size()),
+      modest_(leaders_),
+      may_take_all_(may_take_all) {}
 
 Search::Contender& Search::contender_for(const Choice& choice, const Policy& policy) {
   const auto [found, is_new] = contenders_.try_emplace(policy.text());
@@ -90,8 +95,9 @@ void Search::take_leaders(const Heat& heat) {
 }
 
 void Search::race_strategies(const Bench& bench, double deadline) {
-  // Each arm takes a profile and two rounds at least.
-  const double room = (deadline - bench.referee.seconds_spent()) / (3 * bench.referee.seconds_for_a_run());
+  // Each arm takes a profile too.
+  const double room = (deadline - bench.referee.seconds_spent()) /
+                      ((kLeastRoundsOfAHeat + 1) * bench.referee.seconds_for_a_run());
   Heat heat(rules_, bench, Stage::strategies);
   by_promise(targets_, &Target::candidates, [&](size_t target, const Policy& rule) {
     Contender& contender = contender_for(target, rule);
@@ -101,7 +107,12 @@ void Search::race_strategies(const Bench& bench, double deadline) {
       trials_.push_back({Stage::strategies, contender.arm.io, target});
     }
   });
-  run_heat(heat, deadline, [&] { take_leaders(heat); });
+  run_heat(heat, deadline, [&] {
+    take_leaders(heat);
+    for (size_t i = 0; i < targets_.size(); ++i) {
+      if (const Arm* rival = heat.modest_rival(i)) modest_[i] = choice_of(rival->io)[i];
+    }
+  });
 }
 
 void Search::race_options(const Bench& bench, double deadline) {
@@ -112,7 +123,8 @@ void Search::race_options(const Bench& bench, double deadline) {
         leader ? variations_of(*leader, targets_[i].is_short_of_memory) : std::vector<Policy>();
     const auto arms = static_cast<double>(heat.arms.size() + variations.size() + 1);
     if (!leader || variations.empty() ||
-        bench.referee.seconds_spent() + 2 * arms * bench.referee.seconds_for_a_run() > deadline)
+        bench.referee.seconds_spent() + (kLeastRoundsOfAHeat + 1) * arms * bench.referee.seconds_for_a_run() >
+            deadline)
       continue;
     enter(heat, bench, contender_for(i, *leader), i);
     for (const Policy& rule : variations) enter(heat, bench, contender_for(i, rule), i);
@@ -120,7 +132,7 @@ void Search::race_options(const Bench& bench, double deadline) {
   run_heat(heat, deadline, [&] { take_leaders(heat); });
 }
 
-// The leaders' rules, then those that did best beside them, each for every file.
+// The leaders' rules, then those that did best beside them, each for every file that it may have.
 std::vector<Search::Contender*> Search::single_strategies() {
   constexpr size_t kMost = 3;
   std::vector<Trial> ranked = trials_;
@@ -146,7 +158,7 @@ std::vector<Search::Contender*> Search::single_strategies() {
           !abi::rewrites(strategy) || targets_[i].is_mapped == abi::replaces_mappings(strategy);
       if (i == trial.target || (can_serve && std::ranges::none_of(ranked, loses))) gaining[i] = rule;
     }
-    Contender* single = &contender_for(gaining, rule);
+    Contender* single = may_take_all_ ? &contender_for(gaining, rule) : &contender_for(gaining);
     if (std::ranges::count(singles, single) == 0) singles.push_back(single);
   }
   return singles;
@@ -172,7 +184,10 @@ void Search::race_combinations(const Bench& bench, double deadline) {
   for (Contender* contender : less_each_rule(leaders_)) enter(heat, bench, *contender, contest);
   for (Contender* contender : singles) enter(heat, bench, *contender, contest);
   run_heat(heat, deadline, [&] {
-    if (const Arm* leader = heat.leader(contest)) pick_ = leader->io;
+    // A rule for all files has the confirmation in which to prove itself better than those for the groups.
+    if (const Arm* leader = heat.leader(contest);
+        leader != nullptr && leader->io == policy_of(targets_, choice_of(leader->io)).text())
+      pick_ = leader->io;
     best_single_ = std::ranges::max(singles, {}, [&](const Contender* single) {
                      const Arm& arm = *std::ranges::find(heat.arms, single->arm.io, &Arm::io);
                      return arm.samples.empty() || heat.is_ruled_out(arm) ? -INFINITY : heat.gain(arm);
@@ -192,12 +207,12 @@ std::vector<ArmPlan> Search::run(const Bench& bench, double seconds) {
   };
   if (!pick_.empty()) {
     add(contenders_.at(pick_).arm);
-    if (pick_ == policy_of(targets_, choice_of(pick_)).text()) {
-      for (const Contender* contender : less_each_rule(choice_of(pick_))) add(contender->arm);
-      // An option must earn its place as a rule does.
-      Choice plain = choice_of(pick_);
-      for (size_t i = 0; i < plain.size(); ++i) plain[i] = plain[i] ? plain_leaders[i] : std::nullopt;
-      if (count_rules(plain) > 0) add(contender_for(plain).arm);
+    for (const Contender* contender : less_each_rule(choice_of(pick_))) add(contender->arm);
+    // An option must earn its place as a rule does, and so must a larger change.
+    for (const Choice& simpler : {plain_leaders, modest_}) {
+      Choice choice = choice_of(pick_);
+      for (size_t i = 0; i < choice.size(); ++i) choice[i] = choice[i] && simpler[i] ? simpler[i] : choice[i];
+      add(contender_for(choice).arm);
     }
   }
   // Even if nothing has seemed to gain, the best that was tried gets a verdict.
@@ -216,17 +231,24 @@ std::string Search::without(const std::string& io, size_t target) const {
 }
 
 size_t choose_winner(const Standings& confirmation, const RaceRules& rules) {
-  const Arm* best = confirmation.winner();
+  const Arm* best = nullptr;
+  for (const Arm& arm : confirmation.arms) {
+    if (arm.verdict == Verdict::faster && !arm.is_prefetch() &&
+        (best == nullptr || arm.gain() > best->gain()))
+      best = &arm;
+  }
   if (best == nullptr) return 0;
-  const Arm* shortest = best;
+  const Policy of_best = best->policy.value_or(Policy());
+  const Arm* simplest = best;
   for (const Arm& arm : confirmation.arms) {
     const auto ratio = estimate_speedup(confirmation.evidence(arm, *best, rules), Look::last);
-    if (arm.verdict == Verdict::faster && arm.policy && ratio &&
-        is_about_as_good(ratio->estimate, judge(*ratio) == Verdict::slower) &&
-        is_shorter(arm.policy.value_or(Policy()), shortest->policy.value_or(Policy())))
-      shortest = &arm;
+    if (arm.verdict == Verdict::faster && arm.policy && ratio && simplest->policy &&
+        is_simpler(*arm.policy, *simplest->policy) &&
+        may_stand_in(*arm.policy, {of_best, best->gain()}, ratio->estimate,
+                     judge(*ratio, rules.margin) == Verdict::slower))
+      simplest = &arm;
   }
-  return static_cast<size_t>(shortest - confirmation.arms.data());
+  return static_cast<size_t>(simplest - confirmation.arms.data());
 }
 
 }  // namespace readshim

@@ -37,7 +37,8 @@ struct Trial {
 class Search {
  public:
   // Relative globs start at `folder`.
-  Search(const RaceRules& rules, std::vector<Target> targets, std::string folder);
+  // Unless `may_take_all`, every rule has the glob of a target.
+  Search(const RaceRules& rules, std::vector<Target> targets, std::string folder, bool may_take_all = true);
 
   // Returns the arms to confirm, its own pick first. If this throws, the other members tell how far it got.
   std::vector<ArmPlan> run(const Bench& bench, double seconds);
@@ -78,11 +79,14 @@ class Search {
   std::map<std::string, Contender> contenders_;
   std::vector<Trial> trials_;
   Choice leaders_;
+  Choice modest_;  // smaller changes that gained much of what the leaders did
+  bool may_take_all_;
   std::string pick_;
   std::string best_single_;
 };
 
-// The confirmed arm with the shortest policy that is about as good as the fastest. 0 if none is confirmed.
+// The confirmed arm with the simplest policy that is about as good as the fastest. 0 if none is confirmed. A
+// prefetch cannot be applied, so it never wins.
 size_t choose_winner(const Standings& confirmation, const RaceRules& rules);
 
 }  // namespace readshim

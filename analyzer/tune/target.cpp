@@ -26,8 +26,28 @@ Policy policy_of(const std::vector<Target>& targets, const Choice& choice) {
   return rules.empty() ? Policy() : Policy::parse(join(rules, ";"));
 }
 
-bool is_shorter(const Policy& a, const Policy& b) {
-  return std::pair(a.rules().size(), a.text().size()) < std::pair(b.rules().size(), b.text().size());
+Effort effort_of(const Policy& policy) {
+  return effort_of(std::ranges::max(map_to(policy.rules(), fix_of)));
+}
+
+bool takes_all_files(const Policy& policy) {
+  return std::ranges::any_of(policy.rules(), [](const abi::Rule& rule) { return rule.glob.empty(); });
+}
+
+bool is_simpler(const Policy& a, const Policy& b) {
+  const auto size_of = [](const Policy& policy) {
+    return std::tuple(takes_all_files(policy), effort_of(policy), policy.rules().size(),
+                      policy.text().size());
+  };
+  return size_of(a) < size_of(b);
+}
+
+bool may_stand_in(const Policy& simpler, const Showing& best, double ratio, bool is_measurably_worse) {
+  const bool is_much_simpler = takes_all_files(best.policy) || effort_of(simpler) < effort_of(best.policy);
+  const auto saved = [](double speedup) { return 1 - 1 / speedup; };
+  return !is_measurably_worse &&
+         (ratio >= 0.97 ||
+          (is_much_simpler && (ratio >= 0.9 || saved(best.speedup * ratio) >= 0.9 * saved(best.speedup))));
 }
 
 }  // namespace readshim

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/advice/fix.h"
 #include "analyzer/analysis/summary/summary.h"
 #include "analyzer/compare/plan.h"
 
@@ -21,6 +22,7 @@ struct Target {
   std::vector<Policy> lacking_assurances = {};  // not tried
   bool is_mapped = false;                       // by the program, and not read by calls
   bool is_short_of_memory = false;
+  bool may_gain_by_prefetch = false;
 };
 
 // The groups that take enough of the time to matter, the costliest first. `timed` is the profile of a run
@@ -33,7 +35,21 @@ using Choice = std::vector<std::optional<Policy>>;
 // The narrower of two globs comes first. `native` if nothing is chosen.
 Policy policy_of(const std::vector<Target>& targets, const Choice& choice);
 
-// Whether `a` has fewer rules than `b`, or as many and less text.
-bool is_shorter(const Policy& a, const Policy& b);
+// Of the rule that asks the most of a program.
+Effort effort_of(const Policy& policy);
+// Whether it has a rule for every file, those that were never tried included.
+bool takes_all_files(const Policy& policy);
+// Whether `a` keeps to named files where `b` does not; or else is a smaller change; or has fewer rules, or
+// less text.
+bool is_simpler(const Policy& a, const Policy& b);
+
+// How a policy did in a race.
+struct Showing {
+  const Policy& policy;
+  double speedup;
+};
+// Whether a simpler policy may stand in for the best one. It must not be measurably worse, and since noise
+// hides much, it must not even seem much worse. `ratio` is its speed against that of the best.
+bool may_stand_in(const Policy& simpler, const Showing& best, double ratio, bool is_measurably_worse);
 
 }  // namespace readshim

@@ -53,7 +53,7 @@ Tuning run_tuning(const Plan& plan) {
     const double budget = tuning.budget_seconds = budget_for(plan, bench.referee.seconds_for_a_run());
     const double start = bench.referee.seconds_spent();
     Search& searching = tuning.search.emplace(plan, find_targets(*bench.profile, *bench.timed_profile, plan),
-                                              current_folder());
+                                              current_folder(), plan.data.takes_all());
     const Findings refusals = refusals_of(plan, searching);
     for (const Finding& refusal : refusals)
       bench.say(with_next_step(refusal.message, &refusal == &refusals.back() ? refusal.command : ""));
@@ -66,6 +66,10 @@ Tuning run_tuning(const Plan& plan) {
     // The confirmation is the proof, so it keeps its half even if the search ran over.
     confirming.budget_seconds = std::max(budget / 2, budget - (bench.referee.seconds_spent() - start));
     if (!finalists.empty()) bench.say(fmt::format("confirming {} on fresh runs", printable(finalists[0].io)));
+    if (std::ranges::any_of(searching.targets(), &Target::may_gain_by_prefetch) &&
+        std::ranges::none_of(plan.arms, &ArmPlan::is_prefetch))
+      finalists.insert(finalists.begin(), ArmPlan(ArmPlan::Kind::prefetch, "prefetch"))->why_tried =
+          "the program waits for the device, one request at a time";
     return finalists;
   };
   Comparison& confirmation = tuning.confirmation = run_experiment(confirming, {.choose_arms = search});

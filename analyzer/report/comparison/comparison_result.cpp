@@ -69,6 +69,25 @@ void add_setting(const Comparison& comparison, Result& result) {
   result.touched_bytes = profile.touched_bytes;
 }
 
+void add_own_setting(const Comparison& comparison, const Arm& winner, Result& result) {
+  const std::optional<Profile>& profile = comparison.baseline().profile;
+  if (!profile || !comparison.workload.is_the_program || (!winner.policy && !winner.is_prefetch())) return;
+  const Fix fix =
+      winner.policy ? std::ranges::max(map_to(winner.policy->rules(), fix_of)) : Fix::ask_ahead;
+  const auto setting = own_setting(profile->engine, fix, comparison.plan.command);
+  if (!setting) return;
+  result.own_setting = "The program may do the same without readshim. " + setting->sentence;
+  if (setting->command.empty() || std::ranges::any_of(comparison.arms, &Arm::is_command)) return;
+  Plan next = comparison.plan;
+  next.verb = "compare";
+  next.slice_seconds.reset();
+  if (comparison.workload.runs_are_slices) next.warmup = 0;
+  ArmPlan own(ArmPlan::Kind::command, setting->command);
+  own.name = setting->name;
+  result.own_setting_command = command_for(next, {winner, own});
+  if (!result.own_setting_command.empty()) result.own_setting += " To test it:";
+}
+
 }  // namespace
 
 Result common_result(const Comparison& comparison, const Replay* replay) {
@@ -92,6 +111,7 @@ Result common_result(const Comparison& comparison, const Replay* replay) {
   if (copies_from_a_mapping(comparison)) result.replay_commands = replay_commands_for(plan, {});
   if (const Arm* winner = comparison.winner()) {
     result.winner = winner->io;
+    add_own_setting(comparison, *winner, result);
     if (winner->is_prefetch()) result.sentence += meaning_of_prefetch(comparison, *winner);
     if (winner->policy && !winner->is_control() && comparison.workload.is_the_program)
       result.preload_line = preload_line(comparison, *winner->policy);

@@ -166,6 +166,33 @@ void warn_of_cache(const Comparison& comparison, Findings& warnings) {
   }
 }
 
+// Pages that are fetched ahead of need are waste only until the program comes to them. So while the cache is
+// filling, an arm that fetches less gains more in a short run than in a long one.
+void warn_of_length(const Comparison& comparison, Findings& warnings) {
+  const Conditions& conditions = comparison.plan.conditions;
+  const std::optional<Profile>& profile = comparison.baseline().profile;
+  const Arm* winner = comparison.winner();
+  if (winner == nullptr || winner->is_prefetch() || !profile || !profile->cache_was_filling ||
+      conditions.cache != CacheState::cold || !comparison.knows_device_bytes() ||
+      profile->own_size > conditions.memory_bytes.value_or(comparison.cache.memory_bytes))
+    return;
+  const auto fetched = [](const Arm& arm) {
+    return arm.median([](const Usage& usage) { return static_cast<double>(usage.device_bytes); }).value_or(0);
+  };
+  const double theirs = fetched(comparison.baseline());
+  const double ours = fetched(*winner);
+  if (std::max(ours, theirs) < 2 * std::min(ours, theirs)) return;
+  warnings.add(Id::depends_on_length,
+               "This verdict depends on the length of the run. The cache was still filling as it ended, with "
+               "{} of the "
+               "program's {} touched. {} fetched {} where {} fetched {}, and what is fetched early pays off "
+               "only if the "
+               "program comes to use it. So a {} run may reverse the verdict; make the run as long as it is "
+               "in production.",
+               profile->touched_bytes.in_words(bytes), bytes(profile->own_size), winner->label(), bytes(ours),
+               comparison.workload.baseline, bytes(theirs), ours < theirs ? "longer" : "shorter");
+}
+
 void warn_of_device(const Comparison& comparison, Findings& warnings) {
   for (const Arm& arm : comparison.arms) {
     for (const Sample& sample : arm.samples) {
@@ -272,8 +299,8 @@ void warn_of_load(const Comparison& comparison, Findings& warnings) {
 
 Findings find_warnings(const Comparison& comparison) {
   Findings warnings;
-  for (const auto warn : {warn_of_processes, warn_of_program, warn_of_arms, warn_of_cache, warn_of_device,
-                          warn_of_prefetch, warn_of_load})
+  for (const auto warn : {warn_of_processes, warn_of_program, warn_of_arms, warn_of_cache, warn_of_length,
+                          warn_of_device, warn_of_prefetch, warn_of_load})
     warn(comparison, warnings);
   warnings.put_gravest_first();
   return warnings;

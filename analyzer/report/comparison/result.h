@@ -122,6 +122,7 @@ struct Result : Conclusion {
   std::optional<uint64_t> rounds_needed;
   Compared compared;
   std::string replay_commands;
+  std::string own_setting, own_setting_command;  // by which the program's engine does what the winner does
   std::vector<Remark> warnings;
   bool was_interrupted = false;
 

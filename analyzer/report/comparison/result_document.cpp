@@ -96,6 +96,8 @@ Blocks verdict_of(const Result& result, bool as_page) {
                        result.swept == &kDeviceCondition ? "and requests " : "")},
                    sweep_table(result)});
   if (!result.preload_line.empty()) append(blocks, {Paragraph{"To apply it:"}, Code{result.preload_line}});
+  if (!result.own_setting.empty()) blocks.emplace_back(Paragraph{result.own_setting});
+  if (!result.own_setting_command.empty()) blocks.emplace_back(Code{result.own_setting_command});
   if (!result.replay_commands.empty())
     append(blocks, {Paragraph{"To estimate a real port to mmap:"}, Code{result.replay_commands}});
   blocks.insert(as_page ? blocks.begin() + 1 : blocks.end(), FindingList{result.warnings});

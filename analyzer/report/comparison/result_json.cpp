@@ -160,6 +160,8 @@ static void describe(Codec io, Result& result) {
   io("compared/varying_files", result.compared.varying);
   io("compared/too_large_files", result.compared.too_large);
   io.words("replay_commands", result.replay_commands);
+  io.words("own_setting", result.own_setting);
+  io.words("own_setting_command", result.own_setting_command);
   io("warnings", result.warnings);
   io("interrupted", result.was_interrupted);
   io.figure("profile/work_bytes", result.work_bytes, units::bytes, "profile/work_accuracy");

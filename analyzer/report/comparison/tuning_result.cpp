@@ -15,8 +15,17 @@ std::optional<Speedup> lead_over(const Comparison& confirmation, const Arm& arm,
                           arm.stopped_early || rival->stopped_early ? Look::early : Look::last);
 }
 
+// Null unless it was faster than the untouched program.
+const Arm* gaining_prefetch(const Comparison& confirmation) {
+  const auto arm = std::ranges::find_if(confirmation.arms, &Arm::is_prefetch);
+  return arm != confirmation.arms.end() && arm->verdict == Verdict::faster ? &*arm : nullptr;
+}
+
 std::string why_left_alone(const Tuning& tuning, const Search& search, size_t target) {
   if (target == search.targets().size()) return "Nothing: they take too little of the time to matter.";
+  if (search.targets()[target].may_gain_by_prefetch && gaining_prefetch(tuning.confirmation) != nullptr)
+    return "Ask for their pages before they are needed, with a WILLNEED hint, io_uring or more threads. No "
+           "rule does that.";
   const auto was_timed = [&](const Trial& trial) { return trial.target == target && trial.runs > 0; };
   if (std::ranges::none_of(search.trials(), was_timed)) return "Unknown: no rule for them was timed.";
   return tuning.was_cut_short() ? "Unknown: the search did not finish."
@@ -89,14 +98,25 @@ void conclude(const Tuning& tuning, Result& result) {
     if (answer && answer->policy) result.preload_line = preload_line(confirmation, *answer->policy);
   } else if (confirmation.arms.size() == 1) {
     result.sentence = "No winner: " + why_nothing_was_raced(tuning);
+  } else if (const Arm* prefetch = gaining_prefetch(confirmation); prefetch != nullptr && winner == nullptr) {
+    result.sentence =
+        fmt::format("No policy wins, but a port that prefetches could gain up to {}.{}",
+                    in_words(prefetch->speedup.value_or(Speedup{})), device_of_verdict(confirmation));
   }
   std::vector<std::string> reasons;
   const Arm& single = confirmation.arms.back();
-  if (const auto lead = winner != nullptr && winner != &single && single.policy
-                            ? lead_over(confirmation, *winner, single.io)
-                            : std::nullopt)
+  if (const auto lead =
+          winner != nullptr && winner != &single && single.policy && takes_all_files(*single.policy)
+              ? lead_over(confirmation, *winner, single.io)
+              : std::nullopt)
     reasons.push_back(fmt::format("Against {}, the best single strategy for all files, it is {}.",
                                   single.label(), in_words(*lead)));
+  for (const Arm& arm : confirmation.arms) {
+    if (winner != nullptr && winner->policy && arm.policy && arm.verdict == Verdict::faster &&
+        effort_of(*arm.policy) < effort_of(*winner->policy))
+      reasons.push_back(fmt::format("A smaller change, {}, gives {}.", arm.label(),
+                                    in_words(arm.speedup.value_or(Speedup{}))));
+  }
   if (const auto least = confirmation.plan.min_speedup) {
     Gate& gate = result.gate.emplace(Gate{*least, tuning.exit_status() == 0, {}});
     if (winner != nullptr && !gate.is_met) gate.below = {winner->io};
