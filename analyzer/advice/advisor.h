@@ -3,8 +3,8 @@
 // code only adjusts a policy: to fit certain files, or to mend a fallback.
 #pragma once
 
-#include "analyzer/advice/fix.h"
 #include "analyzer/advice/conditions.h"
+#include "analyzer/advice/fix.h"
 #include "analyzer/analysis/summary/summary.h"
 
 namespace readshim {

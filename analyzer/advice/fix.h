@@ -46,7 +46,7 @@ enum class Effort : uint8_t { drop_a_hint, add_a_hint, port };
 constexpr Effort effort_of(Fix fix) {
   return fix <= Fix::no_prefetch ? Effort::drop_a_hint
          : fix <= Fix::no_direct ? Effort::add_a_hint
-                                       : Effort::port;
+                                 : Effort::port;
 }
 
 }  // namespace readshim

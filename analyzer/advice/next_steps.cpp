@@ -77,9 +77,9 @@ void offer(Finding& finding, const Summary& summary, const FileSet& files, const
   Arms arms = arms_for(summary, files, ideas);
   if (summary.run.is_by_ptrace) append(arms.options, std::exchange(arms.of_replay, {}));
   // Only the first idea is sure to be what the message has described.
-  const auto setting = arms.fixes.empty() ? std::nullopt
-                                            : own_setting(recognize_engine(summary, files), arms.fixes[0],
-                                                          summary.run.command);
+  const auto setting =
+      arms.fixes.empty() ? std::nullopt
+                         : own_setting(recognize_engine(summary, files), arms.fixes[0], summary.run.command);
   if (setting) finding.message += " " + setting->sentence;
   if (setting && !setting->command.empty() && !summary.run.is_by_ptrace)
     append(arms.options, {"--vs", setting->command, "--name", setting->name});

@@ -26,9 +26,7 @@ Policy policy_of(const std::vector<Target>& targets, const Choice& choice) {
   return rules.empty() ? Policy() : Policy::parse(join(rules, ";"));
 }
 
-Effort effort_of(const Policy& policy) {
-  return effort_of(std::ranges::max(map_to(policy.rules(), fix_of)));
-}
+Effort effort_of(const Policy& policy) { return effort_of(std::ranges::max(map_to(policy.rules(), fix_of))); }
 
 bool takes_all_files(const Policy& policy) {
   return std::ranges::any_of(policy.rules(), [](const abi::Rule& rule) { return rule.glob.empty(); });

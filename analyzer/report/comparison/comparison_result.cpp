@@ -72,8 +72,7 @@ void add_setting(const Comparison& comparison, Result& result) {
 void add_own_setting(const Comparison& comparison, const Arm& winner, Result& result) {
   const std::optional<Profile>& profile = comparison.baseline().profile;
   if (!profile || !comparison.workload.is_the_program || (!winner.policy && !winner.is_prefetch())) return;
-  const Fix fix =
-      winner.policy ? std::ranges::max(map_to(winner.policy->rules(), fix_of)) : Fix::ask_ahead;
+  const Fix fix = winner.policy ? std::ranges::max(map_to(winner.policy->rules(), fix_of)) : Fix::ask_ahead;
   const auto setting = own_setting(profile->engine, fix, comparison.plan.command);
   if (!setting) return;
   result.own_setting = "The program may do the same without readshim. " + setting->sentence;
