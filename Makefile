@@ -78,7 +78,10 @@ $(SHIM_OBJECTS): $(if $(PRECOMPILE),$(BUILD)/shim/base/precompiled.h.gch)
 $(COMMAND_OBJECTS): $(if $(PRECOMPILE),$(BUILD)/analyzer/base/precompiled.h.gch)
 
 # The programs that the benchmarks and labs measure.
-tools: $(patsubst %.cpp,$(BUILD)/%,$(wildcard scripts/programs/*.cpp))
+tools: $(patsubst %.cpp,$(BUILD)/%,$(wildcard scripts/programs/*.cpp)) $(BUILD)/scripts/programs/case_book
+$(BUILD)/scripts/programs/case_book: $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard scripts/case_book/*.cpp))
+	@mkdir -p $(@D)
+	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
 $(BUILD)/scripts/programs/%: scripts/programs/%.cpp
 	@mkdir -p $(@D)
 	$(SAY) $(COMPILE) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $<

@@ -99,19 +99,21 @@ class Wording {
     // Without read-ahead, each page of a record in a mapping would wait for a request of its own.
     const bool hint_pays = ways_.without_read_ahead < kWorthAChange;
     const bool would_load = ways_.loaded_whole < std::min(ways_.without_read_ahead, kWorthAChange);
-    say(Id::read_amplification,
-        would_load  ? std::vector{load_whole, ask_ahead}
-        : hint_pays ? std::vector{random_hint()}
-                    : std::vector{ask_ahead},
+    const bool is_unsure = sum_.is_mapped() && file_.has_inexact_mapping;
+    std::vector<Idea> to_try{would_load ? load_whole : hint_pays ? random_hint() : ask_ahead};
+    if (would_load || (hint_pays && is_unsure)) to_try.push_back(ask_ahead);
+    const std::string by_record =
+        fmt::format("ask for each record with {}, or with one pread", hint("WILLNEED"));
+    say(Id::read_amplification, to_try,
         "{}, and {} fetched pages that were not used: the device supplied about {}, of which {} was touched. "
         "{}",
         use(), read_ahead(), bytes(cost_.fetched_bytes), touched(),
         would_load ? "That is much of the file, so load it whole, in large requests."
-        : hint_pays
-            ? fmt::format("Turn that off with {}.", hint("RANDOM"))
-            : fmt::format(
-                  "{} would make each page wait by itself, so ask for each record with {} or one pread.",
-                  hint("RANDOM"), hint("WILLNEED")));
+        : !hint_pays
+            ? fmt::format("{} would make each page wait by itself, so {}.", hint("RANDOM"), by_record)
+        : is_unsure ? fmt::format("Turn that off with {}; and if a record has many pages, {}.",
+                                  hint("RANDOM"), by_record)
+                    : fmt::format("Turn that off with {}.", hint("RANDOM")));
   }
 
   void describe_cold_scan() {
@@ -237,12 +239,11 @@ class Wording {
                    "cost more still. Only fewer and larger files would help.",
                    name_, bytes(ratio(sum_.read_bytes, files_.count)));
       case Cause::mapping_per_file:
-        return say(Id::many_mappings, {read_in_place_of_faults},
-                   "The program makes {} of {}, and uses {} for each on average. Making, faulting and "
-                   "removing so small a mapping costs more "
-                   "than a copy. Use read, or keep the mappings.",
-                   count(sum_.count_of(abi::Op::mmap), "mapping"), name_,
-                   (sum_.mapping_touched_bytes / Amount(sum_.count_of(abi::Op::mmap))).in_words(bytes));
+        return say(Id::many_mappings, {},
+                   "The program makes {} of {}, and uses {} of them in all. To make, fault in and remove a "
+                   "mapping costs more "
+                   "than to copy so little. Keep the mappings, or use read.",
+                   count(sum_.count_of(abi::Op::mmap), "mapping"), name_, touched());
       case Cause::large_copies:
         return say(Id::large_copies, {use_in_place},
                    "{}, from the page cache. At that size the copy is the cost, and no policy saves it. A "
@@ -323,8 +324,8 @@ void find_causes(const Summary& summary, Findings& findings) {
   for (const Diagnosis& diagnosis : diagnose(summary, costs)) {
     const Wording wording(summary, diagnosis);
     Finding& finding = findings.emplace_back(wording.finding);
-    if (!wording.ideas.empty()) offer(finding, summary, diagnosis.files, wording.ideas);
     add_saving(summary, costs, diagnosis.seconds, finding);
+    if (!wording.ideas.empty()) offer(finding, summary, diagnosis.files, wording.ideas);
   }
   say_what_else_takes_time(summary, costs, findings);
 }

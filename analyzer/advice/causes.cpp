@@ -25,6 +25,16 @@ double bytes_for_a_request(const Device& device) {
   return seconds > 0 ? seconds * static_cast<double>(*device.bandwidth) : kOfAnSsd;
 }
 
+// A fault maps its cached neighbours too, which then count as touched. A record that is smaller than what a
+// fault maps seldom takes a second one, so the further faults of a run say how long it is.
+double likely_pages(const FileSummary& file, const Figures& sum) {
+  const double pages = ratio(sum.touched_bytes.value_or(sum.mapped_bytes), kPage);
+  const Pattern& pattern = sum.mapping_pattern;
+  if (!sum.is_mapped() || !file.has_inexact_mapping || pattern.reads() == 0) return pages;
+  const double first_faults = ratio(pattern.short_runs, pattern.reads());
+  return std::min(pages, static_cast<double>(pattern.short_runs) + pages * (1 - first_faults));
+}
+
 // `file` stands for all that `sum` adds up, whose size is `size`.
 Alternatives alternatives(const Summary& summary, const FileSummary& file, const Figures& sum, uint64_t size,
                           const FileCost& cost) {
@@ -34,13 +44,14 @@ Alternatives alternatives(const Summary& summary, const FileSummary& file, const
   const auto window = static_cast<double>(summary.read_ahead_of(file).value_or(128 * kKiB));
   const Pattern& pattern = sum.main_pattern();
   const auto runs = static_cast<double>(pattern.short_runs);
-  const double pages = touched / kPage;
+  const double pages = likely_pages(file, sum);
   Alternatives ways;
   // With no read-ahead, a fault fetches one page, and a read call what it asks for.
   const double alone = sum.is_mapped() ? pages : std::min(pages, static_cast<double>(sum.read_calls));
-  ways.without_read_ahead = ratio(touched + alone * request, now);
+  ways.without_read_ahead = ratio(pages * kPage + alone * request, now);
   // With it, a fault fetches a whole window. A read call gets more only once it has followed another.
-  const double ahead = std::min(static_cast<double>(size), touched + runs * window);
+  const double ahead =
+      std::min(static_cast<double>(sum.is_mapped() ? sum.mapped_bytes : size), touched + runs * window);
   const bool is_followed =
       sum.is_mapped() || pattern.sequential > pattern.reads() / 2 || ratio(pattern.reads(), runs) > 4;
   if (is_followed) ways.with_read_ahead = ratio(ahead + ahead / std::max(window, kPage) * request, now);

@@ -76,22 +76,28 @@ void add_requests(const Summary& summary, std::vector<FileCost>& costs) {
   for (size_t i = 0; i < costs.size(); ++i) costs[i].requests = likely[i];
 }
 
-// The kernel's work on a file's mappings. Only first touches are seen, but each new mapping faults again.
-double likely_fault_seconds(const Summary& summary, const FileSummary& file, const FileCost& cost) {
+// The kernel's work on a file's mappings: at typical rates, or the file's share of the `measured` time by its
+// share of all faults. Only first touches are seen, but each new mapping faults again.
+double likely_fault_seconds(const Summary& summary, const FileSummary& file, const FileCost& cost,
+                            double measured) {
   constexpr double kPagesOfAFault = 16;
   if (file.mapped_bytes == 0) return 0;
   const double pages = ratio(excess(summary.mapping_work_in_scope(file), file.prefaulted_bytes), kPage);
-  const double faults = std::max({static_cast<double>(file.first_touches), pages / kPagesOfAFault,
-                                  static_cast<double>(file.count_of(abi::Op::mmap))});
-  return faults * kFaultSeconds + pages * kMapSecondsPerPage +
-         (file.is_mapped() && pages > 0 ? cost.fetched_bytes / kPage * kFetchCpuSecondsPerPage : 0);
+  const double faults =
+      std::max(file.first_touches > 0 ? static_cast<double>(file.first_touches) : pages / kPagesOfAFault,
+               static_cast<double>(file.count_of(abi::Op::mmap)));
+  const double typical =
+      faults * kFaultSeconds + pages * kMapSecondsPerPage +
+      (file.is_mapped() && pages > 0 ? cost.fetched_bytes / kPage * kFetchCpuSecondsPerPage : 0);
+  const uint64_t all_faults = summary.used.minor_faults.value_or(0) + summary.used.major_faults.value_or(0);
+  return std::max(typical, measured * std::min(1.0, ratio(faults, all_faults)));
 }
 
-void add_fault_work(const Summary& summary, double most_seconds, std::vector<FileCost>& costs) {
+void add_fault_work(const Summary& summary, std::optional<double> measured, std::vector<FileCost>& costs) {
   Shares likely;
   for (size_t i = 0; i < costs.size(); ++i)
-    likely.push_back(likely_fault_seconds(summary, summary.files[i], costs[i]));
-  likely = share_out(std::min(most_seconds, sum_of(likely)), likely);
+    likely.push_back(likely_fault_seconds(summary, summary.files[i], costs[i], measured.value_or(0)));
+  likely = share_out(std::min(measured.value_or(INFINITY), sum_of(likely)), likely);
   for (size_t i = 0; i < costs.size(); ++i) {
     const bool was_fetched =
         costs[i].fetched_bytes > ratio(summary.mapping_work_in_scope(summary.files[i]), 4);
@@ -100,7 +106,7 @@ void add_fault_work(const Summary& summary, double most_seconds, std::vector<Fil
 }
 
 void add_typical_times(const Summary& summary, FileCosts& costs) {
-  add_fault_work(summary, INFINITY, costs.of_files);
+  add_fault_work(summary, std::nullopt, costs.of_files);
   costs.run_seconds = summary.used.usage.value_or(Usage{}).user_seconds;
   for (size_t i = 0; i < summary.files.size(); ++i) {
     const FileSummary& file = summary.files[i];
