@@ -81,14 +81,14 @@ constexpr auto kSuggestions = std::to_array<Suggestion>({
      "the kernel reads further ahead of a mapping that it knows to be scanned"},
     {unnamed, kMapped, kWorthCopying, kCold, "preread",
      "most of the mapping is used, and a few large reads may cost less than its faults"},
-    {unnamed, kMapped, kWorthCopying | kCold, kShort, "preread:via=direct",
+    {copy_mapping_directly, kMapped, kWorthCopying | kCold, kShort, "preread:via=direct",
      "most of the mapping is used, and large direct reads fetch it sooner than faults do"},
     {load_whole, kMapped, kCold | kWellUsed, kShort, "native:advice=willneed",
      "much of the mapping comes to be used, and fetching it whole takes fewer requests"},
 });
 constexpr auto kPorts = std::to_array<Port>({
     {ask_ahead, Fix::ask_ahead, "--prefetch", "--depth 32"},
-    {keep_bytes, Fix::own_cache, nullptr, "--io zero-copy"},
+    {keep_bytes, Fix::own_cache, nullptr, nullptr},
     {use_in_place, Fix::map_files, nullptr, "--io zero-copy"},
     {read_in_place_of_faults, Fix::read_in_place_of_mapping, nullptr, "--io pread"},
 });

@@ -27,6 +27,7 @@ enum class Idea : uint8_t {
   hint_scattered_mapping,
   load_whole,
   drop_prefetch,
+  copy_mapping_directly,
   // No policy does these; see Port.
   ask_ahead,
   keep_bytes,
@@ -48,7 +49,8 @@ const Suggestion& suggestion_for(Idea idea);
 struct Port {
   Idea idea;
   Fix fix;
-  const char* in_compare;  // null if only a replay has such an arm
+  // Null where the command has no such arm.
+  const char* in_compare;
   const char* in_replay;
 };
 // Null for an idea that has a policy.

@@ -1,6 +1,7 @@
 // A finding for each cause that takes time: the evidence, what the program could do, and how to test that.
 #include "analyzer/advice/causes.h"
 #include "analyzer/advice/findings.h"
+#include "analyzer/advice/preread_use.h"
 
 namespace readshim {
 namespace {
@@ -57,6 +58,7 @@ class Wording {
     return std::string(sum_.is_mapped() ? "MADV_" : "POSIX_FADV_") + name;
   }
   const char* adviser() const { return file_.policy_advice.any() ? "The policy" : "The program"; }
+  bool is_worth_copying() const { return std::ranges::count(worth_copying(summary_).files, &file_) > 0; }
   bool is_direct_by_policy() const { return sum_.own_direct_calls == 0; }
   Idea random_hint() const {
     return sum_.is_mapped()                                        ? hint_scattered_mapping
@@ -86,13 +88,17 @@ class Wording {
   void describe_random_hint() {
     const bool prefaults = sum_.prefaulted_bytes > sum_.mapped_bytes / 2;
     const bool is_scan = prefaults || sum_.main_pattern().is_sequential();
-    std::vector<Idea> to_try{drop_order_hint};
-    if (is_scan) to_try.push_back(sequential_hint());
-    if (!is_scan) to_try.push_back(ways_.loaded_whole < 1 ? load_whole : ask_ahead);
-    say(Id::advice_against_pattern, to_try,
-        "{} gives {}, which turns read-ahead off, but {}. So the device supplied {}, one after another. "
-        "Leave out the hint.",
-        adviser(), hint("RANDOM"), prefaults ? "then prefaults " + name_ : use(), supplied());
+    // Read-ahead knows nothing of records, so it pays only by a wide margin.
+    const bool wants_read_ahead = is_scan || ways_.with_read_ahead < kWorthAChange / 2;
+    say(Id::advice_against_pattern,
+        is_scan            ? std::vector{drop_order_hint, sequential_hint()}
+        : wants_read_ahead ? std::vector{drop_order_hint, ask_ahead}
+                           : std::vector{ask_ahead},
+        "{} gives {}, which turns read-ahead off, but {}. So the device supplied {}, one after another. {}",
+        adviser(), hint("RANDOM"), prefaults ? "then prefaults " + name_ : use(), supplied(),
+        wants_read_ahead
+            ? "Leave out the hint."
+            : fmt::format("Keep the hint, and ask for each record with {} first.", hint("WILLNEED")));
   }
 
   void describe_read_ahead() {
@@ -131,9 +137,8 @@ class Wording {
         file_.was_advised(abi::Advice::sequential) || sum_.direct_bytes + sum_.prefaulted_bytes > 0;
     std::vector<Idea> to_try;
     if (!is_hinted) to_try.push_back(sequential_hint());
-    to_try.push_back(!sum_.is_mapped()               ? scan_directly
-                     : ways_.loaded_whole < INFINITY ? load_whole
-                                                     : ask_ahead);
+    if (is_worth_copying()) to_try.push_back(copy_mapping_directly);
+    if (!sum_.is_mapped() && sum_.mean_read() >= 64 * kKiB) to_try.push_back(scan_directly);
     say(sum_.is_mapped() ? Id::scanned_mapping : Id::cold_scan, to_try,
         "{}, and waits for the device, which supplied {}{}. Keeping more in flight helps only if the device "
         "has bandwidth to spare.",
@@ -188,7 +193,9 @@ class Wording {
                    "O_DIRECT, or read in larger pieces.",
                    use());
       case Cause::piecemeal_load:
-        return say(sum_.is_mapped() ? Id::scattered_mapping : Id::one_at_a_time, {load_whole, ask_ahead},
+        return say(sum_.is_mapped() ? Id::scattered_mapping : Id::one_at_a_time,
+                   is_worth_copying() ? std::vector{load_whole, copy_mapping_directly, ask_ahead}
+                                      : std::vector{load_whole, ask_ahead},
                    "{}. The device supplied {}, and each was waited for before the next was made. Loading "
                    "all of it first, in large "
                    "requests, would take the device less time.",
@@ -274,13 +281,13 @@ void add_saving(const Summary& summary, const FileCosts& costs, double seconds, 
   finding.is_ranked = true;
   if (!costs.is_measured) return;
   finding.saving_seconds = seconds;
-  finding.message +=
-      fmt::format(" This takes about {}, or {:.0f}% of {}, which is the most that a fix could save.",
-                  units::seconds(seconds), std::min(99.0, 100 * seconds / costs.run_seconds),
-                  summary.scope.is_under_load()                    ? "the server's busy time"
-                  : summary.estimated_time()                       ? "the run on that device"
-                  : costs.run_seconds > 1.2 * summary.wall_seconds ? "the time of all threads"
-                                                                   : "the run");
+  finding.message += fmt::format(" A fix could save up to about {:.0f}% of {} ({}).",
+                                 std::min(99.0, 100 * seconds / costs.run_seconds),
+                                 summary.scope.is_under_load()                    ? "the server's busy time"
+                                 : summary.estimated_time()                       ? "the run on that device"
+                                 : costs.run_seconds > 1.2 * summary.wall_seconds ? "the time of all threads"
+                                                                                  : "the run",
+                                 units::seconds(seconds));
 }
 
 // For a run whose data takes under half of its time.
@@ -326,6 +333,12 @@ void find_causes(const Summary& summary, Findings& findings) {
     Finding& finding = findings.emplace_back(wording.finding);
     add_saving(summary, costs, diagnosis.seconds, finding);
     if (!wording.ideas.empty()) offer(finding, summary, diagnosis.files, wording.ideas);
+    // Only the program's own code can mend these, so the next step is to find that code.
+    constexpr std::array kInTheCode{Cause::mapping_per_file, Cause::small_files, Cause::rereads,
+                                    Cause::dropped_pages};
+    if (std::ranges::count(kInTheCode, diagnosis.cause) > 0 && finding.command.empty() &&
+        summary.call_sites.empty() && !summary.run.is_by_ptrace)
+      finding.command = run_line(summary, {"--stacks"});
   }
   say_what_else_takes_time(summary, costs, findings);
 }

@@ -96,10 +96,13 @@ Cause cause_of_wait(const Summary& summary, const FileSummary& file, const FileC
   const double fetches = is_use_known ? ratio(cost.fetched_bytes, file.touched_bytes.value_or(0)) : 1;
   const Alternatives ways = alternatives(summary, file, file, file.size, cost);
   if (file.eviction_hints > 0 && fetches > 1.5) return dropped_pages;
-  if (was_short_of_memory(summary) && fetches > 2 && cost.fetched_bytes > static_cast<double>(file.size) &&
-      ways.without_read_ahead >= kWorthAChange)
-    return eviction;
-  if (file.was_advised(Advice::random) && ways.with_read_ahead < kWorthAChange) return random_hint;
+  // Pages may also come again and again because read-ahead pushes them out, and then that is the cause.
+  const bool were_asked_for = file.main_pattern().is_sequential() || file.was_advised(Advice::random) ||
+                              static_cast<double>(file.read_bytes) > cost.fetched_bytes / 2;
+  if (was_short_of_memory(summary) && fetches > 2 && were_asked_for) return eviction;
+  const bool has_long_records = file.is_mapped() && file.mapping_pattern.run_bytes() >= 4 * kPage;
+  if (file.was_advised(Advice::random) && (ways.with_read_ahead < kWorthAChange || has_long_records))
+    return random_hint;
   if (file.size_each() < kSmallFile) return cold_small_files;
   if (fetches > 3) return file.was_advised(Advice::sequential) ? sequential_hint : read_ahead;
   if (is_queued(file)) return busy_device;
@@ -140,9 +143,8 @@ bool prefetches_in_vain(const Summary& summary, const Figures& figures, bool is_
 }
 
 Alternatives alternatives_for(const Summary& summary, const Diagnosis& diagnosis) {
-  uint64_t size = 0;
-  for (const FileSummary* file : diagnosis.files.files) size += file->size;
-  return alternatives(summary, *diagnosis.files.files.at(0), diagnosis.files.sum, size, diagnosis.cost);
+  return alternatives(summary, *diagnosis.files.files.at(0), diagnosis.files.sum, diagnosis.files.size,
+                      diagnosis.cost);
 }
 
 std::vector<Diagnosis> diagnose(const Summary& summary, const FileCosts& costs) {

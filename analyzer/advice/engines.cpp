@@ -38,14 +38,14 @@ constexpr auto kSigns = std::to_array<Sign>({
 struct Setting {
   Engine engine;
   Fix fix;
-  const char* words;  // complete "that is ..."
+  const char* words;  // complete "the change to try is ..."
   // For the program whose name matches: an argument. A variable is `$NAME` and what to add to it.
+  // `{}` stands for the MiB of a cache that would hold the data.
   const char* program = nullptr;
   const char* argument = nullptr;
   bool goes_first = false;
 };
 
-// docs/reference/engines.md says where in each engine's own documents these are.
 constexpr auto kSettings = std::to_array<Setting>({
     {sqlite, map_files, "PRAGMA mmap_size, which most builds limit to 2 GiB", "sqlite3", "-mmap 2147418112", true},
     {sqlite, own_cache, "a larger PRAGMA cache_size"},
@@ -74,8 +74,8 @@ constexpr auto kSettings = std::to_array<Setting>({
      "opensearch", "$OPENSEARCH_JAVA_OPTS -Dorg.apache.lucene.store.defaultReadAdvice=NORMAL"},
     {opensearch, random_hint, "the JVM option -Dorg.apache.lucene.store.defaultReadAdvice=RANDOM, from OpenSearch 3",
      "opensearch", "$OPENSEARCH_JAVA_OPTS -Dorg.apache.lucene.store.defaultReadAdvice=RANDOM"},
-    {postgresql, map_files, "a larger shared_buffers, since it cannot map its tables", "postgres", "-c shared_buffers=1GB"},
-    {postgresql, own_cache, "a larger shared_buffers", "postgres", "-c shared_buffers=1GB"},
+    {postgresql, map_files, "a larger shared_buffers, since it cannot map its tables", "postgres", "-c shared_buffers={}MB"},
+    {postgresql, own_cache, "a larger shared_buffers", "postgres", "-c shared_buffers={}MB"},
     {postgresql, ask_ahead, "a higher effective_io_concurrency, which helps bitmap scans", "postgres", "-c effective_io_concurrency=64"},
     {postgresql, no_prefetch, "effective_io_concurrency=0", "postgres", "-c effective_io_concurrency=0"},
     {postgresql, load_whole, "the extension pg_prewarm"},
@@ -122,7 +122,24 @@ std::string variables_of(const std::vector<std::string>& words) {
   return line;
 }
 
-std::string command_with(const Setting& setting, std::vector<std::string> command) {
+// An engine may refuse a setting that is given twice. An option of one letter may be apart from its value.
+std::vector<std::string> without_setting(const std::vector<std::string>& arguments,
+                                         const std::vector<std::string>& setting) {
+  const std::string joined = join(setting, "");
+  const std::string key = joined.substr(0, joined.find('=') + 1);
+  std::vector<std::string> kept;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!key.empty() && arguments[i].size() == 2 && i + 1 < arguments.size() &&
+        (arguments[i] + arguments[i + 1]).starts_with(key)) {
+      ++i;
+    } else if (key.empty() || !arguments[i].starts_with(key)) {
+      kept.push_back(arguments[i]);
+    }
+  }
+  return kept;
+}
+
+std::string command_with(const Setting& setting, std::vector<std::string> command, uint64_t data_bytes) {
   if (setting.program == nullptr) return "";
   const auto program = std::ranges::find_if(command, [&](const std::string& word) {
     return word.find_first_of(" =") == std::string::npos && abi::glob_matches(setting.program, word);
@@ -131,17 +148,16 @@ std::string command_with(const Setting& setting, std::vector<std::string> comman
   if (program == command.end() ||
       std::any_of(command.begin(), program, [](auto& word) { return word.starts_with('-'); }))
     return "";
-  const std::vector<std::string> words = split(setting.argument, ' ');
+  const std::vector<std::string> words =
+      split(fmt::format(fmt::runtime(setting.argument),
+                        std::min(2 * data_bytes, memory_limit() / 2) / units::kMiB + 128),
+            ' ');
   if (words[0].starts_with('$'))
     return program == command.begin() ? variables_of(words) + shell_command(command) : "";
-  // An engine may refuse a setting that is given twice.
-  const std::string key = words.back().substr(0, words.back().find('=') + 1);
-  std::erase_if(command, [&](const std::string& word) {
-    return !key.empty() && word.starts_with('-') && word.starts_with(key);
-  });
-  const auto after_program =
-      std::ranges::find_if(command, [&](auto& word) { return abi::glob_matches(setting.program, word); }) + 1;
-  command.insert(setting.goes_first ? after_program : command.end(), words.begin(), words.end());
+  std::vector<std::string> arguments = without_setting({program + 1, command.end()}, words);
+  arguments.insert(setting.goes_first ? arguments.begin() : arguments.end(), words.begin(), words.end());
+  command.erase(program + 1, command.end());
+  append(command, arguments);
   return shell_command(command);
 }
 
@@ -160,13 +176,14 @@ Engine recognize_engine(const Summary& summary, const FileSet& files) {
   return unknown;
 }
 
-std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command) {
+std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command,
+                                      uint64_t data_bytes) {
   const auto* const setting = std::ranges::find_if(
       kSettings, [&](const Setting& row) { return row.engine == engine && row.fix == fix; });
   if (setting == kSettings.end()) return std::nullopt;
   const char* name = std::ranges::find(kSigns, engine, &Sign::engine)->name;
-  return OwnSetting{fmt::format("In {}, that is {}.", name, setting->words), fmt::format("{} setting", name),
-                    command_with(*setting, command)};
+  return OwnSetting{fmt::format("In {}, the change to try is {}.", name, setting->words),
+                    fmt::format("{} setting", name), command_with(*setting, command, data_bytes)};
 }
 
 }  // namespace readshim

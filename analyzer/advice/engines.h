@@ -23,10 +23,11 @@ enum class Engine : uint8_t {
 Engine recognize_engine(const Summary& summary, const FileSet& files);
 
 struct OwnSetting {
-  std::string sentence;  // "In SQLite, that is ..."
+  std::string sentence;  // "In SQLite, the change to try is ..."
   std::string name;      // for the arm
   std::string command;   // for --vs; empty unless the setting can be given on this command line
 };
-std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command);
+std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command,
+                                      uint64_t data_bytes);
 
 }  // namespace readshim

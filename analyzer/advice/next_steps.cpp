@@ -56,8 +56,8 @@ Arms arms_for(const Summary& summary, const FileSet& files, const std::vector<Id
     if (const Port* port = port_for(idea)) {
       const bool in_compare =
           port->in_compare != nullptr && !summary.run.is_by_ptrace && files.sum.direct_bytes == 0;
-      append(in_compare ? arms.options : arms.of_replay,
-             split(in_compare ? port->in_compare : port->in_replay, ' '));
+      if (const char* words = in_compare ? port->in_compare : port->in_replay)
+        append(in_compare ? arms.options : arms.of_replay, split(words, ' '));
       arms.fixes.push_back(port->fix);
     } else if (const auto policy = fit_to(Policy::parse(suggestion_for(idea).policy), files, summary);
                policy && *policy != summary.run.policy) {
@@ -77,9 +77,9 @@ void offer(Finding& finding, const Summary& summary, const FileSet& files, const
   Arms arms = arms_for(summary, files, ideas);
   if (summary.run.is_by_ptrace) append(arms.options, std::exchange(arms.of_replay, {}));
   // Only the first idea is sure to be what the message has described.
-  const auto setting =
-      arms.fixes.empty() ? std::nullopt
-                         : own_setting(recognize_engine(summary, files), arms.fixes[0], summary.run.command);
+  const auto setting = arms.fixes.empty() ? std::nullopt
+                                          : own_setting(recognize_engine(summary, files), arms.fixes[0],
+                                                        summary.run.command, files.size);
   if (setting) finding.message += " " + setting->sentence;
   if (setting && !setting->command.empty() && !summary.run.is_by_ptrace)
     append(arms.options, {"--vs", setting->command, "--name", setting->name});

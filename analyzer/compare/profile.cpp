@@ -53,7 +53,7 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
 
   const FileSet files(summary);
   profile.engine = recognize_engine(summary, files);
-  for (const FileSummary* file : files.files) profile.own_size += file->work() > 0 ? file->size : 0;
+  profile.own_size = files.size;
   profile.cache_was_filling = summary.cache_need_is_growing;
   profile.seen = summary.coverage.reads();
   if (run.succeeded()) profile.read_bytes = totals.read_bytes;

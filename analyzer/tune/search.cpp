@@ -123,7 +123,7 @@ void Search::race_options(const Bench& bench, double deadline) {
         leader ? variations_of(*leader, targets_[i].is_short_of_memory) : std::vector<Policy>();
     const auto arms = static_cast<double>(heat.arms.size() + variations.size() + 1);
     if (!leader || variations.empty() ||
-        bench.referee.seconds_spent() + (kLeastRoundsOfAHeat + 1) * arms * bench.referee.seconds_for_a_run() >
+        bench.referee.seconds_spent() + kLeastRoundsOfAHeat * arms * bench.referee.seconds_for_a_run() >
             deadline)
       continue;
     enter(heat, bench, contender_for(i, *leader), i);

@@ -64,7 +64,8 @@ void RunFinder::add_after_jump(uint64_t offset, uint64_t length) {
   // A reader may skip a little that it has no use for. If it does so evenly, that is a stride.
   if (latest_ < runs_.size()) {
     Run& run = runs_[latest_];
-    const bool is_even = std::exchange(last_jump_, offset - run.last) == offset - run.last;
+    const bool is_even =
+        std::exchange(last_jump_, offset - run.last) == offset - run.last && run.uses < kScanUses;
     if (offset > run.end && offset - run.end < kSmallSkip && !is_even) return extend(run, offset, length);
   }
   // It may also peek at a header, and then read on from within that.
@@ -137,7 +138,8 @@ void RunFinder::count(const Run& run, bool is_scan) {
 Pattern RunFinder::finish() {
   // However short a run is, it is no record if it is much of all that was read.
   for (const Run& run : std::exchange(runs_, {}))
-    count(run, is_long(run) || (run.uses > 1 && run.uses >= uses_ / 8));
+    count(run, is_long(run) ||
+                   (run.uses >= kScanUses ? run.uses >= uses_ / 8 : run.uses > 1 && run.uses >= uses_ / 2));
   return pattern_;
 }
 

@@ -120,6 +120,7 @@ FileSet::FileSet(const Summary& summary, const std::function<bool(const FileSumm
     if (file.is_system || (test && !test(file))) continue;
     files.push_back(&file);
     count += file.members;
+    size += file.work() > 0 ? file.size : 0;
   }
   sum = add_up(files);
 }

@@ -137,6 +137,7 @@ struct FileSet {
 
   std::vector<const FileSummary*> files;
   uint64_t count = 0;  // more than those, if some are folded
+  uint64_t size = 0;   // of those that are used
   Figures sum;
 };
 

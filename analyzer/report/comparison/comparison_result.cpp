@@ -73,7 +73,7 @@ void add_own_setting(const Comparison& comparison, const Arm& winner, Result& re
   const std::optional<Profile>& profile = comparison.baseline().profile;
   if (!profile || !comparison.workload.is_the_program || (!winner.policy && !winner.is_prefetch())) return;
   const Fix fix = winner.policy ? std::ranges::max(map_to(winner.policy->rules(), fix_of)) : Fix::ask_ahead;
-  const auto setting = own_setting(profile->engine, fix, comparison.plan.command);
+  const auto setting = own_setting(profile->engine, fix, comparison.plan.command, profile->own_size);
   if (!setting) return;
   result.own_setting = "The program may do the same without readshim. " + setting->sentence;
   if (setting->command.empty() || std::ranges::any_of(comparison.arms, &Arm::is_command)) return;

@@ -1,4 +1,5 @@
 // The result of `tune`: that of its confirmation, with the groups and the search.
+#include "analyzer/advice/findings.h"
 #include "analyzer/report/comparison/explanation.h"
 #include "analyzer/report/comparison/result.h"
 
@@ -85,6 +86,16 @@ std::string why_nothing_was_raced(const Tuning& tuning) {
       units::seconds(timed.wall_seconds));
 }
 
+// What no policy mends, the program's own code may. The timed profile of a cold run counts no mapped pages.
+std::vector<std::string> main_cause(const Tuning& tuning) {
+  const Summary* timed = tuning.timed_profile.get();
+  if (timed == nullptr || !FileSet(*timed).sum.touched_bytes.value) return {};
+  const Findings findings = find_findings(*timed);
+  const auto first = std::ranges::find_if(findings, &Finding::is_ranked);
+  return first != findings.end() ? std::vector{"From the profile: " + first->message}
+                                 : std::vector<std::string>();
+}
+
 void conclude(const Tuning& tuning, Result& result) {
   const Comparison& confirmation = tuning.confirmation;
   const std::optional<ArmPlan> answer = tuning.answer();
@@ -104,6 +115,13 @@ void conclude(const Tuning& tuning, Result& result) {
                     in_words(prefetch->speedup.value_or(Speedup{})), device_of_verdict(confirmation));
   }
   std::vector<std::string> reasons;
+  if (const Arm* prefetch = gaining_prefetch(confirmation);
+      prefetch != nullptr && winner != nullptr &&
+      prefetch->speedup.value_or(Speedup{}).low > winner->speedup.value_or(Speedup{}).high)
+    result.sentence += fmt::format(" A port that prefetches could gain more, up to {}.",
+                                   in_words(prefetch->speedup.value_or(Speedup{})));
+  if (winner == nullptr && gaining_prefetch(confirmation) == nullptr && !tuning.was_cut_short())
+    append(reasons, main_cause(tuning));
   const Arm& single = confirmation.arms.back();
   if (const auto lead =
           winner != nullptr && winner != &single && single.policy && takes_all_files(*single.policy)
