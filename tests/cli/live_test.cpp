@@ -1,7 +1,11 @@
 // `compare --live`. Its verdicts come from the clock, so these look at what was read, and how.
+#include <re2/re2.h>
+
 #include "tests/support/server_sandbox.h"
 
 namespace {
+
+bool has_match(const std::string& text, const char* pattern) { return RE2::PartialMatch(text, pattern); }
 
 class Live : public ServerSandbox {
  protected:
@@ -123,8 +127,8 @@ TEST_F(Live, ThePostgresLabRunsBothWays) {
   const std::string shown =
       ok("READSHIM_BUILT=1 $SOURCE/scripts/lab-postgres --scale 1 --runs 1 --seconds 8 | tr -s ' '");
   EXPECT_CONTAINS(shown, "last match mmap: 'tps = ");
-  EXPECT_CONTAINS(shown, "rewritten* 0% >99%\n");
-  EXPECT_CONTAINS(shown, "rewritten* 0% >99% 0%\n");
+  EXPECT_PRED2(has_match, shown, R"(rewritten\* 0% 99\.[5-9]%\n)");
+  EXPECT_PRED2(has_match, shown, R"(rewritten\* 0% 99\.[5-9]% 0%\n)");
   EXPECT_LACKS(shown, "writes-its-input");
 }
 

@@ -62,7 +62,7 @@ TEST_F(MappingUse, StacksNameTheCodeThatFaults) {
   EXPECT_CONTAINS(site["frames"].dump(), "walks_mapping.cpp");
   const std::string page = ok("readshim report --format html");
   for (const char* words :
-       {"first touched in sequential order", "code that faults most is load_byte",
+       {"first touched in order", "code that faults most is load_byte",
         "Where and when its mapping was first touched", "first touches of mappings in orange"})
     EXPECT_CONTAINS(page, words);
 #ifdef __x86_64__
@@ -82,20 +82,23 @@ TEST_F(MappingUse, SamplesStandInAndSaySo) {
 }
 
 TEST_F(MappingUse, AdviceFollowsThePattern) {
+  REQUIRE_FEATURE("direct I/O");
   REQUIRE_FEATURE("first touches");
   const auto advice = [&](const std::string& arguments, const std::string& id) {
-    const Json findings = traced(arguments)["findings"];
+    const Json findings = traced("--cache cold " + arguments)["findings"];
     for (const Json& finding : findings) {
       if (finding["id"] == id) return finding["command"].get<std::string>();
     }
     return "no " + id + " in " + findings.dump();
   };
-  EXPECT_CONTAINS(advice("walks_mapping scan", "scanned-mapping"), "--io native:advice=sequential --");
-  EXPECT_CONTAINS(advice("walks_mapping scatter", "scattered-mapping"), "--io native:advice=random --");
+  EXPECT_CONTAINS(advice("walks_mapping scan", "scanned-mapping"),
+                  "--cache cold --io native:advice=sequential --");
+  EXPECT_CONTAINS(advice("walks_mapping scatter", "scattered-mapping"), "--io native:advice=willneed --");
   EXPECT_CONTAINS(advice("touches data 1 hint", "advice-against-pattern"), "--io native:advice=normal");
-  EXPECT_CONTAINS(advice("--io native:advice=sequential walks_mapping scatter", "advice-against-pattern"),
-                  "advice=random");
-  EXPECT_FALSE(finding_ids(traced("walks_mapping readvised")["findings"]).contains("advice-against-pattern"));
+  EXPECT_CONTAINS(advice("--io native:advice=random walks_mapping scan", "advice-against-pattern"),
+                  "advice=normal");
+  EXPECT_FALSE(finding_ids(traced("--cache cold walks_mapping readvised")["findings"])
+                   .contains("advice-against-pattern"));
   const std::string arms = compared("--runs 1 walks_mapping scan")["arms"].dump();
   EXPECT_CONTAINS(arms, "native:advice=sequential");
   EXPECT_LACKS(arms, R"("io":"native:advice=random")");

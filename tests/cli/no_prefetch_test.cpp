@@ -56,7 +56,7 @@ TEST_F(NoPrefetch, IsTheAdviceWhereThePrefetchWastesTheDevice) {
   make_data("data", 32 * kMiB);
   ok("sync data; dd if=data iflag=nocache count=0");
   const Json findings = traced("--touch exact touches data 0 populate")["findings"];
-  EXPECT_CONTAINS(message_of(findings, "read-amplification"), "The program prefetched");
+  EXPECT_CONTAINS(message_of(findings, "unused-prefetch"), "and uses 8 KiB");
   EXPECT_CONTAINS(findings.dump(), "--io native:no-prefetch");
   EXPECT_LACKS(findings.dump(), "advice=random");
 }

@@ -312,15 +312,16 @@ TEST_F(Preread, CompareKnowsWhenItApplied) {
 }
 
 TEST_F(Preread, IsSuggestedWhenMostOfAMappingIsTouched) {
+  REQUIRE_FEATURE("direct I/O");
   make_data("data", 32 * kMiB);
   const auto suggestion = [&](const std::string& arguments) {
-    for (const Json& finding : traced("touches data " + arguments)["findings"]) {
-      if (finding["id"] == "mostly-touched") return finding["command"].get<std::string>();
+    for (const Json& finding : traced("--cache cold touches data " + arguments)["findings"]) {
+      if (finding.dump().find("preread") != std::string::npos) return finding["command"].get<std::string>();
     }
     return std::string("none");
   };
-  EXPECT_CONTAINS(suggestion("1 private"), "compare --cache cold --io preread:stable ");
-  EXPECT_CONTAINS(suggestion("1 munmap"), "--io preread:stable ");
+  EXPECT_CONTAINS(suggestion("1 private"), "--io preread:via=direct,stable ");
+  EXPECT_CONTAINS(suggestion("1 munmap"), "--io preread:via=direct,stable ");
   EXPECT_EQ(suggestion("0 private"), "none");
   EXPECT_EQ(suggestion("1 store"), "none");
   EXPECT_EQ(compared("--runs 2 --stable -- touches data 1 private")["arms"].back()["io"], "preread:stable");

@@ -56,7 +56,7 @@ TEST_F(Released, ATraceWithFirstTouches) {
   EXPECT_EQ(file["first_touches"]["source"], "faults");
   EXPECT_EQ(file["first_touches"]["count"], 17);
   EXPECT_EQ(file["first_touches"]["timed_bytes"], 1 << 20);
-  EXPECT_EQ(file["mapping_pattern"]["sequential"], 16);
+  EXPECT_EQ(file["mapping_pattern"]["sequential"], 17);
   expect_shown(path, {"17 faults", "at most 1 MiB", "sequential"},
                {"/opt/example/data,0,0,0,1048576,1048576,upper,", ",sequential"});
   expect_exported(path, "mmap", 1);

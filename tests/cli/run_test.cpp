@@ -88,7 +88,7 @@ TEST_F(Run, ABaseNameGlobMatchesTheNameThatWasOpened) {
 
 TEST_F(Run, ASuggestedCommandRunsAsPrintedFromAnywhere) {
   make_data("in put", 1 << 20);
-  ok("readshim run -q dd bs=512 of=/dev/null < 'in put'");
+  ok("readshim run -q dd bs=16 of=/dev/null < 'in put'");
   const Json findings =
       Json::parse(ok("cd .. && readshim report --format json work/readshim.trace"))["findings"];
   std::string command = findings.at(0)["command"];
@@ -99,7 +99,7 @@ TEST_F(Run, ASuggestedCommandRunsAsPrintedFromAnywhere) {
 TEST_F(Run, NoCommandIsSuggestedThatWouldLackItsInput) {
   make_data("data", 1 << 20);
   const std::string summary =
-      run("mkfifo pipe; exec <> pipe; echo query > pipe; readshim run dd if=data of=/dev/null bs=512").err;
+      run("mkfifo pipe; exec <> pipe; echo query > pipe; readshim run dd if=data of=/dev/null bs=16").err;
   EXPECT_CONTAINS(summary, "small-reads");
   EXPECT_CONTAINS(summary, "piped-input");
   EXPECT_LACKS(summary, "try:");

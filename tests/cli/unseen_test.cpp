@@ -6,7 +6,9 @@ namespace {
 class Unseen : public Sandbox {
  protected:
   std::set<std::string> findings(const std::string& command) const {
-    return finding_ids(traced(command)["findings"]);
+    std::set<std::string> ids = finding_ids(traced(command)["findings"]);
+    ids.erase("not-io-bound");  // which any run may get that is long enough
+    return ids;
   }
 };
 

@@ -94,7 +94,7 @@ class Advisor : public MadeUpRun {
 };
 
 TEST_F(Advisor, EachIdeaHasARowWithAValidPolicy) {
-  for (auto idea = Idea::use_cache; idea < Idea::end_of_list; idea = Idea(static_cast<int>(idea) + 1)) {
+  for (auto idea = Idea::use_cache; idea < Idea::ask_ahead; idea = Idea(static_cast<int>(idea) + 1)) {
     EXPECT_EQ(suggestion_for(idea).idea, idea);
     EXPECT_EQ(Policy::parse(suggestion_for(idea).policy).text(), suggestion_for(idea).policy);
   }

@@ -29,7 +29,8 @@ TEST(Catalog, TheManualListsEachFindingOnceWithItsSeverity) {
 
 TEST(Catalog, EveryIdIsInSomeTest) {
   std::string tests;
-  for (const char* folder : {READSHIM_SOURCE "/tests/cli", READSHIM_SOURCE "/tests/unit"}) {
+  for (const char* folder :
+       {READSHIM_SOURCE "/tests/cli", READSHIM_SOURCE "/tests/unit", READSHIM_SOURCE "/scripts/case_book"}) {
     for (const auto& file : std::filesystem::directory_iterator(folder))
       tests += read_text(file.path()).value_or("");
   }

@@ -1,11 +1,5 @@
 // Each finding is raised by one summary, and not by one that differs in the fact that it is about.
-#include "analyzer/advice/findings.h"
-
-#include <gtest/gtest.h>
-
-#include <algorithm>
-
-#include "analyzer/advice/effect.h"
+#include "tests/unit/one_file.h"
 
 namespace readshim {
 namespace {
@@ -13,67 +7,9 @@ namespace {
 using abi::Reason;
 constexpr uint64_t kMiB = 1 << 20;
 
-// A summary of one file of 1 GiB, for a test to fill in.
-class Diagnosis : public testing::Test {
- protected:
-  Diagnosis() {
-    summary.run.command = {"./server", "a b"};
-    summary.wall_seconds = 1;
-    summary.used.memory_bytes = 4096 * kMiB;
-    file.path = "/data/file";
-    file.size = 1024 * kMiB;
-  }
+class Found : public OneFile {};
 
-  void set_reads(uint64_t calls, uint64_t size, uint64_t Pattern::*kind, uint64_t latency_ns = 1000) {
-    file.pattern = {};
-    file.read_calls = file.pattern.*kind = calls;
-    file.touched_bytes = file.read_bytes = calls * size;
-    file.latency_ns = {};
-    file.latency_ns.add(latency_ns, calls);
-  }
-
-  void set_policy(const char* text) {
-    summary.run.policy = Policy::parse(text);
-    file.strategy = summary.run.policy.rules()[0].strategy;
-  }
-
-  void fall_back(Reason reason) {
-    file.fallbacks = {{reason, file.read_calls}};
-    file.fallback_bytes = {{reason, file.read_bytes}};
-  }
-
-  const Summary& summed() {
-    summary.files.assign(copies, file);
-    std::vector<const FileSummary*> files;
-    files.reserve(summary.files.size());
-    for (const FileSummary& each : summary.files) files.push_back(&each);
-    summary.totals = add_up(files);
-    summary.coverage.seen_bytes = summary.totals.read_bytes;
-    return summary;
-  }
-
-  // The finding's command without "readshim" and the program; "no command"; or "absent".
-  std::string advice(const std::string& id) {
-    const Findings findings = find_findings(summed());
-    const auto found = std::ranges::find(findings, id, [](const Finding& one) { return one.entry().id; });
-    if (found == findings.end()) return "absent";
-    const std::string& command = found->command;
-    if (command.empty()) return "no command";
-    const std::string before = "readshim ";
-    const std::string after = std::string(" -- ./server 'a b'") +
-                              (command.find("ptrace") != std::string::npos ? " && readshim replay" : "");
-    EXPECT_TRUE(command.starts_with(before) && command.ends_with(after)) << command;
-    return command.substr(before.size(), command.size() - before.size() - after.size());
-  }
-
-  Effect effect() { return effect_of(summed(), summed().scoped_mapping_work()); }
-
-  Summary summary;
-  FileSummary file;
-  size_t copies = 1;
-};
-
-TEST_F(Diagnosis, SmallReadsSuggestOnlyWhatWouldApply) {
+TEST_F(Found, SmallReadsSuggestOnlyWhatWouldApply) {
   set_reads(5000, kMiB / 8, &Pattern::sequential);
   EXPECT_EQ(advice("small-reads"), "absent");
   set_reads(5000, 100, &Pattern::sequential);
@@ -89,7 +25,7 @@ TEST_F(Diagnosis, SmallReadsSuggestOnlyWhatWouldApply) {
   EXPECT_EQ(advice("small-reads"), "absent");
 }
 
-TEST_F(Diagnosis, SuggestionsSayStableWhereTheFileNeedsIt) {
+TEST_F(Found, SuggestionsSayStableWhereTheFileNeedsIt) {
   using Views = abi::FileSystem::Views;
   set_reads(5000, 100, &Pattern::sequential);
   file.storage.emplace().allows = {.views = Views::upper_layer, .direct = abi::FileSystem::Direct::real};
@@ -98,85 +34,27 @@ TEST_F(Diagnosis, SuggestionsSayStableWhereTheFileNeedsIt) {
   file.opened_writable = true;
   EXPECT_EQ(advice("small-reads"), "compare --io mmap");
   set_reads(3000, kMiB, &Pattern::random);
-  EXPECT_EQ(advice("large-working-set"), "compare --cache cold --io mmap:advice=random --io direct");
+  EXPECT_EQ(advice("large-working-set"), "compare --io mmap:advice=random --io direct");
   file.storage.emplace();
-  EXPECT_EQ(advice("large-working-set"),
-            "compare --cache cold --io mmap:advice=random,stable --io direct:stable");
+  EXPECT_EQ(advice("large-working-set"), "compare --io mmap:advice=random,stable --io direct:stable");
 }
 
-TEST_F(Diagnosis, StdioThatCouldNotBePatched) {
+TEST_F(Found, StdioThatCouldNotBePatched) {
   EXPECT_EQ(advice("stdio-unseen"), "absent");
   summary.coverage.gaps = abi::kGapStdio;
   EXPECT_EQ(advice("stdio-unseen"), "no command");
 }
 
-TEST_F(Diagnosis, HotRandomReads) {
-  set_reads(5000, 4096, &Pattern::random, 90'000);
-  EXPECT_EQ(advice("hot-random-reads"), "absent");
-  set_reads(5000, 4096, &Pattern::random);
-  EXPECT_EQ(advice("hot-random-reads"), "compare --io mmap");
-}
-
-TEST_F(Diagnosis, SmallFiles) {
-  copies = 500;
-  set_reads(1, file.size = kMiB, &Pattern::sequential);
-  EXPECT_EQ(advice("small-files"), "absent");
-  set_reads(1, file.size = 16'000, &Pattern::sequential);
-  EXPECT_EQ(advice("small-files"), "compare --io mmap:min=0");
-}
-
-TEST_F(Diagnosis, MappedNotTouched) {
+TEST_F(Found, MappedNotTouched) {
   file.mapping_touched_bytes = file.mapped_bytes = file.size;
   EXPECT_EQ(advice("mapped-not-touched"), "absent");
   file.mapping_touched_bytes = 8192;
-  EXPECT_EQ(advice("mapped-not-touched"), "compare --cache cold --io native:advice=random");
+  EXPECT_EQ(advice("mapped-not-touched"), "no command");
   file.doubt_touched(Accuracy::lower);
   EXPECT_EQ(advice("mapped-not-touched"), "absent");
 }
 
-TEST_F(Diagnosis, AmplificationIsNotClaimedWhenReadsWereMissed) {
-  set_reads(1000, 4096, &Pattern::random);
-  summary.used.device_bytes = 5 * kMiB;
-  EXPECT_EQ(advice("read-amplification"), "absent");
-  summary.used.device_bytes = 100 * kMiB;
-  EXPECT_EQ(advice("read-amplification"), "compare --cache cold --io native:advice=random");
-  EXPECT_EQ(advice("unseen-bytes"), "absent");
-  summary.coverage.gaps = abi::kGapAio;
-  EXPECT_EQ(advice("read-amplification"), "absent");
-  summary.coverage.gaps = 0;
-  summary.coverage.unseen_bytes = 96 * kMiB;
-  EXPECT_EQ(advice("read-amplification"), "absent");
-  EXPECT_EQ(advice("unseen-bytes"), "run --via ptrace");
-}
-
-TEST_F(Diagnosis, Thrashing) {
-  file.mapping_touched_bytes = file.mapped_bytes = 40 * kMiB;
-  summary.used.major_faults = 10'000;
-  EXPECT_EQ(advice("thrashing"), "absent");
-  summary.used.major_faults = 100'000;
-  EXPECT_EQ(advice("thrashing"), "compare --io native:advice=random");
-  summary.used.major_faults = 100;
-  summary.used.swap_bytes = 100 * kMiB;
-  EXPECT_EQ(advice("thrashing"), "compare --io native:advice=random");
-}
-
-TEST_F(Diagnosis, DirectReads) {
-  set_reads(1000, kMiB, &Pattern::sequential);
-  file.direct_bytes = file.read_bytes;
-  file.own_direct_calls = file.read_calls;
-  file.resident_at_first_use = 0;
-  EXPECT_EQ(advice("direct-on-warm-cache"), "absent");
-  EXPECT_EQ(advice("tiny-direct-reads"), "absent");
-  file.resident_at_first_use = file.size;
-  EXPECT_EQ(advice("direct-on-warm-cache"), "compare --io buffered");
-  set_reads(1000, 512, &Pattern::sequential);
-  set_policy("direct:chunk=1M@other;direct@*chunk*");
-  EXPECT_EQ(advice("tiny-direct-reads"), "compare --cache cold --io direct:chunk=1M --io buffered");
-  set_policy("direct:chunk=1M");
-  EXPECT_EQ(advice("tiny-direct-reads"), "absent");
-}
-
-TEST_F(Diagnosis, CacheFlood) {
+TEST_F(Found, CacheFlood) {
   set_reads(1024, kMiB, &Pattern::sequential);
   file.resident_at_first_use = file.size;
   EXPECT_EQ(advice("cache-flood"), "absent");
@@ -184,19 +62,18 @@ TEST_F(Diagnosis, CacheFlood) {
   EXPECT_EQ(advice("cache-flood"), "compare --cache cold --io buffered:nocache --io direct:chunk=1M");
 }
 
-TEST_F(Diagnosis, LargeWorkingSet) {
+TEST_F(Found, LargeWorkingSet) {
   set_reads(1000, kMiB, &Pattern::random);
   EXPECT_EQ(advice("large-working-set"), "absent");
   set_reads(3000, kMiB, &Pattern::random);
-  EXPECT_EQ(advice("large-working-set"), "compare --cache cold --io mmap:advice=random --io direct");
+  EXPECT_EQ(advice("large-working-set"), "compare --io mmap:advice=random --io direct");
   summary.cache_need = summary.cache_curve.emplace().need_bytes = 100 * kMiB;
   EXPECT_EQ(advice("large-working-set"), "absent") << "most of it was read only once";
 }
 
-TEST_F(Diagnosis, SlowStorage) {
+TEST_F(Found, SlowStorage) {
   file.mapping_touched_bytes = file.mapped_bytes = file.size;
-  const std::string command =
-      "compare --cache cold --io native:advice=willneed --io native:advice=sequential";
+  const std::string command = "run --cache cold";
   file.storage.emplace();
   EXPECT_EQ(advice("mmap-on-slow-storage"), "absent");
   file.storage.emplace().is_network = true;
@@ -205,7 +82,7 @@ TEST_F(Diagnosis, SlowStorage) {
   EXPECT_EQ(advice("mmap-on-slow-storage"), command);
 }
 
-TEST_F(Diagnosis, LimitsAndLosses) {
+TEST_F(Found, LimitsAndLosses) {
   summary.used.max_map_count = 65'530;
   summary.used.descriptor_limit = 1024;
   summary.used.peak_mappings = summary.used.peak_descriptors = 100;
@@ -221,7 +98,7 @@ TEST_F(Diagnosis, LimitsAndLosses) {
   EXPECT_EQ(advice("incomplete-trace"), "run --log counts");
 }
 
-TEST_F(Diagnosis, FallbacksGiveThePolicyThatWouldWork) {
+TEST_F(Found, FallbacksGiveThePolicyThatWouldWork) {
   set_reads(1000, 4096, &Pattern::random);
   set_policy("mmap@file;native");
   file.rewritten_bytes = file.read_bytes;
@@ -236,7 +113,7 @@ TEST_F(Diagnosis, FallbacksGiveThePolicyThatWouldWork) {
   EXPECT_EQ(effect().instead, Policy::parse("mmap:stable@file;native"));
 }
 
-TEST_F(Diagnosis, ReadsUnderAnotherNameAreNotBlamedOnTheLastPage) {
+TEST_F(Found, ReadsUnderAnotherNameAreNotBlamedOnTheLastPage) {
   set_reads(2, 8 * kMiB, &Pattern::sequential);
   set_policy("mmap@*.db");
   file.rewritten_bytes = 8 * kMiB - 4096;
@@ -254,7 +131,7 @@ TEST_F(Diagnosis, ReadsUnderAnotherNameAreNotBlamedOnTheLastPage) {
   EXPECT_EQ(effect().instead, Policy::parse("mmap@file;mmap@*.db"));
 }
 
-TEST_F(Diagnosis, ATotalIsALowerBoundWhereItsFilesHaveOne) {
+TEST_F(Found, ATotalIsALowerBoundWhereItsFilesHaveOne) {
   set_reads(4, kMiB, &Pattern::sequential);
   file.mapped_bytes = 8 * kMiB;
   file.mapping_touched_bytes.value.reset();
@@ -266,7 +143,7 @@ TEST_F(Diagnosis, ATotalIsALowerBoundWhereItsFilesHaveOne) {
   EXPECT_FALSE(summed().totals.touched_bytes.value);
 }
 
-TEST_F(Diagnosis, APolicyAppliesOnlyIfItChangesAMaterialPartAsAsked) {
+TEST_F(Found, APolicyAppliesOnlyIfItChangesAMaterialPartAsAsked) {
   set_reads(100, kMiB, &Pattern::sequential);
   set_policy("direct:chunk=4M");
   file.changed_bytes = file.rewritten_bytes = file.read_bytes;

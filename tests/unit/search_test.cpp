@@ -105,7 +105,7 @@ TEST(Search, FindsTheOneRuleThatGainsAndAddsNoOther) {
 TEST(Search, OneStalledRunDoesNotDropTheBestRule) {
   const auto stalls_once = [has_stalled = false](std::string_view file, const abi::Rule& rule) mutable {
     const bool is_the_best = file == "hot" && rule.strategy == abi::StrategyId::mmap;
-    return is_the_best && !std::exchange(has_stalled, true) ? 4 : mixed(file, rule);
+    return is_the_best && !std::exchange(has_stalled, true) ? 40 : mixed(file, rule);
   };
   EXPECT_EQ(FakeTuning(stalls_once, 0.01, 1).tune(120), "mmap@hot");
 }
@@ -116,7 +116,7 @@ TEST(Search, JoinsRulesAndTriesTheirOptions) {
                                                                      : mixed(file, rule);
   };
   FakeTuning tuning(effect, 0.01, 1);
-  const std::string winner = tuning.tune();
+  const std::string winner = tuning.tune(120);
   EXPECT_EQ(winner, "mmap@hot;direct:chunk=1M,depth=16@log");
   for (const size_t target : {0, 2})
     EXPECT_EQ(std::ranges::count(tuning.confirmation.arms, tuning.search.without(winner, target), &Arm::io),
@@ -124,11 +124,45 @@ TEST(Search, JoinsRulesAndTriesTheirOptions) {
   EXPECT_EQ(tuning.confirmation.arms.back().io.find('@'), std::string::npos) << "the best single strategy";
 }
 
-TEST(Search, PrefersOneRuleForAllFilesWhereThatIsAsGood) {
+TEST(Search, NamesTheGroupsThatGainedAlthoughOneRuleForAllFilesIsAsGood) {
   const auto effect = [](std::string_view, const abi::Rule& rule) {
     return rule.strategy == abi::StrategyId::mmap ? 0.5 : 1;
   };
-  EXPECT_GE(count_of("mmap", effect, 0.01, 50), 45);
+  EXPECT_GE(count_of("mmap@brief;mmap@hot;mmap@log", effect, 0.01, 50), 45);
+}
+
+// The hint and the port help the hot file alone.
+FakeTuning::Effect hint_and_port(double hint, double port) {
+  return [=](std::string_view file, const abi::Rule& rule) {
+    return file != "hot" || rule.strategy == abi::StrategyId::direct ? 1
+           : rule.strategy == abi::StrategyId::mmap                  ? port
+                                                                     : hint;
+  };
+}
+
+TEST(Search, TakesAHintBeforeAPortUnlessThePortIsBetter) {
+  EXPECT_GE(count_of("native:advice=random@hot", hint_and_port(0.11, 0.1), 0.05, 50), 45);
+  EXPECT_GE(count_of("mmap@hot", hint_and_port(0.5, 0.1), 0.02, 50), 45);
+}
+
+TEST(Search, ConfirmsTheSmallerChangeTooWhereItGainsMuchOfWhatThePortDoes) {
+  FakeTuning tuning(hint_and_port(0.3, 0.1), 0.01, 1);
+  EXPECT_EQ(tuning.tune(), "mmap@hot");
+  EXPECT_EQ(std::ranges::count(tuning.confirmation.arms, "native:advice=random@hot", &Arm::io), 1);
+}
+
+TEST(Search, FindsAGainOfAQuarterInRunsThatDifferByAsMuch) {
+  int found = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    FakeTuning tuning(hint_and_port(1, 0.4), 0.15, seed);
+    tuning.tune(120);
+    const auto is_the_rule = [](const Arm& arm) {
+      return arm.io.find("mmap") != std::string::npos &&
+             arm.policy.value_or(Policy()).match(FileNames{"/d/hot"}) != nullptr;
+    };
+    found += std::ranges::any_of(tuning.confirmation.arms, is_the_rule) ? 1 : 0;
+  }
+  EXPECT_GE(found, 90);
 }
 
 TEST(Search, ARuleForAllFilesIsCreditedToEachThatItMayHelp) {

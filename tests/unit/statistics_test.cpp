@@ -47,7 +47,9 @@ TEST(Statistics, IntervalsOfAllArmsHoldTheTruthAt95Percent) {
     int misses = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
       const auto speedups = simulate(random, arms, rounds, 1);
-      wins += std::ranges::count(speedups, Verdict::faster, judge) > 0 ? 1 : 0;
+      wins += std::ranges::count(speedups, Verdict::faster, [](const Speedup& one) { return judge(one); }) > 0
+                  ? 1
+                  : 0;
       misses +=
           std::ranges::any_of(speedups, [](const Speedup& one) { return one.low > 1.0 || one.high < 1.0; })
               ? 1
@@ -85,6 +87,8 @@ TEST(Statistics, Verdicts) {
   EXPECT_EQ(judge({1.02, 1.005, 1.035}), Verdict::faster);
   EXPECT_EQ(judge({0.9, 0.8, 0.99}), Verdict::slower);
   EXPECT_EQ(judge({1, 0.9, 1.1}), Verdict::inconclusive);
+  EXPECT_EQ(judge({1, 0.95, 1.04}), Verdict::inconclusive);
+  EXPECT_EQ(judge({1, 0.95, 1.04}, 0.06), Verdict::no_difference);
 }
 
 }  // namespace

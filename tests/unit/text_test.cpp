@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "analyzer/base/units.h"
+#include "analyzer/base/figure.h"
 #include "analyzer/report/data/csv.h"
 #include "analyzer/report/data/json_values.h"
 
@@ -37,7 +37,8 @@ TEST(Units, ThreeDigitsAndAUnit) {
   EXPECT_EQ(units::bytes(8192), "8 KiB");
   EXPECT_EQ(units::bytes(1023.9 * 1024), "1.00 MiB");
   EXPECT_EQ(units::seconds(0.0012345), "1.23 ms");
-  EXPECT_EQ(units::percent(0.999), ">99%");
+  EXPECT_EQ(units::percent(0.999), "99.9%");
+  EXPECT_EQ(Quantity(0.0003, Accuracy::estimate).in_words(units::percent), "about 0.03%");
   EXPECT_EQ(units::count(1234567, "process"), "1,234,567 processes");
 }
 
