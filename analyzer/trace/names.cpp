@@ -158,6 +158,11 @@ ReasonWords words_for(abi::Reason reason) {
     case many_inline_calls:
       return {"many-inline-calls",
               "the program makes too many inline system calls for the shim to check each", "", kLibcOnly};
+    case unguarded_threads:
+      return {"unguarded-threads",
+              "the process was on standby when it started its threads, so their inline system calls cannot "
+              "be checked",
+              "", kLibcOnly};
     case debugged:
       return {"debugged",
               "a debugger is attached, and checking for inline system calls would stop the program", "",

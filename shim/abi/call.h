@@ -91,6 +91,7 @@ enum class Reason : uint8_t {
   bound_to_libc,
   locked_beside_ring,
   dropped,  // not a read: a hint, or the MAP_POPULATE of an mmap, that `no-prefetch` left out
+  unguarded_threads,
 };
 
 // What tallies are grouped by.

@@ -13,6 +13,8 @@ inline constexpr const char* kEnvLog = "READSHIM_LOG";
 inline constexpr const char* kEnvMaxTrace = "READSHIM_MAX_TRACE";
 inline constexpr const char* kEnvTouch = "READSHIM_TOUCH";
 inline constexpr const char* kEnvStacks = "READSHIM_STACKS";
+// Log and rewrite nothing until a controller asks: see doorbell.h.
+inline constexpr const char* kEnvStandby = "READSHIM_STANDBY";
 // Set by the launcher: put the library back when a program execs with a cleared environment.
 inline constexpr const char* kEnvFollow = "READSHIM_FOLLOW";
 // Set by the launcher: count touched pages less exactly rather than evict a file to count them.
@@ -26,7 +28,7 @@ inline constexpr const char* kEnvEvict = "READSHIM_EVICT";
 
 inline constexpr std::array kVariables{kEnvIo,        kEnvTrace,  kEnvLog,    kEnvMaxTrace,
                                        kEnvTouch,     kEnvStacks, kEnvFollow, kEnvKeepCache,
-                                       kEnvSafeCalls, kEnvLive,   kEnvEvict};
+                                       kEnvSafeCalls, kEnvLive,   kEnvEvict,  kEnvStandby};
 
 enum class LogMode : uint8_t { calls, counts, off };
 inline constexpr std::array<std::string_view, 3> kLogModeNames{"calls", "counts", "off"};

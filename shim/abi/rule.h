@@ -99,6 +99,19 @@ inline constexpr auto kOptions = std::to_array<RuleOption>({
 });
 // clang-format on
 
+// What the rule leaves behind once another has taken its place, or null.
+inline const char* lasting_effect_of(const Rule& rule) {
+  for (const RuleOption& option : kOptions) {
+    if (option.lasting_effect != nullptr && option.is_set_in(rule)) return option.lasting_effect;
+  }
+  return traits_of(rule.strategy).lasting_effect;
+}
+
+// `no-prefetch` must know the program's mappings, which a process on standby does not follow.
+inline bool suits_standby(const Rule& rule) {
+  return lasting_effect_of(rule) == nullptr && !rule.no_prefetch;
+}
+
 // The name must be in kOptions; a test checks that for each strategy's.
 constexpr const RuleOption& option_named(std::string_view name) {
   return *std::ranges::find(kOptions, name, &RuleOption::name);

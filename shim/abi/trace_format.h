@@ -47,6 +47,11 @@ enum Gap : uint32_t {
   kConnected = 1U << 16,        // no gap: it connected a socket, as a client does
   kByPtrace = 1U << 17,  // nor this: the launcher wrote the trace from outside, so all its times are inflated
   kGapHidden = 1U << 18,  // the tracer was not allowed to look into the process
+  // No gap: the trace covers a stretch of a process that was already running, and need not have an ending.
+  kAttached = 1U << 19,
+  kGapReads = 1U << 20,       // it was watched from outside, with no right to see its reads
+  kFromOutside = 1U << 21,    // no gap: `attach` wrote the trace, and holds a lock on it meanwhile
+  kBesideLibrary = 1U << 22,  // nor this: it has only the mappings of a process whose calls the library logs
 };
 
 struct ClockReading {
@@ -281,7 +286,7 @@ struct PagesFact {  // then `length` Extents of the file
   uint32_t file;
   uint16_t length;
   Prefaulted prefaulted;
-  uint8_t reserved;
+  uint8_t is_earlier;  // 1: they were present when `attach` began
 };
 static_assert(sizeof(PagesFact) == 16);
 

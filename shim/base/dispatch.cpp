@@ -40,7 +40,7 @@ bool start() {
   libc_length = code->p_memsz;
   sys::gate = reinterpret_cast<long (*)(long, ...)>(gate);
   selector = kOn;
-  if (!arm_thread()) stop();
+  if (!arm_thread(is_hidden())) stop();
   return is_on();
 }
 

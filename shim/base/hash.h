@@ -26,6 +26,9 @@ inline uint64_t mix(uint64_t hash, std::string_view text) {
   return mix(hash, tail);
 }
 
+// Counts the sessions of a process on standby. Each has a new trace, and so finds every HashCache empty.
+inline READSHIM_INHERITED std::atomic<uint32_t> session_number{0};
+
 // A lock-free map from a 64-bit hash to a word. An entry that finds no room in one table goes to the next,
 // which is eight times as large; the last one forgets when it is crowded.
 // The first entries share a page, so that a short process does not pay a fault for each.
@@ -33,6 +36,7 @@ template <size_t kSlots, size_t kFirstSlots = 8, size_t kTables = 1>
 class HashCache {
  public:
   std::optional<uint64_t> find(uint64_t key) const {
+    key = salted(key);
     std::optional<uint64_t> value = find_in(first_.data(), first_.size(), key);
     for (size_t i = 0; i < kTables && !value; ++i) {
       const Slot* table = tables_[i].load(std::memory_order_acquire);
@@ -43,6 +47,7 @@ class HashCache {
   }
 
   void insert(uint64_t key, uint64_t value) {
+    key = salted(key);
     if (insert_in(first_.data(), first_.size(), key, value)) return;
     for (size_t i = 0; i < kTables; ++i) {
       Slot* table = make_table(i);
@@ -65,6 +70,9 @@ class HashCache {
     }
   };
 
+  static uint64_t salted(uint64_t key) {
+    return key + session_number.load(std::memory_order_relaxed) * uint64_t{0x9e3779b97f4a7c15};
+  }
   static constexpr size_t slots_in(size_t table) { return kSlots << 3 * table; }
 
   Slot* make_table(size_t index) {

@@ -86,7 +86,13 @@ bool read_trace_settings(std::string_view folder) {
       !read_mode(abi::kEnvTouch, abi::kTouchModeNames, "expected bound, exact or off, not", touch) ||
       !read_mode(abi::kEnvStacks, kSwitch, "expected 0 or 1, not", stacks) ||
       !read_mode(abi::kEnvKeepCache, kSwitch, "expected 0 or 1, not", settings.keep_cache) ||
-      !read_mode(abi::kEnvFollow, kSwitch, "expected 0 or 1, not", settings.follow)) {
+      !read_mode(abi::kEnvFollow, kSwitch, "expected 0 or 1, not", settings.follow) ||
+      !read_mode(abi::kEnvStandby, kSwitch, "expected 0 or 1, not", settings.standby)) {
+    return false;
+  }
+  for (const char* other : {abi::kEnvIo, abi::kEnvTrace}) {
+    if (!settings.standby || value_of(other).empty()) continue;
+    complain(abi::kEnvStandby, "the controller gives the policy and the folder, so unset", other);
     return false;
   }
   if (const std::string_view cap = keep(abi::kEnvMaxTrace); !cap.empty()) {
@@ -130,7 +136,9 @@ bool read_settings() {
       !(value_of(abi::kEnvTrace).empty() || abi::has_prefix(value_of(abi::kEnvTrace), "/"));
   const std::string_view folder = needs_folder ? sys::current_folder({spare.data() + room, PATH_MAX}) : "";
   settings.safe_calls = keep(abi::kEnvSafeCalls);
-  return read_policy(folder, *policy) && read_trace_settings(folder);
+  if (!read_policy(folder, *policy) || !read_trace_settings(folder)) return false;
+  settings.allows_quick_reads = !settings.logging() && !settings.standby;
+  return true;
 }
 
 void complain(std::string_view variable, std::string_view problem, std::string_view word) {

@@ -1,4 +1,5 @@
-// What the environment asked for. Read once, before anything else runs, and constant afterwards.
+// What the environment asked for. Read once, before anything else runs, and constant afterwards, except that
+// on standby each session brings its own policy and trace: see core/standby.h.
 #pragma once
 
 #include <array>
@@ -21,6 +22,8 @@ struct Settings {
   bool stacks = false;
   bool follow = false;
   bool keep_cache = false;
+  bool standby = false;
+  bool allows_quick_reads = false;       // see core/quick_copy.h
   abi::EvictedFiles* evicted = nullptr;  // set if each file is to start out cold
   std::string_view safe_calls;           // see abi/optional_calls.h
   // Our copies of the NAME=VALUE entries that were set, in the order of abi::kVariables.

@@ -31,7 +31,7 @@ const abi::Rule* rule_in_force(uint32_t matching, uint64_t order) {
   return both != 0 ? &settings.policy->rules()[std::countr_zero(both)] : nullptr;
 }
 
-void count_on_switchboard(uint64_t bytes, uint64_t rewritten_bytes) {
+void count_on_switchboard(uint64_t bytes, uint64_t rewritten_bytes, uint64_t read_ns) {
   abi::Switchboard::Counter* counter = thread_counter;
   if (rarely(counter == nullptr)) {
     auto& all = switchboard->counters;
@@ -40,6 +40,7 @@ void count_on_switchboard(uint64_t bytes, uint64_t rewritten_bytes) {
   counter->calls.fetch_add(1, kRelaxed);
   counter->bytes.fetch_add(bytes, kRelaxed);
   if (rewritten_bytes != 0) counter->rewritten_bytes.fetch_add(rewritten_bytes, kRelaxed);
+  if (read_ns != 0) counter->read_ns.fetch_add(read_ns, kRelaxed);
 }
 
 }  // namespace readshim::shim

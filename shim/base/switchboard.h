@@ -18,6 +18,6 @@ uint32_t rules_matching(std::string_view path, std::string_view alias);
 // Which of those serves it under this order. Null if none does.
 const abi::Rule* rule_in_force(uint32_t matching, uint64_t order);
 
-void count_on_switchboard(uint64_t bytes, uint64_t rewritten_bytes);
+void count_on_switchboard(uint64_t bytes, uint64_t rewritten_bytes, uint64_t read_ns);
 
 }  // namespace readshim::shim

@@ -1,10 +1,13 @@
 #include "shim/core/bindings.h"
 
+#include "shim/base/hash.h"
+#include "shim/base/settings.h"
 #include "shim/base/switchboard.h"
 #include "shim/core/guard.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/inode_notes.h"
 #include "shim/files/mounts.h"
+#include "shim/files/naming.h"
 #include "shim/files/sharing.h"
 #include "shim/files/vouching.h"
 
@@ -59,6 +62,14 @@ bool can_swap_in_place(const OpenFile& file, const Binding& current, const Bindi
          (fallback == Reason::too_small && file.size.load(kRelaxed) < next.rule.min_size);
 }
 
+[[gnu::noinline]] void name_in_this_session(const Entry& entry, OpenFile& file, int fd) {
+  if (!settings.logging()) return;
+  const Lock lock;
+  if (file.named_in_session == session_number) return;
+  if (file.kind == abi::FileKind::regular) refresh_size(file, fd);
+  name_file(entry, fd, nullptr, file);
+}
+
 }  // namespace
 
 bool bind(OpenFile& file, int fd, const abi::Rule* rule) {
@@ -82,7 +93,9 @@ bool rebind(OpenFile& file, int fd, const abi::Rule* rule) {
   return true;
 }
 
-bool follow_switchboard(OpenFile& file, int fd) {
+bool follow_switchboard(const Entry& entry, OpenFile& file, int fd) {
+  if (rarely(file.named_in_session.load(kAcquire) != session_number.load(kRelaxed)))
+    name_in_this_session(entry, file, fd);
   const uint64_t order = switchboard->order.load(kRelaxed);
   const abi::Rule& rule = or_no_rule(rule_in_force(file.matching_rules, order));
   if (const Binding& current = file.current_binding(); rarely(&current.rule != &rule)) {

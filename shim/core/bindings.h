@@ -13,7 +13,7 @@ bool bind(OpenFile& file, int fd, const abi::Rule* rule);
 bool rebind(OpenFile& file, int fd, const abi::Rule* rule);
 // Gives a pinned file the rule that the switchboard has in force. Returns whether its read is to be logged.
 // A switchboard comes with a trace, so no read takes the quick path, and none needs to be withdrawn.
-bool follow_switchboard(OpenFile& file, int fd);
+bool follow_switchboard(const Entry& entry, OpenFile& file, int fd);
 
 // The file's size or flags have changed, so its binding may now take reads that it declined, or the reverse.
 void reconsider(OpenFile& file, int fd);

@@ -3,6 +3,7 @@
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/bindings.h"
+#include "shim/core/standby.h"
 #include "shim/core/tracking.h"
 #include "shim/files/copies.h"
 #include "shim/files/inode_notes.h"
@@ -16,7 +17,8 @@ void note_change(uint64_t inode_key) {
 }
 
 void note_write(int fd) {
-  if (!active() || !policy_needs.takes_files()) return;
+  // A binding that keeps data starts afresh in each session, and positions are asked of the kernel.
+  if (!active() || !policy_needs.takes_files() || stands_by()) return;
   const Slot slot = Descriptors::get(fd);
   if (slot.is_closing()) {  // stdio flushes a stream as it closes it
     ++general_changes;

@@ -8,6 +8,7 @@
 #include "shim/core/logged_call.h"
 #include "shim/core/numbers.h"
 #include "shim/core/programs.h"
+#include "shim/core/standby.h"
 #include "shim/core/tracking.h"
 #include "shim/files/sharing.h"
 
@@ -77,6 +78,7 @@ long duplicate(int fd, RealCall real, bool lowest_free) {
 long handle_close(int fd, RealCall real) {
   if (hide_own(fd) != fd) return sys::to_libc(-EBADF);
   if (!active()) return real();
+  look_after_standby();
   const Closing closing(fd, false);
   LoggedCall call(abi::Op::close);
   const long result = call.run(real);

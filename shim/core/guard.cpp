@@ -5,6 +5,7 @@
 #include "shim/base/dispositions.h"
 #include "shim/base/exports.h"
 #include "shim/base/modules.h"
+#include "shim/base/settings.h"
 #include "shim/core/bindings.h"
 #include "shim/core/mappings.h"
 #include "shim/core/seccomp.h"
@@ -82,12 +83,15 @@ void on_inline_call(const siginfo_t& info, ucontext_t& context) {
   } else {
     const long result = handle_system_call(sys::gate, info.si_syscall, call.arguments());
     call.answer(result == -1 ? -errno : result);
+    if (was_hidden && !dispatch::is_armed)
+      sigaddset(&context.uc_sigmask, SIGSYS);  // the call ended a session
   }
   errno = saved_errno;
 }
 
 Reason try_to_start() {
   const ProcessState process = look_at_process();
+  if (settings.standby && !process.has_one_thread) return Reason::unguarded_threads;
   if (arch::kCanScanCode)
     return !process.has_one_thread || has_inline_calls() ? Reason::inline_calls : Reason::none;
   if (process.has_debugger) return Reason::debugged;
@@ -152,6 +156,13 @@ void end_guard(Reason reason) {
     dispatch::stop();
   }
   errno = saved_errno;
+}
+
+void pause_guard() {
+  policy_needs.guard = false;
+  if (guard_refusal == Reason::none || guard_refusal == Reason::unguarded_threads)
+    guard_refusal = kGuardNotStarted;
+  dispatch::stop();
 }
 
 void before_new_code() {

@@ -25,6 +25,9 @@ void start_guard();
 // Ends it for good, or keeps it from starting.
 void end_guard(abi::Reason reason);
 
+// For the end of a session on standby, once the state is gone: a later session may start it again.
+void pause_guard();
+
 // Call before code is loaded or made executable.
 void before_new_code();
 

@@ -2,6 +2,7 @@
 
 #include "shim/base/clock.h"
 #include "shim/base/function_ref.h"
+#include "shim/base/hash.h"
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/session.h"
@@ -35,6 +36,7 @@ struct LoggedCall : abi::Call {
     if (settings.logging() && entry && active()) log_call(entry, *this);
   }
   void log(const Entry& entry, const OpenFile& open_file) {
+    if (open_file.named_in_session.load(kRelaxed) != session_number.load(kRelaxed)) return;
     kind.strategy = open_file.current_binding().rule.strategy;
     log(entry, open_file.id);
   }

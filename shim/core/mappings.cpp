@@ -78,6 +78,7 @@ void track(const Entry& entry, const MapRequest& request, OpenFile& file, Range 
                   .hides_use = copied && settings.touch != abi::TouchMode::exact};
   mapping.is_surely_readable = mapping.prefetch.rule != nullptr && (request.protection & PROT_READ) != 0 &&
                                refusal_to_keep_state(*mapping.prefetch.rule) == abi::Reason::none;
+  if (settings.standby) return;  // the controller follows mappings from outside
   if (!settings.logging() && mapping.advice == Advice::unset && mapping.prefetch.rule == nullptr) return;
   if (mapping.offset + request.length > file.size) refresh_size(file, request.fd);
   mapping.file = self_contained_fact(entry, request.fd, file);
@@ -216,7 +217,7 @@ long handle_mmap(const MapRequest& request, FunctionRef<long(int flags)> real) {
   call.result = std::min<int64_t>(call.result, 0);
   const bool copied = prereads && call.kind.reason == abi::Reason::none;
   if (drops && !copied && result != -1) call.kind.reason = abi::Reason::dropped;
-  call.log(entry, *file);
+  if (!settings.standby) call.log(entry, *file);
   if (result != -1) track(entry, given, *file, range, made_private, copied, call);
   return result;
 }

@@ -125,7 +125,9 @@ abi::Obstacle find_obstacle(char* const* environment, bool can_follow) {
 
 // A `pid` of 0 stands for a shell that glibc starts by itself, whose environment we cannot mend.
 abi::ExecFact* record(const Program& program, uint32_t pid, uint64_t monotonic_ns) {
-  if (!settings.logging() || !Pointers().can_read_string(program.path) || !is_readable(program.environment))
+  // On standby, a new program is the controller's to find.
+  if (!settings.logging() || settings.standby || !Pointers().can_read_string(program.path) ||
+      !is_readable(program.environment))
     return nullptr;
   const abi::Obstacle obstacle = find_obstacle(program.environment, settings.follow && pid != 0);
   if (obstacle != abi::Obstacle::none) writer.append_fact(abi::ObstacleFact{{}, obstacle, monotonic_ns});

@@ -55,7 +55,7 @@ template <bool kHasOffset, ssize_t kFullRead(int, void*, size_t, off_t)>
 class QuickRead {
  public:
   [[gnu::always_inline]] static ssize_t read(int fd, void* buffer, size_t length, off_t offset) {
-    if (settings.logging()) return kFullRead(fd, buffer, length, offset);
+    if (!settings.allows_quick_reads) return kFullRead(fd, buffer, length, offset);
     // Here the quick path calls nothing, so it needs no stack frame.
     if (usually(is_short_copy(length) && is_only_thread() &&
                 quick_copy<kHasOffset>(fd, buffer, length, offset)))

@@ -25,19 +25,19 @@ long read_file_live(const Entry& entry, OpenFile& file, ReadRequest request, Rea
 
 long handle_kernel_copy(abi::Op op, int source, const int64_t* offset, int destination, size_t length,
                         RealCall real) {
-  if (!active()) return real();
+  if (!active() || stands_by()) return real();
   before_write(destination);
   Entry entry;
   OpenFile* file = find_file(entry, source);
   abi::Call call;
-  const bool logs =
-      file != nullptr && (switchboard != nullptr ? follow_switchboard(*file, source) : settings.logging());
+  const bool logs = file != nullptr &&
+                    (switchboard != nullptr ? follow_switchboard(entry, *file, source) : settings.logging());
   if (file != nullptr) {
     if (offset == nullptr) file->position.before_real_read(DescriptorPosition{*file, source});
-    begin_read(entry, op, call, logs);
+    begin_read(entry, op, call, logs || settings.standby);
   }
   call.result = sys::from_libc(real());
-  stop_clock(call, logs);
+  stop_clock(call, logs || settings.standby);
   if (op != abi::Op::splice) count_known_read(call.result);  // the kernel does not count splice as reading
   if (file != nullptr) {
     const Access access{entry, *file, file->current_binding(), source};

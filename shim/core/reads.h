@@ -5,11 +5,13 @@
 #pragma once
 
 #include "shim/base/clock.h"
+#include "shim/base/own_fd.h"
 #include "shim/base/settings.h"
 #include "shim/base/switchboard.h"
 #include "shim/base/sys.h"
 #include "shim/core/bindings.h"
 #include "shim/core/serve.h"
+#include "shim/core/standby.h"
 #include "shim/core/tracking.h"
 #include "shim/files/sharing.h"
 #include "shim/files/vouching.h"
@@ -48,7 +50,9 @@ template <bool kIsLive>
   if (rarely(!logs && !kIsLive)) return;
   if (call.rewritten > 0 && rarely(access.binding.rule.stable) && file.vouched.load(kRelaxed) == nullptr)
     rely_on_stability(access.file);
-  if (kIsLive && file.kind != abi::FileKind::pseudo) count_on_switchboard(call.bytes(), call.rewritten);
+  if (kIsLive && file.kind != abi::FileKind::pseudo)
+    count_on_switchboard(call.bytes(), call.rewritten,
+                         settings.standby ? ticks_in_nanoseconds(call.duration) : 0);
   if (!logs) return;
   call.kind.strategy = access.binding.rule.strategy;
   call.kind.argument = file.direct.load(kRelaxed) ? 1 : 0;
@@ -65,15 +69,18 @@ long read_other(int fd, RealCall real);
 template <bool kIsLive, class Real>
 [[gnu::always_inline]] inline long read_file(const Entry& entry, OpenFile& file, const ReadRequest& request,
                                              const Real& real) {
-  const bool logs = kIsLive ? follow_switchboard(file, request.fd) : settings.logging();
+  const bool logs = kIsLive ? follow_switchboard(entry, file, request.fd) : settings.logging();
   const Access access{entry, file, file.current_binding(), request.fd};
   abi::Call call;
   begin_read(entry, request.op, call, logs);
+  // Traffic that is paced says nothing by its rate, so on standby every read is timed.
+  const bool times = logs || (kIsLive && settings.standby);
+  if (times && !logs) call.start = ticks();
   const abi::Reason fallback = access.binding.fallback.load(kRelaxed);
   const Outcome served = fallback == abi::Reason::none ? serve(access, request) : Outcome{fallback};
   abi::Reason reason = served.reason;
   if (served.is_done) {
-    stop_clock(call, logs);
+    stop_clock(call, times);
     call.offset = served.offset;
     call.result = served.result;
     call.rewritten = served.rewritten;
@@ -89,7 +96,7 @@ template <bool kIsLive, class Real>
       file.position.before_real_read(kernel);
     }
     call.result = sys::from_libc(real());
-    stop_clock(call, logs);
+    stop_clock(call, times);
     count_known_read(call.result);
     // A vector that the kernel refused may not be there to look at.
     call.length = call.result >= 0 || !request.is_vector() ? request.length() : 0;
@@ -110,7 +117,7 @@ long read_file_live(const Entry& entry, OpenFile& file, ReadRequest request, Rea
 
 template <class Real>
 [[gnu::always_inline]] inline long handle_read(const ReadRequest& request, const Real& real) {
-  if (!active()) return real();
+  if (!active() || (stands_by() && usually(!OwnFds::may_hold(request.fd)))) return real();
   Entry entry;
   OpenFile* file = find_file(entry, request.fd);
   if (rarely(file == nullptr)) {

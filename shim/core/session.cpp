@@ -14,6 +14,7 @@
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/bindings.h"
+#include "shim/core/standby.h"
 #include "shim/core/threads.h"
 #include "shim/core/tracking.h"
 #include "shim/files/copies.h"
@@ -63,6 +64,7 @@ void after_fork_in_child() {
 bool start() {
   if (!read_settings()) return false;
   find_policy_needs(*settings.policy);
+  if (settings.standby) prepare_for_any_policy();
   if (!settings.logging() && !settings.uses_advice && !policy_needs.takes_files()) return false;
   if (settings.logging()) {
     // Under the launcher, a child that cannot reach the folder is reported later, not on its stderr.
@@ -79,6 +81,7 @@ bool start() {
   start_lanes();
   prepare_for_threads();
   if (settings.logging()) start_facts(abi::Origin::exec);
+  if (settings.standby && !start_standby()) return false;
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
   live_generation = new (page) std::atomic<uint64_t>(++last_generation);
   return true;
@@ -129,7 +132,7 @@ bool activate() {
 void finish_starting() {
   const int saved_errno = errno;
   if (active()) {
-    if (settings.stacks && !load_unwinder()) note_gap(abi::kGapNoUnwinder);
+    if ((settings.stacks || settings.standby) && !load_unwinder()) note_gap(abi::kGapNoUnwinder);
     if (settings.logging()) look_for_liburing();
     // Tied to no library and registered before main, so it runs after every destructor.
     on_exit([](int status, void*) { before_exit(status); }, nullptr);

@@ -5,6 +5,7 @@
 #include "shim/base/dispatch.h"
 #include "shim/base/pointers.h"
 #include "shim/base/pool.h"
+#include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/guard.h"
 #include "shim/core/session.h"
@@ -58,7 +59,7 @@ void before_second_thread() {
 
 // This early, since glibc calls the program's allocator for keys from the 33rd on.
 void prepare_for_threads() {
-  if (policy_needs.guard && pthread_key_create(&exit_key, disarm_in_the_end) == 0)
+  if ((policy_needs.guard || settings.standby) && pthread_key_create(&exit_key, disarm_in_the_end) == 0)
     pthread_setspecific(exit_key, reinterpret_cast<void*>(1));
 }
 

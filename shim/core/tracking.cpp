@@ -5,6 +5,7 @@
 #include "shim/core/changes.h"
 #include "shim/core/logged_call.h"
 #include "shim/core/numbers.h"
+#include "shim/core/standby.h"
 #include "shim/files/naming.h"
 #include "shim/files/sharing.h"
 #include "shim/strategies/advice.h"
@@ -69,6 +70,7 @@ OpenFile* learn_file(const Entry& entry, int fd) {
 
 long handle_open(Opening opening, RealCall real) {
   if (!active()) return real();
+  look_after_standby();
   if ((opening.flags & O_TRUNC) != 0) before_truncating(opening.folder_fd, opening.path);
   const uint64_t epoch = Sharing::epoch_for_open();
   LoggedCall call(abi::Op::open);

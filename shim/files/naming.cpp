@@ -98,6 +98,7 @@ uint64_t name_new_file(const Entry& entry, int fd, const Opening* opening, OpenF
 }  // namespace
 
 const abi::Rule* name_file(const Entry& entry, int fd, const Opening* opening, OpenFile& file) {
+  const uint32_t session = session_number.load(kAcquire);
   if (!settings.logging() && !settings.uses_globs) return settings.policy->match("");
   // The birth time tells a new file from an old one whose inode number it reuses.
   uint64_t key = mix(mix(file.inode_key, file.birth_ns),
@@ -114,6 +115,7 @@ const abi::Rule* name_file(const Entry& entry, int fd, const Opening* opening, O
   file.fact = reinterpret_cast<FileFact*>(value << 8 >> 8);
   if (file.fact != nullptr) file.id = file.fact->id;
   record_size(file);
+  file.named_in_session.store(session, kRelease);
   if (switchboard != nullptr) return rule_in_force(file.matching_rules, switchboard->order.load(kRelaxed));
   return value >> 56 != 0 ? &settings.policy->rules()[(value >> 56) - 1] : nullptr;
 }
@@ -131,9 +133,15 @@ uint32_t name_missing_file(const Entry& entry, const Opening& opening) {
 }
 
 void record_size(const OpenFile& file) {
-  if (file.fact == nullptr || shared(file.fact->size).load(kRelaxed) >= file.size.load(kRelaxed)) return;
+  FileFact* const fact = shared(const_cast<OpenFile&>(file).fact).load(kRelaxed);  // a new session changes it
+  if (fact == nullptr || shared(fact->size).load(kRelaxed) >= file.size.load(kRelaxed)) return;
   const TraceWrite write;
-  raise_to(shared(file.fact->size), file.size.load(kRelaxed));
+  raise_to(shared(fact->size), file.size.load(kRelaxed));
+}
+
+void start_naming_afresh() {
+  last_id = 0;
+  session_number.fetch_add(1);
 }
 
 FileFact* self_contained_fact(const Entry& entry, int fd, const OpenFile& file) {

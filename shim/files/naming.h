@@ -19,4 +19,7 @@ abi::FileFact* self_contained_fact(const Entry& entry, int fd, const OpenFile& f
 // Copies a self-contained fact from the parent's trace into a forked child's.
 abi::FileFact* inherit_fact(const abi::FileFact& fact, uint64_t birth_ns);
 
+// For a new session on standby. A file that is open then is named when it is first read.
+void start_naming_afresh();
+
 }  // namespace readshim::shim

@@ -42,6 +42,7 @@ struct alignas(64) OpenFile {
 
   std::atomic<Binding*> newest_binding{nullptr};
   uint32_t matching_rules = 0;  // only under a switchboard
+  std::atomic<uint32_t> named_in_session{0};
   abi::FileFact* fact = nullptr;
   Mount mount;
   uint64_t inode = 0;

@@ -36,6 +36,7 @@ void find_policy_needs(const abi::Policy& policy);
 Binding* make_binding(const abi::Rule& rule);
 void destroy_binding(Binding& binding);
 
+// Also between the sessions of a process on standby.
 inline READSHIM_INHERITED std::atomic<bool> is_standing_down{false};
 // Call with the Lock before a strategy acquires anything for the file. False if it has been closed, during a
 // fork, or once the guard has ended or the shim stands down.

@@ -13,7 +13,8 @@ READSHIM_PER_PROCESS(HashCache<32768>, facts);
 }  // namespace
 
 abi::AheadFact* AheadTally::fact_for(uint32_t file) {
-  if (fact_ != nullptr || trace_header == nullptr) return fact_;
+  // The fact of a session that has ended is blank.
+  if ((fact_ != nullptr && fact_->file == file) || trace_header == nullptr) return fact_;
   const uint64_t key = mix(0, file);
   if (const auto known = facts.find(key)) return fact_ = reinterpret_cast<abi::AheadFact*>(*known);
   fact_ = writer.append_fact(abi::AheadFact{{}, file, {}, 0, 0});

@@ -12,7 +12,7 @@ READSHIM_PER_PROCESS(Tallies, tallies);
 
 bool next_chunk(Lane& lane) {
   const Lock lock;
-  abi::Chunk* chunk = writer.append_call_chunk(lane.chunk_bytes);
+  abi::Chunk* chunk = settings.logging() ? writer.append_call_chunk(lane.chunk_bytes) : nullptr;
   if (chunk == nullptr) return false;
   if (lane.chunk != nullptr) unmap_trace(lane.chunk, lane.chunk->size);
   lane.chunk = chunk;

@@ -37,7 +37,7 @@ bool grow(const abi::Chunk* exhausted, abi::FactHead fact) {
   if (full) return false;
   const Lock lock;
   if (current != exhausted) return true;
-  abi::Chunk* chunk = writer.append_fact_chunk(fact);
+  abi::Chunk* chunk = settings.logging() ? writer.append_fact_chunk(fact) : nullptr;
   full = chunk == nullptr;
   if (!full) current = chunk;
   return !full;
@@ -50,7 +50,7 @@ void record_command() {
     return;
   }
   std::array<char, abi::kLongestCommand> text{};
-  if (arguments_at_start != nullptr) {
+  if (arguments_at_start != nullptr && !settings.standby) {  // which may have been overwritten since
     Text joined(text);
     for (char* const* argument = arguments_at_start; *argument != nullptr && !joined.overflowed(); ++argument)
       joined << *argument << '\0';
@@ -68,19 +68,26 @@ void record_command() {
 
 }  // namespace
 
-void start_facts(abi::Origin origin) {
+bool start_facts(abi::Origin origin) {
   const Lock lock;
   new (&writer) TraceWriter;
   utsname system{};
   sys::call(SYS_uname, &system);
   abi::Header header{};
   header.origin = origin;
+  full = false;
   current = create_trace_file(header, writer.start_file(header, system.nodename, sys::page_size()));
-  if (current == nullptr) return;
+  if (current == nullptr) return false;
   record_command();
   if (!settings.policy_text.empty())
     writer.append_fact(abi::PolicyFact{}, abi::before(settings.policy_text, 65536));
   check_trace_is_guarded();
+  return true;
+}
+
+void end_facts(const Lock& lock) {
+  command = nullptr;
+  abandon_trace_file(lock);
 }
 
 READSHIM_IN_CHILD(start, start_own_trace) {

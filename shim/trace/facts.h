@@ -11,8 +11,11 @@ namespace readshim::shim {
 // The loader's argv, if it came before the first call. Asking /proc for it slows a short process by 2%.
 inline READSHIM_INHERITED char* const* arguments_at_start = nullptr;
 
-// Creates the trace file and records the command and the policy.
-void start_facts(abi::Origin origin);
+// Creates the trace file and records the command and the policy. False if it cannot be made.
+bool start_facts(abi::Origin origin);
+// For the end of a session, once logging is off. Every pointer into the trace leads to blank memory
+// afterwards.
+void end_facts(const Lock& lock);
 
 // The shim's sink: places in the trace are pointers into its mappings, and null when there is no trace.
 struct TraceWriter : abi::RecordWriter<TraceWriter> {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "shim/abi/kernel.h"
 #include "shim/abi/record_writer.h"
@@ -91,7 +92,9 @@ uint64_t read_chars() {
 abi::Usage read_usage() {
   rusage usage{};
   sys::call(SYS_getrusage, RUSAGE_SELF, &usage);
-  return {read_chars(), static_cast<uint64_t>(usage.ru_inblock) * 512, static_cast<uint64_t>(usage.ru_minflt),
+  // A child that is waited for in a session adds all that it read before.
+  return {settings.standby ? abi::Usage::kUnknown : read_chars(),
+          static_cast<uint64_t>(usage.ru_inblock) * 512, static_cast<uint64_t>(usage.ru_minflt),
           static_cast<uint64_t>(usage.ru_majflt)};
 }
 
@@ -111,8 +114,9 @@ std::string_view prepare_trace_folder() {
 }
 
 abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
-  abi::Header* const parent = trace_header;
-  trace_header = nullptr;
+  // Otherwise it is null, or blank and perhaps in use by another thread.
+  abi::Header* const parent =
+      header.origin == abi::Origin::fork ? std::exchange(trace_header, nullptr) : nullptr;
   header.start = read_clocks();
   header.start_realtime_ns = nanoseconds(CLOCK_REALTIME);
   header.pid = sys::pid();
@@ -121,7 +125,8 @@ abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
 
   const Lock lock;
   const int fd = sys::open(lock, path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
-  if (fd >= 0) guard_trace(fd, with_file);
+  if (fd >= 0 && header.origin == abi::Origin::exec)
+    guard_trace(fd, with_file);  // a child has the same folder
   char* memory = extend(fd, 0, header.file_size);
   const TraceWrite write;
   if (memory == nullptr) {
@@ -133,6 +138,7 @@ abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
 
   header.parent_pid = parent != nullptr ? parent->pid : static_cast<uint32_t>(sys::call(SYS_getppid));
   header.gaps = parent != nullptr ? parent->gaps & (abi::kGapStdio | abi::kGapNoUnwinder) : 0;
+  if (settings.standby) header.gaps |= abi::kAttached;
   if (header.origin == abi::Origin::exec) header.start_usage = read_usage();
   header.descriptor_limit = sys::soft_limit(RLIMIT_NOFILE);
   auto* chunk = reinterpret_cast<abi::Chunk*>(memory + sizeof header);
@@ -157,7 +163,7 @@ abi::Chunk* grow_trace_file(abi::Chunk head) {
 }
 
 void end_trace(abi::Ending ending) {
-  if (trace_header == nullptr) return;
+  if (trace_header == nullptr || !settings.logging()) return;
   const Lock lock;
   const TraceWrite write;
   if (ending != abi::Ending::none) {
@@ -166,6 +172,11 @@ void end_trace(abi::Ending ending) {
     trace_header->descriptor_limit = sys::soft_limit(RLIMIT_NOFILE);
   }
   shared(trace_header->ending).store(ending, kRelease);
+}
+
+void abandon_trace_file(const Lock& lock) {
+  blank_trace(lock);
+  held.close();
 }
 
 void note_gap(abi::Gap gap) {

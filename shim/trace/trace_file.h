@@ -28,6 +28,9 @@ abi::Chunk* grow_trace_file(abi::Chunk head);
 // Records how the image ends, with the kernel's counters. Ending::none takes that back.
 void end_trace(abi::Ending ending);
 
+// Lets go of the file, and leaves it as it is.
+void abandon_trace_file(const Lock& lock);
+
 void note_gap(abi::Gap gap);
 
 unsigned next_stripe();

@@ -6,6 +6,7 @@
 
 #include "shim/abi/file_systems.h"
 #include "shim/base/pool.h"
+#include "shim/base/settings.h"
 
 namespace readshim::shim {
 namespace {
@@ -15,6 +16,7 @@ struct Piece {
   uint64_t offset = 0;
   uint64_t size = 0;
   bool is_parents = false;  // of the trace of the process that forked this one
+  bool is_blank = false;
 };
 
 READSHIM_INHERITED Pool<Piece> pieces;
@@ -26,7 +28,7 @@ constexpr int kWritable = PROT_READ | PROT_WRITE;
 
 void detach_all(int fd) {
   pieces.for_each([&](const Piece& piece) {
-    if (piece.address != nullptr && !piece.is_parents)
+    if (piece.address != nullptr && !piece.is_parents && !piece.is_blank)
       sys::map(piece.address, piece.size, kWritable, MAP_PRIVATE | MAP_FIXED, fd, piece.offset);
   });
   // Growing a file by a hole takes no block.
@@ -59,12 +61,12 @@ READSHIM_IN_CHILD(forget, disown_pieces) {
 }
 
 void guard_trace(int fd, WithFile with_file) {
-  if (std::exchange(with_trace_file, with_file) != nullptr)
-    return;  // a forked child: the folder is the same, and so is the answer
+  with_trace_file = with_file;
+  is_detached = false;
   struct statfs system {};
   sys::call(SYS_fstatfs, fd, &system);
   trace_may_fault = abi::file_system_for(system.f_type, system.f_files).copies_on_write;
-  if (trace_may_fault) has_no_handler = !catch_bus_errors(claim_fault);
+  if (trace_may_fault && !has_no_handler) has_no_handler = !catch_bus_errors(claim_fault);
 }
 
 void stop_trace_that_may_fault() {
@@ -79,7 +81,7 @@ void check_trace_is_guarded() {
 
 char* map_trace(int fd, uint64_t offset, uint64_t size) {
   char* address = is_detached ? nullptr : sys::map_apart(size, kWritable, MAP_SHARED, fd, offset);
-  if (Piece* piece = trace_may_fault && address != nullptr ? pieces.take() : nullptr)
+  if (Piece* piece = (trace_may_fault || settings.standby) && address != nullptr ? pieces.take() : nullptr)
     *piece = {address, offset, size};
   return address;
 }
@@ -87,10 +89,19 @@ char* map_trace(int fd, uint64_t offset, uint64_t size) {
 void unmap_trace(void* address, uint64_t size) {
   pieces.for_each([&](Piece& piece) {
     if (piece.address != address) return;
+    size = piece.size;  // a blank chunk does not know its own
     piece.address = nullptr;
     pieces.give(&piece);
   });
   sys::unmap(address, size);
+}
+
+void blank_trace(const Lock& /*lock*/) {
+  trace_may_fault = false;
+  pieces.for_each([](Piece& piece) {
+    if (piece.address != nullptr && !std::exchange(piece.is_blank, true))
+      sys::map(piece.address, piece.size, kWritable, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS | MAP_NORESERVE);
+  });
 }
 
 }  // namespace readshim::shim

@@ -10,6 +10,7 @@
 
 #include "shim/base/dispositions.h"
 #include "shim/base/fork.h"
+#include "shim/base/lock.h"
 
 namespace readshim::shim {
 
@@ -22,7 +23,7 @@ struct TraceWrite {
 
 // Runs use(fd) with the trace file open.
 using WithFile = void (*)(void (*use)(int fd));
-// Call for a new trace file, before mapping it.
+// Call for the first trace file in a folder, before mapping it.
 void guard_trace(int fd, WithFile with_file);
 
 // The program is about to take SIGBUS away from us. Ends a trace that could not do without.
@@ -33,5 +34,7 @@ void check_trace_is_guarded();
 // Both need the Lock. Mapping fails once the disk has been found full.
 char* map_trace(int fd, uint64_t offset, uint64_t size);
 void unmap_trace(void* address, uint64_t size);
+// On standby: puts blank memory in place of all that has been mapped, which other threads may still write to.
+void blank_trace(const Lock& lock);
 
 }  // namespace readshim::shim

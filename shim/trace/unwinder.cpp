@@ -148,6 +148,8 @@ bool load_unwinder() {
   return true;
 }
 
+bool has_unwinder() { return loaded.load(kAcquire); }
+
 size_t unwind(std::span<void*> frames) {
   if (!loaded.load(kAcquire) || inside_unwinder.load(kRelaxed)) return 0;
   const Inside inside;

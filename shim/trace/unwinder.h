@@ -17,6 +17,7 @@ inline READSHIM_THREAD_LOCAL std::atomic<bool> inside_unwinder{false};
 
 // Calls dlopen: only from a constructor.
 bool load_unwinder();
+bool has_unwinder();
 
 // Fills `frames` with return addresses, innermost first, and returns how many.
 size_t unwind(std::span<void*> frames);
