@@ -132,7 +132,8 @@ double seconds_on(const Group& group, const Summary& profile, const Summary& tim
   const Group* same = timed.group_named(group.name);
   const uint64_t touched = profile.mapping_work_in_scope(group);
   const uint64_t fetched =
-      std::max(std::min(group.mapped_bytes, kPagesAhead * touched), group.prefetch_bytes);
+      std::max(std::min(group.mapped_bytes, kPagesAhead * touched),
+               profile.scope.is_under_load() ? group.prefetched_bytes : group.prefetch_bytes);
   const uint64_t prefaulted = profile.scope.is_under_load() ? 0 : group.prefaulted_bytes;
   return (same != nullptr ? *same : group).read_ns / 1e9 +
          (is_cold ? ratio(fetched, 5e8) : ratio(std::max(touched, prefaulted), 2e9));

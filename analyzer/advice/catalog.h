@@ -41,6 +41,9 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(linux_aio, "linux-aio", warning, program, never) \
   ROW(polled_ring, "polled-ring", warning, program, never) \
   ROW(hidden_process, "hidden-process", warning, program, never) \
+  ROW(reads_unknown, "reads-unknown", warning, program, never) \
+  ROW(lost_events, "lost-events", warning, program, never) \
+  ROW(unnamed_descriptors, "unnamed-descriptors", warning, program, never) \
   ROW(assumed_results, "assumed-results", info, program, never) \
   ROW(unseen_bytes, "unseen-bytes", warning, program, never) \
   ROW(incomplete_trace, "incomplete-trace", warning, program, never) \
@@ -123,6 +126,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(interrupted, "interrupted", warning, comparison, never) \
   ROW(paced_load, "paced-load", warning, comparison, never) \
   ROW(unsteady_load, "unsteady-load", warning, comparison, never) \
+  ROW(long_requests, "long-requests", warning, comparison, never) \
   ROW(load_ended, "load-ended", info, comparison, never) \
   ROW(needs_stable, "needs-stable", warning, comparison, never) \
   ROW(needs_no_races, "needs-no-races", warning, comparison, never) \

@@ -138,7 +138,12 @@ class Wording {
     std::vector<Idea> to_try;
     if (!is_hinted) to_try.push_back(sequential_hint());
     if (is_worth_copying()) to_try.push_back(copy_mapping_directly);
-    if (!sum_.is_mapped() && sum_.mean_read() >= 64 * kKiB) to_try.push_back(scan_directly);
+    // Chunks that are read ahead are wasted at each jump, and put no more in flight than a large read does.
+    const bool is_one_scan =
+        ratio(sum_.pattern.sequential, sum_.pattern.reads()) > 0.95 && sum_.pattern.streams <= 1;
+    if (!sum_.is_mapped() && is_one_scan && sum_.mean_read() >= 64 * kKiB &&
+        (sum_.direct_bytes == 0 || sum_.mean_read() < 4 * kMiB))
+      to_try.push_back(scan_directly);
     say(sum_.is_mapped() ? Id::scanned_mapping : Id::cold_scan, to_try,
         "{}, and waits for the device, which supplied {}{}. Keeping more in flight helps only if the device "
         "has bandwidth to spare.",
@@ -196,9 +201,8 @@ class Wording {
         return say(sum_.is_mapped() ? Id::scattered_mapping : Id::one_at_a_time,
                    is_worth_copying() ? std::vector{load_whole, copy_mapping_directly, ask_ahead}
                                       : std::vector{load_whole, ask_ahead},
-                   "{}. The device supplied {}, and each was waited for before the next was made. Loading "
-                   "all of it first, in large "
-                   "requests, would take the device less time.",
+                   "{}. The device supplied {}, and a thread waits for each before it makes the next. "
+                   "Loading all of it first, in large requests, would take the device less time.",
                    use(), supplied());
       case Cause::one_at_a_time:
         return say(Id::one_at_a_time, {ask_ahead},
@@ -214,9 +218,10 @@ class Wording {
                    name_);
       default:
         return say(Id::device_bound, {},
-                   "{}. The program already asks ahead, and the device supplied {}. Only a faster device, a "
-                   "warm cache or reading less would help much.",
-                   use(), supplied());
+                   "{}. The program already {}, and the device supplied {}. Only a faster device, a warm "
+                   "cache or reading less would help much.",
+                   use(), sum_.mean_read() >= kLargeRead ? "asks for much at a time" : "asks ahead",
+                   supplied());
     }
   }
 
@@ -283,10 +288,9 @@ void add_saving(const Summary& summary, const FileCosts& costs, double seconds, 
   finding.saving_seconds = seconds;
   finding.message += fmt::format(" A fix could save up to about {:.0f}% of {} ({}).",
                                  std::min(99.0, 100 * seconds / costs.run_seconds),
-                                 summary.scope.is_under_load()                    ? "the server's busy time"
-                                 : summary.estimated_time()                       ? "the run on that device"
-                                 : costs.run_seconds > 1.2 * summary.wall_seconds ? "the time of all threads"
-                                                                                  : "the run",
+                                 summary.scope.is_under_load() ? "the server's busy time"
+                                 : summary.estimated_time()    ? "the run on that device"
+                                                               : "the run",
                                  units::seconds(seconds));
 }
 
@@ -332,7 +336,8 @@ void find_causes(const Summary& summary, Findings& findings) {
     const Wording wording(summary, diagnosis);
     Finding& finding = findings.emplace_back(wording.finding);
     add_saving(summary, costs, diagnosis.seconds, finding);
-    if (!wording.ideas.empty()) offer(finding, summary, diagnosis.files, wording.ideas);
+    if (!wording.ideas.empty() || finding.command.empty())
+      offer(finding, summary, diagnosis.files, wording.ideas);
     // Only the program's own code can mend these, so the next step is to find that code.
     constexpr std::array kInTheCode{Cause::mapping_per_file, Cause::small_files, Cause::rereads,
                                     Cause::dropped_pages};

@@ -107,6 +107,7 @@ Cause cause_of_wait(const Summary& summary, const FileSummary& file, const FileC
   if (fetches > 3) return file.was_advised(Advice::sequential) ? sequential_hint : read_ahead;
   if (is_queued(file)) return busy_device;
   if (file.main_pattern().is_sequential()) return cold_scan;
+  if (!file.is_mapped() && file.mean_read() >= kLargeRead) return busy_device;
   return ways.loaded_whole < 1 ? piecemeal_load : one_at_a_time;
 }
 
@@ -165,9 +166,12 @@ std::vector<Diagnosis> diagnose(const Summary& summary, const FileCosts& costs) 
     const FileSummary& file = summary.files[i];
     if (file.is_system || file.work() + file.prefetched_bytes == 0) continue;
     FileCost on_device = costs.of_files[i];
-    const FileCost in_memory{.memory_seconds = std::exchange(on_device.memory_seconds, 0)};
+    const Cause of_work = cause_of_work(summary, file);
+    // Where read-ahead keeps up, a read of a cold file seems only to copy. But no port would spare it the
+    // fetch.
+    if (of_work != large_copies || on_device.fetched_bytes < ratio(file.read_bytes, 2))
+      add(of_work, i, {.memory_seconds = std::exchange(on_device.memory_seconds, 0)});
     if (on_device.fetched_bytes > 0) add(cause_of_wait(summary, file, on_device), i, on_device);
-    add(cause_of_work(summary, file), i, in_memory);
   }
   std::vector<Diagnosis> diagnoses;
   for (const auto& entry : parts) {

@@ -53,6 +53,8 @@ struct Alternatives {
   double with_read_ahead = 1;
   double loaded_whole = 1;  // infinite if they do not fit in memory
 };
+// From this size on, a read spends more time on its bytes than on waiting for the first of them.
+inline constexpr uint64_t kLargeRead = 240 * units::kKiB;
 inline constexpr double kWorthAChange = 0.7;
 Alternatives alternatives_for(const Summary& summary, const Diagnosis& diagnosis);
 

@@ -68,7 +68,8 @@ constexpr auto kSettings = std::to_array<Setting>({
      "java", "-Dorg.apache.lucene.store.defaultReadAdvice=RANDOM", true},
     {opensearch, map_files, "index.store.type: mmapfs", "opensearch", "-Eindex.store.type=mmapfs"},
     {opensearch, read_in_place_of_mapping, "index.store.type: niofs", "opensearch", "-Eindex.store.type=niofs"},
-    {opensearch, load_whole, "index.store.preload, which loads mapped files as an index opens", "opensearch", "-Eindex.store.preload=*"},
+    {opensearch, load_whole, "index.store.preload with index.store.type: mmapfs, which loads the files as an index opens", "opensearch",
+     "-Eindex.store.type=mmapfs -Eindex.store.preload=*"},
     {opensearch, no_prefetch, "an empty index.store.preload"},
     {opensearch, no_order_hint, "the JVM option -Dorg.apache.lucene.store.defaultReadAdvice=NORMAL, from OpenSearch 3",
      "opensearch", "$OPENSEARCH_JAVA_OPTS -Dorg.apache.lucene.store.defaultReadAdvice=NORMAL"},
@@ -82,8 +83,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {postgresql, no_direct, "an empty debug_io_direct", "postgres", "-c debug_io_direct="},
     {llama_cpp, read_in_place_of_mapping, "--no-mmap, which later builds spell --load-mode none", "llama-*", "$LLAMA_ARG_MMAP=0 $LLAMA_ARG_LOAD_MODE=none"},
     {llama_cpp, direct, "--direct-io, which later builds spell --load-mode dio", "llama-*", "$LLAMA_ARG_DIO=1 $LLAMA_ARG_LOAD_MODE=dio"},
-    {llama_cpp, map_files, "its default, so leave out --no-mmap, --direct-io or --load-mode"},
-    {llama_cpp, no_direct, "its default, so leave out --direct-io or --load-mode"},
+    {llama_cpp, map_files, "its default way to load a model, which is a mapping"},
+    {llama_cpp, no_direct, "its default way to load a model, which is a mapping"},
     {llama_cpp, no_order_hint, "its default, so leave out --numa"},
     {pyarrow, map_files, "memory_map=True, where the file is opened"},
     {pyarrow, read_in_place_of_mapping, "memory_map=False, where the file is opened"},
@@ -96,6 +97,21 @@ constexpr auto kSettings = std::to_array<Setting>({
     {numpy, load_whole, "np.load with no mmap_mode"},
 });
 // clang-format on
+
+// llama.cpp has switches that make it copy its model. Wherever that takes time, its default is the thing to
+// try.
+std::optional<OwnSetting> without_copying_switch(std::vector<std::string> command) {
+  for (const std::string_view option : {"--no-mmap", "--direct-io", "-dio", "--load-mode"}) {
+    const auto found = std::ranges::find(command, option);
+    const ptrdiff_t words = option == "--load-mode" ? 2 : 1;
+    if (command.end() - found < words || (words == 2 && found[1].starts_with("mmap"))) continue;
+    command.erase(found, found + words);
+    return OwnSetting{
+        fmt::format("In llama.cpp, the change to try is to leave out {}, so that it maps the model.", option),
+        fmt::format("without {}", option), shell_command(command)};
+  }
+  return std::nullopt;
+}
 
 bool matches_any(const char* globs, std::string_view path) {
   return std::ranges::any_of(split(globs, ' '), [&](const std::string& glob) {
@@ -155,6 +171,7 @@ std::string command_with(const Setting& setting, std::vector<std::string> comman
   if (words[0].starts_with('$'))
     return program == command.begin() ? variables_of(words) + shell_command(command) : "";
   std::vector<std::string> arguments = without_setting({program + 1, command.end()}, words);
+  if (words.back().starts_with('-')) arguments = without_setting(arguments, {words.back()});
   arguments.insert(setting.goes_first ? arguments.begin() : arguments.end(), words.begin(), words.end());
   command.erase(program + 1, command.end());
   append(command, arguments);
@@ -176,8 +193,10 @@ Engine recognize_engine(const Summary& summary, const FileSet& files) {
   return unknown;
 }
 
-std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command,
-                                      uint64_t data_bytes) {
+std::optional<OwnSetting> own_setting(Engine engine, std::optional<Fix> fix,
+                                      const std::vector<std::string>& command, uint64_t data_bytes) {
+  if (const auto simpler = engine == llama_cpp ? without_copying_switch(command) : std::nullopt)
+    return simpler;
   const auto* const setting = std::ranges::find_if(
       kSettings, [&](const Setting& row) { return row.engine == engine && row.fix == fix; });
   if (setting == kSettings.end()) return std::nullopt;

@@ -27,7 +27,8 @@ struct OwnSetting {
   std::string name;      // for the arm
   std::string command;   // for --vs; empty unless the setting can be given on this command line
 };
-std::optional<OwnSetting> own_setting(Engine engine, Fix fix, const std::vector<std::string>& command,
-                                      uint64_t data_bytes);
+// With no fix, only a setting of the command's that is better left out.
+std::optional<OwnSetting> own_setting(Engine engine, std::optional<Fix> fix,
+                                      const std::vector<std::string>& command, uint64_t data_bytes);
 
 }  // namespace readshim

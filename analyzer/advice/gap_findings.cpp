@@ -114,6 +114,39 @@ void hidden_processes(const Summary& summary, Findings& findings) {
       listed(processes));
 }
 
+void missed_from_outside(const Summary& summary, Findings& findings) {
+  if (!summary.run.attachment) return;
+  const Attachment& attached = *summary.run.attachment;
+  const std::string standby =
+      fmt::format("start it with LD_PRELOAD set to libreadshim.so and {}=1", abi::kEnvStandby);
+  if (attached.reads_by.empty()) {
+    findings.add(Id::reads_unknown,
+                 "Its reads are unknown, not zero: the kernel counted {} through read calls, on files, pipes "
+                 "and sockets together. "
+                 "To see each read takes tracepoints, and {}. Attach as root, with CAP_PERFMON and "
+                 "CAP_SYS_ADMIN, or {}.",
+                 Amount(summary.coverage.unseen_bytes).in_words(units::bytes),
+                 excerpt(attached.no_tracepoints), standby);
+    if (attached.no_tracepoints == "they need root")
+      findings.back().command = "sudo " + attach_line(summary, {});
+  }
+  if (attached.lost_events > 0)
+    findings.add(Id::lost_events,
+                 "{} came faster than they could be taken, and were lost. A call has two, so the counts are "
+                 "lower bounds. To see every call, {}.",
+                 count(attached.lost_events, "tracepoint event"), standby);
+  if (attached.unnamed_reads + attached.doubtful_reads == 0) return;
+  findings.add(
+      Id::unnamed_descriptors,
+      "Some descriptors were closed before they could be named. Of their reads, {} with {} were of files, "
+      "and count as (unknown file). "
+      "Another {} with {} were most likely of sockets or pipes, and are left out. To name every file, {}.",
+      count(attached.unnamed_reads), units::bytes(attached.unnamed_bytes), count(attached.doubtful_reads),
+      units::bytes(attached.doubtful_bytes), standby);
+  findings.back().is_minor = attached.unnamed_bytes + attached.doubtful_bytes <
+                             std::max(summary.coverage.seen_bytes / 100, 256 * kKiB);
+}
+
 std::string whose_unseen_bytes(const Coverage& seen) {
   std::vector<std::string> suspects;
   if (seen.has(abi::kGapHidden)) suspects.emplace_back("a process that was hidden from the tracer");
@@ -130,7 +163,15 @@ std::string whose_unseen_bytes(const Coverage& seen) {
 void unseen_bytes(const Summary& summary, Findings& findings) {
   const Coverage& seen = summary.coverage;
   const uint64_t unseen = seen.material_unseen_bytes();
-  if (unseen == 0) return;
+  if (unseen == 0 || seen.has(abi::kGapReads) || seen.lost_events > 0) return;
+  if (summary.run.attachment) {
+    findings.add(
+        Id::unseen_bytes,
+        "The kernel counted {} of reads that were not seen, {} of all. They may be those of a program that "
+        "is not on standby or had only just started, or of one that makes its system calls inline.",
+        units::bytes(unseen), percent(ratio(unseen, unseen + seen.seen_bytes)));
+    return;
+  }
   findings.add(Id::unseen_bytes,
                "The kernel counted {} of reads that the shim did not see, {} of all. {}, and no policy can "
                "change them.",
@@ -303,8 +344,9 @@ void other_caveats(const Summary& summary, Findings& findings) {
 
 void find_gaps(const Summary& summary, Findings& findings) {
   add_untraced(summary, false, findings);
-  for (const auto find : {stood_down_for_filters, hidden_processes, flagged_gaps, unseen_bytes,
-                          incomplete_trace, reads_left_alone, mappings_left_alone, other_caveats})
+  for (const auto find :
+       {stood_down_for_filters, hidden_processes, missed_from_outside, flagged_gaps, unseen_bytes,
+        incomplete_trace, reads_left_alone, mappings_left_alone, other_caveats})
     find(summary, findings);
 }
 

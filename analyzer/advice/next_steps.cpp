@@ -29,7 +29,8 @@ Words conditions_of(const Summary& summary) {
 std::string command_line(const Summary& summary, const char* verb, const Words& options,
                          const std::string& redirection = "") {
   const Invocation& run = summary.run;
-  if (run.command.empty() || !run.command_is_whole || run.had_nameless_input) return "";
+  // A service that we found running is not ours to start again.
+  if (run.attachment || run.command.empty() || !run.command_is_whole || run.had_nameless_input) return "";
   Words words = conditions_of(summary);
   Words others;
   for (size_t i = 0; i + 1 < run.options.size(); i += 2) {
@@ -55,7 +56,7 @@ Arms arms_for(const Summary& summary, const FileSet& files, const std::vector<Id
   for (const Idea idea : ideas) {
     if (const Port* port = port_for(idea)) {
       const bool in_compare =
-          port->in_compare != nullptr && !summary.run.is_by_ptrace && files.sum.direct_bytes == 0;
+          port->in_compare != nullptr && !summary.run.needs_replay() && files.sum.direct_bytes == 0;
       if (const char* words = in_compare ? port->in_compare : port->in_replay)
         append(in_compare ? arms.options : arms.of_replay, split(words, ' '));
       arms.fixes.push_back(port->fix);
@@ -69,19 +70,32 @@ Arms arms_for(const Summary& summary, const FileSet& files, const std::vector<Id
   return arms;
 }
 
+// What one slice fetches is cached for the next, so a live comparison is only for reads that are mostly
+// cached.
+bool can_be_tried_live(const Summary& summary, const Words& options) {
+  if (!summary.run.is_on_standby() || options.empty() || summary.was_cold()) return false;
+  for (size_t i = 0; i < options.size(); i += 2) {
+    if (options[i] != "--io" ||
+        !std::ranges::all_of(Policy::parse(options.at(i + 1)).rules(), abi::suits_standby))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void offer(Finding& finding, const Summary& summary, const FileSet& files, const std::vector<Idea>& ideas) {
   // A replay, which is all that such a trace allows, knows a mapping only by its first touches.
-  if (summary.run.is_by_ptrace && files.sum.first_touches == 0 && files.sum.is_mapped()) return;
+  if (summary.run.needs_replay() && files.sum.first_touches == 0 && files.sum.is_mapped()) return;
   Arms arms = arms_for(summary, files, ideas);
-  if (summary.run.is_by_ptrace) append(arms.options, std::exchange(arms.of_replay, {}));
+  if (summary.run.needs_replay() && !can_be_tried_live(summary, arms.options))
+    append(arms.options, std::exchange(arms.of_replay, {}));
   // Only the first idea is sure to be what the message has described.
-  const auto setting = arms.fixes.empty() ? std::nullopt
-                                          : own_setting(recognize_engine(summary, files), arms.fixes[0],
-                                                        summary.run.command, files.size);
+  std::optional<Fix> fix = arms.fixes.empty() ? std::nullopt : std::optional(arms.fixes[0]);
+  if (fix == Fix::direct && files.sum.own_direct_calls > 0) fix.reset();
+  const auto setting = own_setting(recognize_engine(summary, files), fix, summary.run.command, files.size);
   if (setting) finding.message += " " + setting->sentence;
-  if (setting && !setting->command.empty() && !summary.run.is_by_ptrace)
+  if (setting && !setting->command.empty() && !summary.run.needs_replay())
     append(arms.options, {"--vs", setting->command, "--name", setting->name});
   finding.command = !arms.options.empty()     ? compare_line(summary, arms.options)
                     : !arms.of_replay.empty() ? replay_line(summary, arms.of_replay)
@@ -91,14 +105,23 @@ void offer(Finding& finding, const Summary& summary, const FileSet& files, const
                                    join(arms.assurances.names(), " and "), arms.assurances.meaning());
 }
 
+std::string attach_line(const Summary& summary, Words options) {
+  append(options, {"--for", fmt::format("{:.0f}s", std::max(1.0, summary.wall_seconds)),
+                   fmt::to_string(summary.run.attachment.value_or(Attachment{}).pid)});
+  return "readshim attach " + shell_command(options);
+}
+
 std::string run_line(const Summary& summary, const Words& options) {
+  if (summary.run.is_on_standby() && options == Words{"--stacks"}) return attach_line(summary, options);
   const std::string& input = summary.run.input;
   return command_line(summary, "run", options, input.empty() ? "" : " < " + shell_word(input));
 }
 
 std::string compare_line(const Summary& summary, Words options) {
-  // No policy reaches a program that needed ptrace, but its reads can be replayed under one.
-  if (summary.run.is_by_ptrace) return replay_line(summary, options);
+  if (can_be_tried_live(summary, options))
+    return fmt::format("readshim compare --live --pid {} {}",
+                       summary.run.attachment.value_or(Attachment{}).pid, shell_command(options));
+  if (summary.run.needs_replay()) return replay_line(summary, options);
   const std::string& input = summary.run.input;
   append(options, summary.scope.data.options());
   add_option(options, "--input", input.starts_with('-') ? "./" + input : input);
@@ -112,6 +135,7 @@ std::string replay_line(const Summary& summary, const Words& options) {
     return "";
   Words words = conditions_of(summary);
   append(words, options);
+  if (summary.run.attachment) words.emplace_back("--changed-files");  // a service goes on writing to them
   append(words, summary.scope.data.options());
   if (const auto& window = summary.scope.window; window && summary.scope.is_cut_by_hand)
     append(words, {"--from", fmt::format("{:g}s", window->from_ns / 1e9), "--to",

@@ -12,6 +12,7 @@ namespace readshim {
 void offer(Finding& finding, const Summary& summary, const FileSet& files, const std::vector<Idea>& ideas);
 
 // "readshim VERB OPTIONS -- COMMAND".
+std::string attach_line(const Summary& summary, std::vector<std::string> options);
 std::string run_line(const Summary& summary, const std::vector<std::string>& options);
 std::string compare_line(const Summary& summary, std::vector<std::string> options);
 std::string replay_line(const Summary& summary, const std::vector<std::string>& options);

@@ -93,7 +93,7 @@ CommandLine::CommandLine(const CommandSpec& spec, const Arguments& arguments) : 
       fail("--{} is given more than once; {} takes one", option.long_name(), spec.name);
     }
   }
-  if (spec.runs_a_command && operands_.empty() && !has("help")) {
+  if (spec.runs_a_command && operands_.empty() && !has("help") && !has("pid")) {
     fail("no command to run; try: readshim {} -- sha256sum FILE", spec.name);
   }
 }

@@ -17,6 +17,7 @@ struct Command {
 };
 
 Command run_command();
+Command attach_command();
 Command compare_command();
 Command tune_command();
 Command replay_command();
@@ -25,6 +26,14 @@ Command report_command();
 Command diff_command();
 Command export_command();
 Command doctor_command();
+
+// For the commands that write a trace.
+inline const Option kMaxTraceOption{"max-trace", "SIZE", "cap on each process's call records (default 1G)"};
+uint64_t max_trace_of(const CommandLine& line);
+// To stderr. `given` is the folder as the user named it, and `running` names the processes that are still
+// traced.
+void print_summary(const std::string& folder, const std::string& given,
+                   const std::vector<std::string>& running = {});
 
 // For the commands that write a result.
 enum class Format : uint8_t { text, json, csv, markdown, html };

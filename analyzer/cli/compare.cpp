@@ -76,25 +76,6 @@ std::optional<SweptCondition> swept_condition(const CommandLine& line) {
   return found;
 }
 
-void make_live(const CommandLine& line, Plan& plan) {
-  if (!plan.service.is_server())
-    fail("--live is for a server; add --load CMD, which is what puts it to work");
-  if (!plan.metrics.empty()) {
-    fail(
-        "--live runs the load once for all the arms, so a figure that it prints cannot rank them; leave out "
-        "--metric or --live");
-  }
-  plan.slice_seconds = line.seconds("slice").value_or(0.1);
-  if (plan.slice_seconds < 0.01 || plan.slice_seconds > 60.0)
-    fail("--slice takes a time from 10ms to 60s, not '{}'", excerpt(line.text("slice"), 100));
-  if (plan.arms.empty()) plan.arms = default_arms(plan, nullptr);
-  if (!line.has("warmup")) plan.warmup = 2;
-  plan.higher_is_better = true;
-  plan.compares_output = false;
-  plan.stops_when_settled = false;  // the load goes on anyway
-  require_switchable(plan);
-}
-
 void add_command_arms(const CommandLine& line, Plan& plan) {
   bool may_be_named = false;
   for (const auto& [option, value] : line.given()) {
@@ -146,8 +127,9 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
   check_arms();
   if (line.has("prefetch")) add_prefetch_arm(line, plan);
   read_command_options(line, plan);
-  if (line.has("slice") && !line.has("live")) fail("--slice is for a live comparison; add --live");
-  if (line.has("live")) make_live(line, plan);
+  read_live_options(line, plan);
+  if (plan.slice_seconds && plan.arms.empty()) plan.arms = default_arms(plan, nullptr);
+  if (plan.slice_seconds) require_switchable(plan);
   for (ArmPlan& arm : plan.arms) {
     if (arm.policy) arm.policy = arm.policy->with(plan.assurances);
   }
@@ -203,8 +185,9 @@ Command compare_command() {
              "--device",
              {},
              true},
-            {"live", nullptr, "start the server and the load once, and switch the policy while they run"},
-            {"slice", "TIME", "how long each policy is in force at a time (default 100ms)"}}),
+            {"latencies", "FILE",
+             "with --live, rank by the latencies in the load's own log: from pgbench -l, or CSV"},
+            {"percentile", "N", "of those latencies, to rank by (default 95)"}}),
        R"(The command is run many times. Exits 1 if an arm failed, hung, changed the output or was unsafe, or if no
 arm could be applied. A TIME is a number with ms, s or m. `readshim run --help` explains policies.
 
@@ -218,6 +201,8 @@ Examples:
   readshim compare --metric '([0-9.,]+) ops/sec' --higher-is-better -- ./bench
   readshim compare --vs ./new-build --name new --min-speedup 0.95 -- ./old-build
   readshim compare --live --ready 'pg_isready -q' --load 'pgbench -n -S -T 30' -- postgres -D data
+  readshim compare --live --pid $(pgrep -o postgres) --latencies pgbench_log
+  readshim compare --cache cold --ready 'curl -sf localhost:8080/health' --io preread -- ./model-server
 )"},
       compare};
 }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "analyzer/attach/call_events.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/machine.h"
 #include "analyzer/base/text.h"
@@ -70,6 +71,8 @@ Facts machine_facts() {
       {"device cap", answer({io_place.way != CgroupPlace::Way::none, io_place.words},
                             "--device slows the runs", "--device gives estimates")},
       {"call sites", answer(probe_libunwind(), "--stacks works", "--stacks records nothing")},
+      {"tracepoints", answer(outside::probe_tracepoints(), "attach sees the reads of any process",
+                             "attach sees reads only in a process on standby")},
       {"ptrace", answer(probe_ptrace(), "--via ptrace works", "--via ptrace is refused")},
   }};
 }

@@ -31,9 +31,9 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 int dispatch(const Arguments& arguments) {
-  const std::vector<Command> commands{run_command(),    compare_command(),  tune_command(),
-                                      replay_command(), prefetch_command(), report_command(),
-                                      diff_command(),   export_command(),   doctor_command()};
+  const std::vector<Command> commands{run_command(),    attach_command(),   compare_command(), tune_command(),
+                                      replay_command(), prefetch_command(), report_command(),  diff_command(),
+                                      export_command(), doctor_command()};
   if (arguments.empty()) fail("no command given; try `readshim compare -- PROGRAM`, or see readshim --help");
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return print(overview(commands));

@@ -96,6 +96,10 @@ std::vector<Option> with_command_options(std::vector<Option> options) {
         {},
         true},
        {"higher-is-better", nullptr, "the metric is a rate, not a time"},
+       {"live", nullptr, "start the server and the load once, and switch the policy while they run"},
+       {"pid", "PID",
+        "with --live, and in place of a command: a process on standby, under the traffic that it has"},
+       {"slice", "TIME", "how long each policy is in force at a time (default 100ms)"},
        {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
   for (const abi::RuleOption& word : kAssurances)
     options.push_back({word.name.data(), nullptr, fmt::format("your word that {}", word.help)});
@@ -157,7 +161,12 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   if (const Device& device = plan.conditions.device; device.is_estimated() && !plan.metrics.empty())
     fail("--device can estimate a run's time, but not what it would print, so leave out --metric{}",
          device.why_not_capped.empty() ? "" : ". It cannot cap the runs here: " + device.why_not_capped);
-  plan.compares_output = plan.metrics.empty() || !plan.check.empty();
+  const bool times_start = plan.service.is_server() && plan.service.load.empty();
+  if (times_start && !plan.metrics.empty())
+    fail(
+        "--metric reads what a server's load prints; add --load CMD, or leave it out to rank by the time "
+        "until ready");
+  plan.compares_output = (plan.metrics.empty() && !times_start) || !plan.check.empty();
   plan.higher_is_better = line.has("higher-is-better");
   if (plan.higher_is_better && plan.metrics.empty() && !line.has("live"))
     fail("--higher-is-better describes a metric; add --metric REGEX");

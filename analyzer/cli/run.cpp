@@ -48,30 +48,13 @@ ShimOptions shim_options(const CommandLine& line) {
   options.touch_times = line.choice<TouchTimes>("touch-times");
   if (options.stacks && options.log != abi::LogMode::calls)
     fail("--stacks needs a record of each call; leave --log at calls");
-  if (line.has("max-trace")) {
-    const auto size = abi::parse_size(line.text("max-trace"));
-    if (!size) fail("--max-trace takes a size such as 100M, not '{}'", excerpt(line.text("max-trace"), 100));
-    options.max_trace = *size;
-  }
+  options.max_trace = max_trace_of(line);
   options.via = line.choice<Via>("via");
   if (options.via == Via::ptrace) require_ptrace(options);
   return options;
 }
 
 void say(const std::string& text) { File(dup(STDERR_FILENO)).write_all(text); }
-
-void print_summary(const std::string& folder, const std::string& given,
-                   const std::vector<std::string>& running) {
-  constexpr size_t kRows = 5;
-  const Summary summary = summarize(load_trace(folder));
-  say("\n" + render_text(brief_document(summary, kRows), wants_colour(STDERR_FILENO)) +
-      (running.empty()
-           ? ""
-           : fmt::format(
-                 "\nStill running, and still traced: {}, such as {}. A later report has their later reads.",
-                 units::count(running.size(), "process"), printable(running[0]))) +
-      fmt::format("\nMore: readshim report{}\n", given == kDefaultTrace ? "" : " " + shell_word(given)));
-}
 
 void note_input(const StandardInput& input, RunNotes& notes) {
   notes.input = input.name();
@@ -205,6 +188,25 @@ int run(const CommandLine& line) {
 
 }  // namespace
 
+uint64_t max_trace_of(const CommandLine& line) {
+  const auto size = line.has("max-trace") ? abi::parse_size(line.text("max-trace")) : abi::kDefaultMaxTrace;
+  if (!size) fail("--max-trace takes a size such as 100M, not '{}'", excerpt(line.text("max-trace"), 100));
+  return *size;
+}
+
+void print_summary(const std::string& folder, const std::string& given,
+                   const std::vector<std::string>& running) {
+  constexpr size_t kRows = 5;
+  const Summary summary = summarize(load_trace(folder));
+  say("\n" + render_text(brief_document(summary, kRows), wants_colour(STDERR_FILENO)) +
+      (running.empty()
+           ? ""
+           : fmt::format(
+                 "\nStill running, and still traced: {}, such as {}. A later report has their later reads.",
+                 units::count(running.size(), "process"), printable(running[0]))) +
+      fmt::format("\nMore: readshim report{}\n", given == kDefaultTrace ? "" : " " + shell_word(given)));
+}
+
 Command run_command() {
   return {
       {"run", "Run a command once, keep a trace, and print a summary", "[--] COMMAND [ARG...]", true,
@@ -216,7 +218,7 @@ Command run_command() {
              kViaNames},
             {"output,o", "DIR", "the trace folder (default readshim.trace)"},
             {"log", "MODE", "calls (default), counts for per-file totals only, or off", abi::kLogModeNames},
-            {"max-trace", "SIZE", "cap on each process's call records (default 1G)"},
+            kMaxTraceOption,
             {"touch", "MODE",
              "count mapped pages: bound (default), exact (slower; before Linux 6.7 it "
              "evicts the mapped files), "

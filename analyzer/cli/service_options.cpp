@@ -11,7 +11,9 @@ namespace {
 const std::array<Option, 7> kOptions{{
     {"user", "NAME", "run the command as this user; needs root"},
     {"load", "CMD", "the command is a server: measure it while this shell command runs"},
-    {"ready", "CMD", "repeat this until it succeeds, before the load (default: no wait)"},
+    {"ready", "CMD",
+     "repeat this until it succeeds, before the load (default: no wait); with no --load, time the server's "
+     "start"},
     {"warm-load", "CMD", "run this once on a server that is ready, unmeasured"},
     {"stop", "CMD", "how to stop the server (default: SIGTERM)"},
     {"ready-timeout", "TIME", "give up on a server that is not ready by then (default 60s)"},
@@ -48,7 +50,7 @@ Service service_of(const CommandLine& line, std::optional<double> timeout_second
     if (!line.has(name)) continue;
     if (line.text(name).find_first_not_of(" \t\n") == std::string::npos)
       fail("--{} is empty; give it a {}", name, option.value);
-    if (name != "user" && !line.has("load"))
+    if (name != "user" && !line.has("load") && (name == "warm-load" || !line.has("ready")))
       fail("--{} is for a server; add --load CMD, which is what puts it to work", name);
     add_option(service.options, "--" + name, line.text(name));
   }

@@ -37,6 +37,9 @@ std::vector<Option> with_command_options(std::vector<Option> options);
 void read_race_options(const CommandLine& line, Plan& plan);
 void read_command_options(const CommandLine& line, Plan& plan);
 
+// After those: --live, and the options that go with it.
+void read_live_options(const CommandLine& line, Plan& plan);
+
 // An arm for each --read-ahead, whose size may have a sweep's placeholder in it until read_ahead_sizes().
 void add_read_ahead_arms(const CommandLine& line, Plan& plan);
 void read_ahead_sizes(const CommandLine& line, Plan& plan);

@@ -1,5 +1,6 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/shared_options.h"
+#include "analyzer/compare/live_workload.h"
 #include "analyzer/report/comparison/result.h"
 
 namespace readshim {
@@ -12,6 +13,11 @@ int tune(const CommandLine& line) {
   read_ahead_sizes(line, plan);
   if (line.has("prefetch")) add_prefetch_arm(line, plan);
   read_command_options(line, plan);
+  read_live_options(line, plan);
+  if (plan.slice_seconds) {
+    plan.verb = "tune";
+    require_switchable(plan);
+  }
   const auto format = line.choice<Format>("format");
   require_conditions(plan.conditions);
   Output output(line.text("output"), line.has("force"));
@@ -24,7 +30,10 @@ int tune(const CommandLine& line) {
 
 Command tune_command() {
   return {
-      {"tune", "Search for the best policy, file by file, and confirm it", "[--] COMMAND [ARG...]", true,
+      {"tune",
+       "Search for the best policy, file by file, and confirm it",
+       "[--] COMMAND [ARG...]",
+       true,
        with_command_options({}),
        R"(The command is run many times. Half of the budget goes to the search, and half to confirming its pick. By
 default a slow command gets more: the time of 80 runs, up to 10m. --runs is for the confirmation, and
@@ -35,7 +44,11 @@ Examples:
   readshim tune --cache cold --memory 512M -- ./search
   readshim tune --ready 'pg_isready -q' --load 'pgbench -n -S -T 3' \
       --metric 'tps = ([0-9.]+)' --higher-is-better -- postgres -D data
-)"},
+  readshim tune --live --pid $(pgrep -o postgres)
+)",
+       {{"latencies",
+         "a search needs each score at once, and a log lags; give its winner to compare --live "
+         "--latencies"}}},
       tune};
 }
 

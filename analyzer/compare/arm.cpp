@@ -44,9 +44,21 @@ std::optional<double> Arm::cpu_seconds_per_byte() const {
     bytes += sample.slice.value_or(ReadCounts{}).bytes;
   }
   // Each end of a slice is rounded by some 4 ms, and those errors add up as a random walk does.
-  const double error = 0.004 * std::sqrt(2 * samples.size());
+  const bool is_exact =
+      std::ranges::any_of(samples, [](const Sample& sample) { return sample.usage.unticked_seconds != 0; });
+  const double error = (is_exact ? 0 : 0.004) * std::sqrt(2 * samples.size());
   return bytes > 0 && seconds > 20 * error ? std::optional(seconds / static_cast<double>(bytes))
                                            : std::nullopt;
+}
+
+std::optional<double> Arm::read_seconds_per_byte() const {
+  uint64_t ns = 0;
+  uint64_t bytes = 0;
+  for (const Sample& sample : samples) {
+    ns += sample.slice.value_or(ReadCounts{}).read_ns;
+    bytes += sample.slice.value_or(ReadCounts{}).bytes;
+  }
+  return ns > 0 && bytes > 0 ? std::optional(units::ratio(ns, bytes) / 1e9) : std::nullopt;
 }
 
 std::optional<double> Arm::median(const std::function<std::optional<double>(const Usage&)>& figure) const {

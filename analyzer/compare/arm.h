@@ -64,6 +64,8 @@ struct Arm : ArmPlan {
   // Over all its slices, since the kernel counts CPU time in ticks that are coarse beside one. Nothing if
   // those could put it off by 5%.
   std::optional<double> cpu_seconds_per_byte() const;
+  // Likewise. Only a process on standby times its reads.
+  std::optional<double> read_seconds_per_byte() const;
   std::optional<double> median(const std::function<std::optional<double>(const Usage&)>& figure) const;
 };
 

@@ -184,8 +184,12 @@ void CommandWorkload::score(const Outcome& outcome, RunResult& result) {
 
 ServerWorkload::ServerWorkload(const Plan& plan, WorkingSet& files, const Say& say)
     : CommandWorkload(plan, files, say), clients_(plan.service, say) {
-  description_.has_untimed_start = true;
   description_.first_step = "starting the server";
+  if (plan.service.load.empty()) {
+    if (description_.score == Score::wall_seconds) description_.score = Score::ready_seconds;
+    return;
+  }
+  description_.has_untimed_start = true;
   description_.output = "the load's standard output";
 }
 
@@ -194,11 +198,13 @@ Launch ServerWorkload::launch_for(const ArmPlan& arm) const { return server_of(p
 Outcome ServerWorkload::execute(Launch server, double timeout_seconds, Tracing* tracing, RunResult& result) {
   Launch load = load_of(plan_);
   load.timeout_seconds = timeout_seconds;
-  if (prefetcher_) prefetcher_->begin_with(load);
+  if (prefetcher_) prefetcher_->begin_with(plan_.service.load.empty() ? server : load);
   try {
     LoadedRun run = run_under_load(std::move(server), load, clients_, signals_, tracing);
     if (run.interrupted_by != 0) throw Interrupted{run.interrupted_by};
     result.usage = run.stretch.usage;
+    // It became ready at some time since the last try that failed.
+    result.score_error = units::ratio(run.ready_slack_seconds / 2, result.usage.wall_seconds);
     return std::move(run.load);
   } catch (const ServerFailure& failed) {
     result.fail(failed.failure, failed.timed_out);

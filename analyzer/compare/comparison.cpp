@@ -6,6 +6,7 @@
 #include "analyzer/base/error.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/referee.h"
+#include "analyzer/compare/request_latency.h"
 
 namespace readshim {
 namespace {
@@ -88,6 +89,25 @@ bool Comparison::time_cannot_rank() const {
   });
 }
 
+void Comparison::rank_by_latency(std::vector<Request> requests) {
+  // The log may lag behind a load that is still running.
+  const uint64_t logged_until = std::ranges::max(requests, {}, &Request::to_ns).to_ns;
+  for (Arm& arm : arms) {
+    std::erase_if(arm.samples, [&](const Sample& sample) { return sample.to_realtime_ns > logged_until; });
+    arm.lost_at.reset();
+  }
+  plan.percentile = plan.ranking_percentile;
+  plan.higher_is_better = false;
+  workload.score = Score::request_latency;
+  workload.caveat = nullptr;
+  side_effects.spanning_share = assign_requests(std::move(requests), arms, plan.ranking_percentile);
+  if (latencies_of(baseline()).empty())
+    fail(
+        "no request in '{}' lies within a slice. If requests take longer than {}, raise --slice; if the load "
+        "runs on another machine, its clock must agree with this one's",
+        printable(plan.latencies), units::seconds(plan.slice_seconds.value_or(0) / 2));
+}
+
 void Comparison::settle() {
   // What the whole trace of a live server shows cannot be pinned on one of the arms that could have done it.
   for (Arm& arm : arms) {
@@ -119,8 +139,8 @@ Quantity Comparison::throughput_of(const Arm& arm) const {
   const std::optional<Profile>& base = baseline().profile;
   const auto time = arm.wall_seconds();
   if (!time) return {};
-  if (workload.score == Score::read_throughput)
-    return {arm.spread(&Sample::score).value_or(Spread{}).median,
+  if (workload.runs_are_slices)
+    return {arm.spread(&Sample::read_throughput).value_or(Spread{}).median,
             base && base->seen < Seen::most ? Accuracy::lower : Accuracy::exact};
   if (!base || !arm.profile || !why_work_is_unknown().empty()) return {};
   return (arm.profile->read_bytes + Amount(base->touched_in_scope, base->work_bytes.accuracy)) / time->median;

@@ -26,6 +26,8 @@ struct Comparison : Standings {
   std::string why_work_is_unknown() const;
   // Whether arms that are ranked by time did different amounts of work.
   bool time_cannot_rank() const;
+  // Makes the latencies of these, which must not be empty, the score of each slice. Throws Error.
+  void rank_by_latency(std::vector<Request> requests);
   // Gives the verdicts, and takes back those that the samples would support only under other conditions.
   void settle();
   // The arms that do not meet --min-speedup.

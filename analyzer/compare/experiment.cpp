@@ -48,13 +48,22 @@ bool needs_ptrace(const Coverage& seen) {
 
 bool has_policy(const ArmPlan& arm) { return arm.policy.has_value(); }
 
+// As the process names it, which may have other mounts than we have.
+std::string library_in(pid_t pid) {
+  for (const std::string& line :
+       split(read_text(fmt::format("/proc/{}/maps", pid), 1 << 30).value_or(""), '\n')) {
+    if (line.ends_with("/libreadshim.so")) return line.substr(line.find('/'));
+  }
+  return library_path();
+}
+
 class Experiment {
  public:
   Experiment(const Plan& plan, const ExperimentHooks& hooks)
       : plan_(plan), hooks_(hooks), workload_(make_workload()), referee_(plan, *workload_) {
     result_.plan = plan;
     result_.workload = workload_->description();
-    result_.library = library_path(plan.service.user);
+    result_.library = plan.pid ? library_in(*plan.pid) : library_path(plan.service.user);
     result_.safe_calls = safe_calls_setting();
     result_.kernel = kernel_release();
     result_.host = host_name();
@@ -77,6 +86,8 @@ class Experiment {
     result_.cache = files_.report();
     result_.side_effects = workload_->side_effects();
     result_.ignored_piped_input = !plan_.input.is_given() && StandardInput::has_waiting_data();
+    if (std::vector<Request> requests = workload_->take_requests(); !requests.empty())
+      result_.rank_by_latency(std::move(requests));
     result_.settle();
     return std::move(result_);
   }
@@ -286,6 +297,8 @@ std::vector<ArmPlan> default_arms(const Plan& plan, const Bench* bench) {
   std::vector<ArmPlan> arms;
   for (const Suggestion* row : first_suggestions(prospects)) {
     const Policy bare = Policy::parse(row->policy);
+    // On a warm cache that would slow real requests many times over, so it is tried only if it is asked for.
+    if (plan.pid && bare.reads_from(abi::Source::device)) continue;
     // No arm of our choosing rests on `stable`, or keeps a copy, where the profile has seen a file change.
     const bool has_changed = bench != nullptr && find_changed_input(*bench->profile, bare) != nullptr;
     if (has_changed && (bare.rules()[0].chunk != 0 || bare.replaces_mappings())) continue;

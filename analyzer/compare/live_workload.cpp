@@ -18,12 +18,14 @@ using Until = Child::Until;
 
 constexpr const char* kDuringLoad = "during the load";
 
-// What the rule leaves behind for the next arm, if anything.
-const char* lasting_effect(const abi::Rule& rule) {
-  for (const abi::RuleOption& option : abi::kOptions) {
-    if (option.is_set_in(rule) && option.lasting_effect != nullptr) return option.lasting_effect;
-  }
-  return abi::traits_of(rule.strategy).lasting_effect;
+constexpr uint64_t kMaxTrace = 256 * units::kMiB;
+
+double speed_of(const ReadCounts& reads) {
+  return units::ratio(reads.bytes, static_cast<double>(reads.read_ns) / 1e9);
+}
+
+std::vector<Policy> policies_of(const Plan& plan) {
+  return map_to(plan.arms, [](const ArmPlan& arm) { return arm.policy.value_or(Policy()); });
 }
 
 }  // namespace
@@ -48,12 +50,17 @@ void require_switchable(const Plan& plan) {
     if (!arm.policy)
       fail("--live switches the policy of one server, and --vs needs another; leave out --live");
     for (const abi::Rule& rule : arm.policy->rules()) {
-      if (const char* effect = lasting_effect(rule)) {
+      if (const char* effect = abi::lasting_effect_of(rule)) {
         fail(
             "--live cannot take '{}': {}, so its effect would outlast its slice and count for the other "
             "arms; leave out --live, and the server is restarted for each run",
             printable(arm.io), effect);
       }
+      if (plan.needs_standby() && !abi::suits_standby(rule))
+        fail(
+            "--pid cannot take '{}', since a process on standby does not follow its mappings; try it with "
+            "replay, or with restarts",
+            printable(arm.io));
       if (abi::rewrites(rule.strategy)) offsets.insert(rule.kernel_offset);
     }
   }
@@ -65,11 +72,7 @@ LiveWorkload::LiveWorkload(const Plan& plan, WorkingSet& files, const Say& say)
     : plan_(plan),
       slice_seconds_(plan.slice_seconds.value_or(0)),
       files_(files),
-      clients_(plan.service, say),
-      folder_(plan.service.user),
-      board_(map_to(plan.arms, [](const ArmPlan& arm) { return arm.policy.value_or(Policy()); }),
-             plan.service.user),
-      tracing_(shim_options()) {
+      clients_(plan.service, say) {
   description_ = {.score = Score::read_throughput,
                   .runs_are_slices = true,
                   .has_untimed_start = true,
@@ -78,25 +81,66 @@ LiveWorkload::LiveWorkload(const Plan& plan, WorkingSet& files, const Say& say)
                   .caveat =
                       "The rate of reads stands for the rate of requests only under a steady load that waits "
                       "for its answers."};
+  if (plan.pid) {
+    description_.score = Score::read_speed;
+    description_.first_step = "waiting for its reads";
+    description_.caveat = nullptr;
+    folder_.emplace(process_.emplace(*plan.pid), "");
+  } else {
+    folder_.emplace(plan.service.user);
+  }
+  if (!plan.needs_standby()) board_.emplace(policies_of(plan), plan.service.user);
+  tracing_.emplace(shim_options());
 }
 
 ShimOptions LiveWorkload::shim_options() const {
   ShimOptions options;
-  options.policy = board_.joined_policy();
-  options.trace_folder = folder_.path();
+  options.trace_folder = folder_->path();
   options.touch = abi::TouchMode::off;
-  options.max_trace = 256 * units::kMiB;
-  options.switchboard = board_.id();
+  options.max_trace = kMaxTrace;
+  options.standby = !board_;
+  if (board_) {
+    options.policy = board_->joined_policy();
+    options.switchboard = board_->id();
+  }
   return options;
 }
 
+ProcessFamily& LiveWorkload::family() { return process_ ? static_cast<ProcessFamily&>(*process_) : *server_; }
+Switch& LiveWorkload::board() { return controller_ ? static_cast<Switch&>(*controller_) : board_.value(); }
+
 void LiveWorkload::start() {
   prepare(plan_, signals_);
+  if (process_) {
+    tracing_->prepare(*process_, {}, {});
+  } else {
+    start_server();
+  }
+  if (!board_) take_control();
+  has_started_ = true;
+  wait_for_reads();
+  last_ = now();
+}
+
+void LiveWorkload::start_server() {
   Launch server = server_of(plan_, {});
-  tracing_.prepare(server);
+  tracing_->prepare(server);
   server_ = std::make_unique<Server>(server, clients_, signals_);
   server_->get_ready(plan_.timeout_seconds.value_or(INFINITY));
-  const uint64_t bytes_before = board_.counts().bytes;
+  side_effects_.ready_seconds = server_->usage().ready_seconds;
+}
+
+void LiveWorkload::take_control() {
+  if (process_ && !is_on_standby(*process_))
+    fail(
+        "process {0} is not on standby. Start it once with LD_PRELOAD={1} {2}=1; or leave it as it is, and "
+        "try policies on its reads with `readshim attach {0}` and `readshim replay`",
+        process_->pid(), shell_word(library_path()), abi::kEnvStandby);
+  controller_.emplace(family(), Controller::Wishes{folder_->path_for_process(), kMaxTrace},
+                      choices_of(policies_of(plan_)), false);
+}
+
+void LiveWorkload::start_load() {
   constexpr double kConnectSeconds = 0.3;
   const Failure failure = clients_.run("--load", load_of(plan_), [&](const Launch& launch) {
     load_ = std::make_unique<Child>(launch, signals_);
@@ -106,21 +150,33 @@ void LiveWorkload::start() {
     return load_->exit_status().value_or(0) != 0 ? load_->take_outcome().failure("--load") : Failure();
   });
   if (failure) server_->fail_with(describe_failed_load(plan_.service, failure));
-  // A client may take a while to start, and connecting makes a few reads of its own.
+}
+
+// A client may take a while to start, and connecting makes a few reads of its own.
+void LiveWorkload::wait_for_reads() {
+  constexpr double kPatienceSeconds = 10;
+  const uint64_t bytes_before = board().counts().bytes;
+  if (server_) start_load();
   try {
-    for (uint64_t calls = board_.counts().calls;;) {
+    for (uint64_t calls = board().counts().calls;;) {
+      if (controller_) controller_->look_for_processes();
       pass(slice_seconds_);
-      if (std::exchange(calls, board_.counts().calls) != calls) break;
-      if (clock_.seconds() > plan_.service.ready_seconds) fail_without_reads();
+      if (std::exchange(calls, board().counts().calls) != calls) break;
+      if (clock_.seconds() > (process_ ? kPatienceSeconds : plan_.service.ready_seconds))
+        fail_without_reads();
     }
   } catch (const WorkloadEnded&) {
-    if (board_.counts().bytes == bytes_before) fail_without_reads();
+    if (board().counts().bytes == bytes_before) fail_without_reads();
     throw;
   }
-  last_ = now();
 }
 
 void LiveWorkload::fail_without_reads() {
+  if (process_)
+    fail(
+        "process {0} made no read of a file in {1}, so there is nothing to compare. It may be idle, map its "
+        "files or have them in a cache of its own; `readshim attach {0}` shows which",
+        process_->pid(), units::seconds(clock_.seconds()));
   const Summary summary = summarize_so_far(Policy(), std::nullopt);
   const Findings findings = find_findings(summary);
   const auto gap = std::ranges::find_if(findings, [](const Finding& finding) {
@@ -143,6 +199,7 @@ void LiveWorkload::fail_for(const ServerFailure& failure) const {
 }
 
 void LiveWorkload::pass(double seconds) {
+  if (process_) return signals_.sleep(seconds);
   // In steps, since a load may wait for ever for a server that has died.
   constexpr double kStepSeconds = 1;
   for (const Stopwatch passed; passed.seconds() < seconds;) {
@@ -152,6 +209,10 @@ void LiveWorkload::pass(double seconds) {
       end_load();
       // Each arm's profile takes three slices or more, and some rounds are dropped at both ends.
       const auto slices = static_cast<double>((plan_.arms.size() + 1) * (3 + plan_.warmup + 2 + 10));
+      if (plan_.verb == "tune")
+        throw WorkloadEnded{
+            "--load ended before the search did. --live runs it only once, so make it last longer than "
+            "--budget, which is 60 s by default"};
       throw WorkloadEnded{
           fmt::format("--load ended before a round could be timed. --live runs it only once, so make it last "
                       "{:.0f} s or more, or shorten --slice",
@@ -173,15 +234,38 @@ void LiveWorkload::end_load() {
 }
 
 LiveWorkload::Moment LiveWorkload::now() {
-  server_->require_alive(kDuringLoad);
-  const Usage usage = server_->usage();
-  return {clock_.seconds(), board_.counts(), usage};
+  if (server_) server_->require_alive(kDuringLoad);
+  if (process_ && !process_->is_alive())
+    fail("process {} ended{}; see its log", process_->pid(),
+         in_force_.empty() ? "" : " while " + in_force_ + " was in force");
+  if (controller_) controller_->look_for_processes();
+  const Usage usage = family().usage();
+  return {clock_.seconds(), board().counts(), usage};
+}
+
+// One slow step may be a wait for the processor. All arms are treated alike, so that this favours none.
+bool LiveWorkload::pass_unless_hurt(double seconds) {
+  constexpr double kStepSeconds = 0.01;
+  constexpr double kFarSlower = 10;
+  if (!process_ || baseline_speeds_.empty()) {
+    pass(seconds);
+    return true;
+  }
+  const double usual = spread_of(baseline_speeds_).value_or(Spread{}).median;
+  int slow_steps = 0;
+  for (const Stopwatch passed; passed.seconds() < seconds && slow_steps < 2;) {
+    const ReadCounts before = board().counts();
+    pass(std::min(kStepSeconds, seconds - passed.seconds()));
+    if (const double speed = speed_of(board().counts() - before); speed > 0)
+      slow_steps = speed < usual / kFarSlower ? slow_steps + 1 : 0;
+  }
+  return slow_steps < 2;
 }
 
 RunResult LiveWorkload::run(const ArmPlan& arm, const RunRequest& request) {
   RunResult result;
   try {
-    if (!server_) start();
+    if (!has_started_) start();
     if (!has_set_cache_ && files_.report().files > 0) {
       files_.set_state(plan_.conditions.cache);
       has_set_cache_ = true;
@@ -189,8 +273,16 @@ RunResult LiveWorkload::run(const ArmPlan& arm, const RunRequest& request) {
     const Stopwatch cost;
     const Policy policy = arm.policy.value_or(Policy());
     in_force_ = arm.policy ? arm.label() : "native";
-    board_.switch_to(policy, false);
-    request.profile ? profile(policy, result) : time_slice(result);
+    // A slice in which the process had to join afresh was partly its own reads.
+    constexpr int kMostTries = 3;
+    for (int tries = 1;; ++tries) {
+      board().switch_to(policy, false);
+      const uint64_t session = controller_ ? controller_->session() : 0;
+      request.profile ? profile(policy, result) : time_slice(result);
+      if (!controller_ || controller_->session() == session || tries == kMostTries) break;
+    }
+    if (arm.is_baseline() && !request.profile && result.score > 0) baseline_speeds_.push_back(result.score);
+    if (!plan_.latencies.empty() && !has_checked_log_) has_checked_log_ = check_request_log(plan_.latencies);
     result.cost_seconds = cost.seconds();
   } catch (const ServerFailure& failure) {
     fail_for(failure);
@@ -201,29 +293,35 @@ RunResult LiveWorkload::run(const ArmPlan& arm, const RunRequest& request) {
 void LiveWorkload::time_slice(RunResult& result) {
   pass(slice_seconds_ / 10);
   const Stopwatch settled;
-  const uint64_t bytes_before = board_.counts().bytes;
-  pass(slice_seconds_ * 9 / 10);
-  result.score = units::ratio(board_.counts().bytes - bytes_before, settled.seconds());
+  const ReadCounts reads_before = board().counts();
+  result.from_realtime_ns = realtime_ns();
+  pass_unless_hurt(slice_seconds_ * 9 / 10);
+  result.to_realtime_ns = last_slice_end_ns_ = realtime_ns();
+  const ReadCounts reads = board().counts() - reads_before;
+  result.read_throughput = units::ratio(reads.bytes, settled.seconds());
+  result.score = process_ ? speed_of(reads) : result.read_throughput;
   const Moment before = std::exchange(last_, now());
   result.usage = usage_between(before.usage, last_.usage);
   result.usage.wall_seconds = last_.seconds - before.seconds;
   result.usage.peak_memory_bytes.reset();  // it is of all the arms together
+  result.usage.ready_seconds.reset();
   result.usage.exit_status = 0;
   result.slice = last_.reads - before.reads;
 }
 
 void LiveWorkload::profile(const Policy& policy, RunResult& result) {
   const WorkingSet::Stamps stamps = files_.stamps();
-  pass(2 * slice_seconds_);  // so that the profile is not one of mapping the files
-  const StretchMeter meter(*server_, folder_.path());
-  board_.switch_to(policy, true);
-  const ReadCounts before = board_.counts();
+  pass_unless_hurt(2 * slice_seconds_);  // so that the profile is not one of mapping the files
+  const StretchMeter meter(family(), folder_->path());
+  board().switch_to(policy, true);
+  const ReadCounts before = board().counts();
   constexpr int kMostSlices = 5;
   constexpr uint64_t kEnoughCalls = 100;
-  for (int i = 0; i < kMostSlices && (board_.counts() - before).calls < kEnoughCalls; ++i)
-    pass(slice_seconds_);
+  for (int i = 0; i < kMostSlices && (board().counts() - before).calls < kEnoughCalls &&
+                  pass_unless_hurt(slice_seconds_);)
+    ++i;
   const Stretch stretch = meter.finish(0);
-  board_.switch_to(Policy(), false);
+  board().switch_to(Policy(), false);
   result.slice = ReadCounts{};
   result.usage = stretch.usage;
   result.modified_files = files_.changed_since(stamps);
@@ -235,36 +333,67 @@ void LiveWorkload::profile(const Policy& policy, RunResult& result) {
 }
 
 Summary LiveWorkload::summarize_so_far(const Policy& policy, const std::optional<Stretch>& stretch) {
-  RunNotes notes = tracing_.notes();
+  RunNotes notes = tracing_->notes();
   notes.policy = policy.spelling();
-  notes.pid = static_cast<uint32_t>(server_->pid());
-  notes.start_realtime_ns = server_->start_realtime_ns();
-  notes.usage = server_->usage();
+  notes.pid = static_cast<uint32_t>(process_ ? process_->pid() : server_->pid());
+  notes.start_realtime_ns = process_ ? start_realtime_ns_ : server_->start_realtime_ns();
+  notes.usage = family().usage();
+  if (controller_) notes.attachment = Attachment{.pid = notes.pid, .reads_by = "library"};
   notes.load = stretch;
-  save_notes(notes, folder_.path());
-  Trace trace = load_trace(folder_.path());
+  save_notes(notes, folder_->path());
+  Trace trace = load_trace(folder_->path());
   // The server is running, so a process may be in the midst of making its trace file.
   trace.problems.clear();
   return summarize(std::move(trace), plan_.selection());
 }
 
-void LiveWorkload::finish(double seconds_left) {
-  if (!server_) return;
-  board_.switch_to(Policy(), false);
-  in_force_.clear();
-  try {
+// A load may write its log only as it ends.
+void LiveWorkload::read_requests() {
+  constexpr double kStepSeconds = 0.5;
+  const double patience = load_ ? 30 : process_ ? 3 : 0;
+  const auto is_whole = [&] {
+    return std::ranges::any_of(requests_,
+                               [&](const Request& request) { return request.to_ns >= last_slice_end_ns_; });
+  };
+  for (const Stopwatch waited;;) {
+    const bool is_last_look = waited.seconds() >= patience || (server_ && !load_);
+    requests_ = read_request_log(plan_.latencies, {start_realtime_ns_, realtime_ns()}, is_last_look);
+    if (is_last_look || is_whole()) return;
     try {
-      if (load_ && std::isfinite(seconds_left)) pass(seconds_left);
-      if (load_) end_load();
+      pass(kStepSeconds);
     } catch (const WorkloadEnded&) {
       load_.reset();
     }
-    tracing_.finish(server_->stop());
+  }
+}
+
+void LiveWorkload::stop_server(double seconds_left) {
+  try {
+    try {
+      if (load_ && std::isfinite(seconds_left) && plan_.verb != "tune") pass(seconds_left);
+    } catch (const WorkloadEnded&) {
+      load_.reset();
+    }
+    if (!plan_.latencies.empty()) read_requests();
+    if (load_) end_load();
+    tracing_->finish(server_->stop());
     server_.reset();
   } catch (const ServerFailure& failure) {
     fail_for(failure);
   }
-  side_effects_.harm = find_findings(summarize(load_trace(folder_.path())));
+}
+
+void LiveWorkload::finish(double seconds_left) {
+  if (!std::exchange(has_started_, false)) return;
+  board().switch_to(Policy(), false);
+  controller_.reset();
+  in_force_.clear();
+  if (server_) {
+    stop_server(seconds_left);
+  } else if (!plan_.latencies.empty()) {
+    read_requests();
+  }
+  side_effects_.harm = find_findings(summarize(load_trace(folder_->path())));
   std::erase_if(side_effects_.harm,
                 [](const Finding& finding) { return finding.severity() != Severity::error; });
   RunResult checked;

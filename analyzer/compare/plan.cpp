@@ -31,6 +31,9 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
   for (const std::string& metric : plan.metrics) add("--metric", metric);
   append(words, plan.service.options);
   if (plan.slice_seconds) append(words, {"--live", "--slice", fmt::to_string(*plan.slice_seconds)});
+  if (plan.pid) add("--pid", *plan.pid);
+  add("--latencies", plan.latencies);
+  if (plan.ranking_percentile != Plan().ranking_percentile) add("--percentile", plan.ranking_percentile);
   if (plan.higher_is_better && !plan.metrics.empty()) words.emplace_back("--higher-is-better");
   append(words, plan.operands);
   return shell_command(words);
@@ -77,6 +80,8 @@ std::string with_next_step(const std::string& message, const std::string& comman
 
 std::string replay_commands_for(const Plan& plan, const std::vector<std::string>& options) {
   if (plan.input.is_given() && plan.input.name.empty()) return "";
+  if (plan.pid)
+    return fmt::format("readshim attach --for 10s {} && readshim replay --changed-files", *plan.pid);
   std::vector<std::string> run{"readshim", "run"};
   for (const auto& words : {options, plan.service.options, plan.operands}) append(run, words);
   std::vector<std::string> replay{"readshim", "replay"};

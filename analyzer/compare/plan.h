@@ -66,6 +66,7 @@ struct RaceRules {
   bool stops_when_settled = true;
   double margin = kDefaultMargin;
   std::optional<double> min_speedup;  // the gate
+  std::optional<double> percentile;   // of the requests' latencies, once they are known and rank the arms
   size_t races = 1;                   // that share the chance of a false winner
   uint64_t seed = 0;
 };
@@ -95,11 +96,16 @@ struct Plan : RaceRules {
   std::vector<std::string> metrics;  // the first ranks
   Service service;
   std::optional<double> slice_seconds;  // only for a live comparison
+  std::optional<pid_t> pid;             // of a process on standby, which then stands for the command
+  std::string latencies;                // the load's log of requests
+  double ranking_percentile = 95;
 
   // For a command line that repeats it. A replay's `command` is the process that does the reads.
   std::string verb = "compare";
   std::vector<std::string> operands;
 
+  // Whether the arms must be such that a process on standby can take them.
+  bool needs_standby() const { return pid || (slice_seconds && verb == "tune"); }
   Selection selection() const { return {.filter = data, .keeps_other_files = true}; }
 };
 

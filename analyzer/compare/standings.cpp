@@ -3,22 +3,30 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyzer/compare/request_latency.h"
+
 namespace readshim {
 namespace {
 
-// How far the logarithm of the true score can lie from that of the printed or estimated one.
-double rounding_of(const Sample& sample) {
-  if (sample.metrics.empty()) return sample.score_error;
-  return -std::log1p(-std::min(0.5, sample.metrics[0].step / 2 / sample.metrics[0].value));
+// How far the logarithm of the true figure can lie from that of the printed one.
+double rounding_of(const Reading& reading) {
+  return -std::log1p(-std::min(0.5, reading.step / 2 / reading.value));
 }
 
-double scatter_of(const std::vector<Arm>& arms) {
+Measure score_of(const RaceRules& rules) {
+  return {[](const Sample& sample) { return sample.score; }, rules.higher_is_better,
+          [](const Sample& sample) {
+            return sample.metrics.empty() ? sample.score_error : rounding_of(sample.metrics[0]);
+          }};
+}
+
+double scatter_of(const std::vector<Arm>& arms, const Measure& measure) {
   double squares = 0;
   size_t freedom = 0;
   for (const Arm& arm : arms) {
     std::vector<double> logs;
     for (const Sample& sample : arm.samples) {
-      if (sample.score > 0) logs.push_back(std::log(sample.score));
+      if (const double value = measure.of(sample); value > 0) logs.push_back(std::log(value));
     }
     const double mean = spread_of(logs).value_or(Spread{}).mean;
     for (const double value : logs) squares += std::pow(value - mean, 2);
@@ -29,7 +37,29 @@ double scatter_of(const std::vector<Arm>& arms) {
 
 }  // namespace
 
+Measure Measure::of_metric(size_t index, bool higher_is_better) {
+  return {[=](const Sample& sample) { return sample.metrics.at(index).value; }, higher_is_better,
+          [=](const Sample& sample) { return rounding_of(sample.metrics.at(index)); }};
+}
+
+Measure Measure::bytes_for_cpu_time() {
+  return {[](const Sample& sample) {
+            return units::ratio(sample.slice.value_or(ReadCounts{}).bytes, sample.usage.cpu_seconds());
+          },
+          true};
+}
+
 Evidence Standings::evidence(const Arm& arm, const Arm& rival, const RaceRules& rules) const {
+  Evidence found = rules.percentile ? latency_evidence(arm, rival, *rules.percentile)
+                                    : evidence(arm, rival, score_of(rules));
+  found.arms = rules.races * std::max<size_t>(1, std::ranges::count_if(arms, [](const Arm& one) {
+                                                return !one.is_baseline() && one.is_applied();
+                                              }));
+  found.margin = rules.margin;
+  return found;
+}
+
+Evidence Standings::evidence(const Arm& arm, const Arm& rival, const Measure& measure) const {
   Evidence evidence;
   std::vector<double> roundings;
   double our_rates = 0;
@@ -37,23 +67,20 @@ Evidence Standings::evidence(const Arm& arm, const Arm& rival, const RaceRules& 
   for (const Sample& ours : arm.samples) {
     const auto theirs = std::ranges::lower_bound(rival.samples, ours.round, {}, &Sample::round);
     if (theirs == rival.samples.end() || theirs->round != ours.round) continue;
+    const double our_value = measure.of(ours);
+    const double their_value = measure.of(*theirs);
     if (ours.slice) {
-      our_rates += ours.score;
-      their_rates += theirs->score;
+      our_rates += our_value;
+      their_rates += their_value;
     }
-    if (ours.score <= 0 || theirs->score <= 0) continue;
-    evidence.ratios.push_back(rules.higher_is_better ? ours.score / theirs->score
-                                                     : theirs->score / ours.score);
-    roundings.push_back(rounding_of(ours) + rounding_of(*theirs));
+    if (our_value <= 0 || their_value <= 0) continue;
+    evidence.ratios.push_back(measure.higher_is_better ? our_value / their_value : their_value / our_value);
+    if (measure.error_of) roundings.push_back(measure.error_of(ours) + measure.error_of(*theirs));
   }
   if (our_rates > 0 && their_rates > 0) evidence.overall = our_rates / their_rates;
   // Many programs drop trailing zeros, so that one reading in ten looks coarser than it is.
   evidence.rounding = spread_of(roundings).value_or(Spread{}).median;
-  evidence.arms = rules.races * std::max<size_t>(1, std::ranges::count_if(arms, [](const Arm& one) {
-                                                   return !one.is_baseline() && one.is_applied();
-                                                 }));
-  evidence.margin = rules.margin;
-  evidence.scatter = scatter_of(arms);
+  evidence.scatter = scatter_of(arms, measure);
   return evidence;
 }
 

@@ -19,13 +19,6 @@ double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-double quantile_of(const std::vector<double>& sorted, double q) {
-  const double position = q * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<size_t>(position);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
-                   position - static_cast<double>(below));
-}
-
 double t_quantile(double count, double error) {
   namespace policies = boost::math::policies;
   using Quick = policies::policy<policies::promote_double<false>, policies::digits10<6>>;
@@ -70,6 +63,13 @@ Mean mean_of_logs(const std::vector<double>& ratios) {
 }
 
 }  // namespace
+
+double quantile_of(const std::vector<double>& sorted, double q) {
+  const double position = q * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
+                   position - static_cast<double>(below));
+}
 
 std::optional<Spread> spread_of(std::vector<double> values) {
   if (values.empty()) return std::nullopt;

@@ -26,6 +26,8 @@ struct Spread {
   double mean = 0;
   double p95 = 0;
 };
+// The values must not be empty.
+double quantile_of(const std::vector<double>& sorted, double q);
 std::optional<Spread> spread_of(std::vector<double> values);
 
 struct Speedup {

@@ -9,6 +9,7 @@
 #include "analyzer/compare/plan.h"
 #include "analyzer/compare/written_files.h"
 #include "analyzer/metric/metric.h"
+#include "analyzer/metric/request_log.h"
 #include "analyzer/run/process/memory_watch.h"
 #include "analyzer/run/process/preload.h"
 #include "analyzer/run/tracing/switchboard.h"
@@ -33,6 +34,11 @@ struct Measurement {
   Usage usage;
   std::vector<Reading> metrics;
   std::optional<ReadCounts> slice;  // what a running server read, in the same time as `usage`
+  // Of a slice, from when it had settled until its end.
+  double read_throughput = 0;
+  uint64_t from_realtime_ns = 0;
+  uint64_t to_realtime_ns = 0;
+  std::vector<double> request_seconds;  // from --latencies, of the requests within it
 };
 
 // The workload has come to its own end, as the one load of a live comparison does.
@@ -61,10 +67,22 @@ struct RunResult : Measurement {
   }
 };
 
-enum class Score : uint8_t { wall_seconds, metric, read_throughput, estimated_seconds };
-inline constexpr std::array<std::string_view, 4> kScoreNames{"wall_seconds", "metric", "read_throughput",
-                                                             "estimated_seconds"};
-inline bool is_time(Score score) { return score == Score::wall_seconds || score == Score::estimated_seconds; }
+// `read_speed` is bytes for each second that is spent in reads.
+enum class Score : uint8_t {
+  wall_seconds,
+  metric,
+  read_throughput,
+  estimated_seconds,
+  read_speed,
+  request_latency,
+  ready_seconds
+};
+inline constexpr auto kScoreNames =
+    std::to_array<std::string_view>({"wall_seconds", "metric", "read_throughput", "estimated_seconds",
+                                     "read_speed", "request_latency", "ready_seconds"});
+inline bool is_time(Score score) {
+  return score == Score::wall_seconds || score == Score::estimated_seconds || score == Score::ready_seconds;
+}
 
 // What a workload says of itself, so that those who judge and explain its runs need not know its kind.
 struct Description {
@@ -92,7 +110,9 @@ struct SideEffects {
   // Of a live comparison.
   std::optional<double> ended_load_after_seconds;  // if it did not end by itself
   double load_cores = 0;                           // its CPU time for each second
-  Findings harm;                                   // the errors that the whole trace shows
+  std::optional<double> ready_seconds;
+  double spanning_share = 0;  // of the requests that would have counted, had their slice not ended first
+  Findings harm;              // the errors that the whole trace shows
 };
 
 class Workload {
@@ -103,6 +123,9 @@ class Workload {
   // After the last run, with this much of the budget left. Throws Error if the runs cannot be trusted after
   // all.
   virtual void finish(double /*seconds_left*/) {}
+
+  // After that: the load's own requests, if the plan has a log of them.
+  virtual std::vector<Request> take_requests() { return {}; }
 
   const Description& description() const { return description_; }
   const SideEffects& side_effects() const { return side_effects_; }

@@ -93,22 +93,44 @@ CallLog::ThreadLog& CallLog::log_of(uint32_t thread) {
   return found->second;
 }
 
-bool CallLog::record(const abi::Call& call) {
-  auto& [chunk, chunk_bytes, codec] = log_of(call.thread);
-  if (!abi::has_room_for_call(chunk)) {
-    chunk = trace_.takes_records() ? trace_.append_call_chunk(chunk_bytes) : PlacedChunk{};
-    codec = {};
-    if (!chunk) return false;
+bool CallLog::encode(ThreadLog& log, const abi::Call& call) {
+  if (!abi::has_room_for_call(log.chunk)) {
+    log.chunk =
+        flush(log) && trace_.takes_records() ? trace_.append_call_chunk(log.chunk_bytes) : PlacedChunk{};
+    log.codec = {};
+    if (!log.chunk) return false;
   }
   std::array<uint8_t, abi::kMaxCallSize> bytes{};
-  const auto size = static_cast<uint32_t>(codec.encode(call, bytes.data()) - bytes.data());
-  if (trace_.write_at(chunk.end_of_used(), bytes_of(bytes).substr(0, size)) &&
-      trace_.write_at(chunk.position + offsetof(abi::Chunk, used), bytes_of(chunk.used += size)))
+  const auto size = static_cast<uint32_t>(log.codec.encode(call, bytes.data()) - bytes.data());
+  log.unwritten += bytes_of(bytes).substr(0, size);
+  log.chunk.used += size;
+  return true;
+}
+
+bool CallLog::flush(ThreadLog& log) {
+  const std::string records = std::exchange(log.unwritten, {});
+  if (records.empty() ||
+      (trace_.write_at(log.chunk.end_of_used() - records.size(), records) &&
+       trace_.write_at(log.chunk.position + offsetof(abi::Chunk, used), bytes_of(log.chunk.used))))
     return true;
-  // The next record would depend on this one, which is not in the file.
-  chunk = {};
+  // The next record would depend on these, which are not in the file.
+  log.chunk = {};
   trace_.end_records();
   return false;
+}
+
+bool CallLog::record(const abi::Call& call) {
+  ThreadLog& log = log_of(call.thread);
+  return encode(log, call) && flush(log);
+}
+
+void CallLog::add_later(abi::Call call) {
+  if (static_cast<uint64_t>(call.offset) >= kMaxOffset) call.offset = abi::kUnknownOffset;
+  if (!encode(log_of(call.thread), call)) count(call);
+}
+
+void CallLog::flush() {
+  for (auto& [thread, log] : logs_) flush(log);
 }
 
 void CallLog::count(const abi::Call& call) {

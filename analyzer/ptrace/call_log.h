@@ -23,6 +23,10 @@ class CallLog {
   // For a call that has just returned.
   void add(abi::Call call, int64_t result);
 
+  // For a call that is whole. It may not reach the file before flush().
+  void add_later(abi::Call call);
+  void flush();
+
   // `call.result` is what to record if its completion is never seen.
   Ticket submit(const abi::Call& call);
   void complete(Ticket ticket, int64_t result);
@@ -46,6 +50,7 @@ class CallLog {
     PlacedChunk chunk = {};
     uint64_t chunk_bytes = 0;  // of all its chunks so far
     abi::CallCodec codec = {};
+    std::string unwritten = {};  // the end of what the chunk has used
   };
   struct Tally : abi::TallyFact {
     uint64_t position = 0;
@@ -55,6 +60,8 @@ class CallLog {
   Entry* find(Ticket ticket);
   void write_ready(uint64_t assume_before = 0);
   ThreadLog& log_of(uint32_t thread);
+  bool encode(ThreadLog& log, const abi::Call& call);
+  bool flush(ThreadLog& log);
   bool record(const abi::Call& call);
   void count(const abi::Call& call);
 

@@ -78,7 +78,7 @@ Descriptor::State Descriptor::state() const {
   if (!text.starts_with("pos:") || flags == std::string_view::npos) return {};
   const long set = std::strtol(&buffer[flags + 6], nullptr, 8);
   return {std::strtoll(&buffer[4], nullptr, 10), (set & O_DIRECT) != 0,
-          (set & O_PATH) != 0 || text.find("LEASE") != std::string_view::npos};
+          (set & O_PATH) != 0 || text.find("LEASE") != std::string_view::npos, static_cast<int>(set)};
 }
 
 FileSystems::FileSystems(bool evicts) : evicted_(evicts ? std::make_unique<abi::EvictedFiles>() : nullptr) {}

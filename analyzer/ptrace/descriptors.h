@@ -43,6 +43,7 @@ struct Descriptor {
     int64_t position = abi::kUnknownOffset;
     bool is_direct = false;
     bool may_be_leased = false;  // it has a lease, or was opened with O_PATH, which breaks none
+    int flags = 0;
   };
   State state() const;
 };

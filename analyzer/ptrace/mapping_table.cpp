@@ -87,6 +87,17 @@ void MappingTable::count_folios(pid_t thread, Range range) {
   }
 }
 
+void MappingTable::count_earlier_pages(pid_t thread) {
+  const File pagemap(proc_path(thread, "pagemap"), O_RDONLY);
+  for (const Mapping& mapping : within(kAllAddresses)) {
+    const auto list = [&](auto found) {
+      return abi::for_each_present_run(pagemap.fd(), mapping.range.begin, mapping.range.end, page_size(),
+                                       kSystemCall, found);
+    };
+    abi::write_pages(trace_, mapping, mapping.range, list, abi::Prefaulted::no, abi::FactKind::earlier);
+  }
+}
+
 void MappingTable::note_lost_pages(uint64_t device, uint64_t inode) {
   // Adding a mapping in its own place ends the old one without a last count.
   for (const Mapping& part : within(kAllAddresses)) {

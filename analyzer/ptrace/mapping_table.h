@@ -45,6 +45,10 @@ class MappingTable {
   bool count(pid_t thread, Range range);
   // The same for every mapping of the folios that `range` maps, wherever it is.
   void count_folios(pid_t thread, Range range);
+  // Writes down which pages are present as `attach` begins.
+  void count_earlier_pages(pid_t thread);
+  // For a mapping that is found to be gone.
+  void forget(Range range) { remove(range, false); }
   // The file's pages have left the page tables uncounted, so its touched bytes are a lower bound.
   void note_lost_pages(uint64_t device, uint64_t inode);
   // Before exec or exit.

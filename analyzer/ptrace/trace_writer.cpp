@@ -27,7 +27,7 @@ TraceWriter::TraceWriter(const TraceSettings& settings, pid_t pid, pid_t parent,
   header_.pid = static_cast<uint32_t>(pid);
   header_.parent_pid = static_cast<uint32_t>(parent);
   header_.origin = origin;
-  header_.gaps = abi::kByPtrace;
+  header_.gaps = settings.gaps;
   header_.start_realtime_ns = realtime_ns();
   const uint64_t now = monotonic_ns();
   header_.start = header_.latest = {now, now};

@@ -19,6 +19,7 @@ struct TraceSettings {
   abi::LogMode log;
   abi::TouchMode touch;
   uint64_t max_trace;
+  uint32_t gaps = abi::kByPtrace;  // that every trace starts with
 };
 
 // A chunk of the file, and our copy of its head.

@@ -59,7 +59,9 @@ void add_touch(const Touch& touch, Survey& survey) {
 }
 
 [[noreturn]] void fail_for_no_reads(const Summary& summary) {
-  if (!summary.coverage.saw(Seen::most) && !summary.run.is_by_ptrace)
+  if (summary.coverage.has(abi::kGapReads))
+    fail("the trace did not see the process's reads; attach to it again as root");
+  if (!summary.coverage.saw(Seen::most) && !summary.run.needs_replay())
     fail("the trace did not see the program's reads; trace it again with `readshim run --via ptrace`");
   if (summary.totals.request_bytes.count() < summary.totals.read_calls)
     fail(

@@ -90,11 +90,15 @@ bool read_fact(abi::FactKind kind, FactBytes bytes, uint64_t position, Image& im
       return bytes.take(image.read_ahead.emplace_back());
     case abi::FactKind::pages:
     case abi::FactKind::cached:
-      return bytes.append_to(
-          kind == abi::FactKind::pages ? image.pages : image.cached_pages, [](const auto& fact) {
-            return std::ranges::all_of(fact.tail,
-                                       [](abi::Extent e) { return e.begin <= e.end && e.end < kMaxOffset; });
-          });
+    case abi::FactKind::earlier:
+      return bytes.append_to(kind == abi::FactKind::pages    ? image.pages
+                             : kind == abi::FactKind::cached ? image.cached_pages
+                                                             : image.earlier_pages,
+                             [](const auto& fact) {
+                               return std::ranges::all_of(fact.tail, [](abi::Extent e) {
+                                 return e.begin <= e.end && e.end < kMaxOffset;
+                               });
+                             });
     case abi::FactKind::prefault: {
       abi::PrefaultFact fact{};
       if (!bytes.take(fact)) return false;

@@ -42,6 +42,7 @@ struct Image {
   std::vector<Mapping> mappings;
   std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> pages;
   std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> cached_pages;
+  std::vector<With<abi::PagesFact, std::vector<abi::Extent>>> earlier_pages;
   std::vector<Prefault> prefaults;
   std::vector<abi::VouchedFact> vouched;
   std::vector<abi::CopyFact> copies;

@@ -29,13 +29,16 @@ READSHIM_JSON_FIELDS(Device, iops, bandwidth, latency_seconds, read_ahead_bytes,
 READSHIM_JSON_FIELDS(TouchNotes::Module, path, build_id)
 READSHIM_JSON_FIELDS(TouchNotes, source, no_faults, count, missed, files, modules, stacks)
 READSHIM_JSON_FIELDS(Usage, wall_seconds, user_seconds, system_seconds, minor_faults, major_faults,
-                     device_bytes, peak_memory_bytes, read_chars, exit_status, cap, disk)
+                     device_bytes, peak_memory_bytes, read_chars, exit_status, cap, disk, ready_seconds)
+READSHIM_JSON_FIELDS(Attachment, pid, reads_by, no_tracepoints, lost_events, unnamed_reads, unnamed_bytes,
+                     doubtful_reads, doubtful_bytes, has_ended)
 READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents, settled_counts)
 READSHIM_JSON_FIELDS(FinalState, path, size, resident_bytes, allocated_bytes, modified_ns, counts_fetches)
 READSHIM_JSON_FIELDS(Stretch, from_realtime_ns, to_realtime_ns, usage, unseen_bytes, running_pids)
 READSHIM_JSON_FIELDS(RunNotes, host, command, options, program, input, had_nameless_input, folder, written_in,
                      policy, logged, pid, start_realtime_ns, usage, load, swap_bytes, max_map_count,
-                     memory_bytes, peak_mappings, gaps, samples, touches, files, device, read_ahead_settings)
+                     memory_bytes, peak_mappings, gaps, samples, touches, files, device, read_ahead_settings,
+                     attachment)
 
 namespace {
 
@@ -60,6 +63,8 @@ void convert_text(RunNotes& notes, std::string (*convert)(std::string_view)) {
 void add_usage(Usage& sum, const Usage& more) {
   sum.user_seconds += more.user_seconds;
   sum.system_seconds += more.system_seconds;
+  sum.unticked_seconds += more.unticked_seconds;
+  sum.ready_seconds = std::max(sum.ready_seconds, more.ready_seconds);
   sum.minor_faults += more.minor_faults;
   sum.major_faults += more.major_faults;
   sum.device_bytes += more.device_bytes;
@@ -74,6 +79,7 @@ Usage usage_between(const Usage& before, Usage after) {
   const auto subtract = [](auto& figure, auto earlier) { figure -= std::min(figure, earlier); };
   subtract(after.user_seconds, before.user_seconds);
   subtract(after.system_seconds, before.system_seconds);
+  after.unticked_seconds -= before.unticked_seconds;
   subtract(after.minor_faults, before.minor_faults);
   subtract(after.major_faults, before.major_faults);
   subtract(after.device_bytes, before.device_bytes);

@@ -29,6 +29,8 @@ struct Usage {
   double wall_seconds = 0;
   double user_seconds = 0;
   double system_seconds = 0;
+  double unticked_seconds = 0;          // the CPU time that those two lack, where it is known that finely
+  std::optional<double> ready_seconds;  // of a server, from its start until --ready succeeded
   uint64_t minor_faults = 0;
   uint64_t major_faults = 0;
   uint64_t device_bytes = 0;
@@ -39,7 +41,7 @@ struct Usage {
   std::optional<CapUsage> cap;
 
   bool was_killed_by_cap() const { return cap && cap->kills > 0; }
-  double cpu_seconds() const { return user_seconds + system_seconds; }
+  double cpu_seconds() const { return user_seconds + system_seconds + unticked_seconds; }
 };
 
 // Adds up the counts, and keeps the larger peak of memory. Leaves the wall time and the exit status.
@@ -93,6 +95,22 @@ struct TouchNotes {
   std::vector<Stack> stacks;
 };
 
+// Of a trace that `attach` made, or a profile of a process on standby.
+struct Attachment {
+  uint32_t pid = 0;
+  std::string reads_by = {};        // "library", "tracepoints", or nothing
+  std::string no_tracepoints = {};  // why not
+  uint64_t lost_events = 0;
+  // Reads of descriptors that were closed before they could be named. These were of files, and are in the
+  // trace.
+  uint64_t unnamed_reads = 0;
+  uint64_t unnamed_bytes = 0;
+  // These may as well have been of sockets or pipes, and are not.
+  uint64_t doubtful_reads = 0;
+  uint64_t doubtful_bytes = 0;
+  bool has_ended = false;  // the process, before the trace did
+};
+
 struct RunNotes {
   std::string host;
   std::vector<std::string> command;
@@ -107,7 +125,8 @@ struct RunNotes {
   uint32_t pid = 0;
   uint64_t start_realtime_ns = 0;
   Usage usage;
-  std::optional<Stretch> load;
+  std::optional<Stretch> load;  // or for which we were attached
+  std::optional<Attachment> attachment;
   Device device;
   std::vector<std::string> read_ahead_settings;  // that were changed for it; see Storage
   std::optional<uint64_t> swap_bytes;

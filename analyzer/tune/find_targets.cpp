@@ -31,6 +31,12 @@ std::optional<uint64_t> dividing_size(const FileSet& group) {
   return size > abi::Rule{}.min_size ? std::optional(size) : std::nullopt;
 }
 
+void keep_to_switchable(Target& target) {
+  target.must_be_switchable = true;
+  for (std::vector<Policy>* policies : {&target.candidates, &target.lacking_assurances})
+    std::erase_if(*policies, std::not_fn(is_switchable));
+}
+
 void add_candidates(const Summary& summary, const Prospect& prospect, Assurances given, Target& target) {
   std::vector<Policy> policies =
       map_to(prospect.suggestions, [](const Suggestion* row) { return Policy::parse(row->policy); });
@@ -98,6 +104,7 @@ std::vector<Target> find_targets(const Summary& summary, const Summary& timed, c
         .may_gain_by_prefetch = plan.conditions.cache == CacheState::cold && group.own_direct_calls == 0 &&
                                 (!group.main_pattern().is_sequential() || group.files > kManyFiles)};
     add_candidates(summary, prospect, plan.assurances, target);
+    if (plan.slice_seconds) keep_to_switchable(target);
     choose_glob(summary, group.name, target);
     return target;
   });

@@ -119,8 +119,9 @@ void Search::race_options(const Bench& bench, double deadline) {
   Heat heat(rules_, bench, Stage::options);
   for (size_t i = 0; i < targets_.size(); ++i) {
     const std::optional<Policy>& leader = leaders_[i];
-    const std::vector<Policy> variations =
+    std::vector<Policy> variations =
         leader ? variations_of(*leader, targets_[i].is_short_of_memory) : std::vector<Policy>();
+    if (targets_[i].must_be_switchable) std::erase_if(variations, std::not_fn(is_switchable));
     const auto arms = static_cast<double>(heat.arms.size() + variations.size() + 1);
     if (!leader || variations.empty() ||
         bench.referee.seconds_spent() + kLeastRoundsOfAHeat * arms * bench.referee.seconds_for_a_run() >

@@ -11,6 +11,10 @@
 
 namespace readshim {
 
+inline bool is_switchable(const Policy& policy) {
+  return std::ranges::all_of(policy.rules(), abi::suits_standby);
+}
+
 struct Target {
   uint32_t group = 0;  // a Group::id
   std::string glob = {};
@@ -19,6 +23,7 @@ struct Target {
   double seconds = 0;  // that one run spends on its files
   // Each is one rule with no glob. The likeliest first.
   std::vector<Policy> candidates = {};
+  bool must_be_switchable = false;              // under --live
   std::vector<Policy> lacking_assurances = {};  // not tried
   bool is_mapped = false;                       // by the program, and not read by calls
   bool is_short_of_memory = false;

@@ -66,7 +66,7 @@ Tuning run_tuning(const Plan& plan) {
     // The confirmation is the proof, so it keeps its half even if the search ran over.
     confirming.budget_seconds = std::max(budget / 2, budget - (bench.referee.seconds_spent() - start));
     if (!finalists.empty()) bench.say(fmt::format("confirming {} on fresh runs", printable(finalists[0].io)));
-    if (std::ranges::any_of(searching.targets(), &Target::may_gain_by_prefetch) &&
+    if (!plan.slice_seconds && std::ranges::any_of(searching.targets(), &Target::may_gain_by_prefetch) &&
         std::ranges::none_of(plan.arms, &ArmPlan::is_prefetch))
       finalists.insert(finalists.begin(), ArmPlan(ArmPlan::Kind::prefetch, "prefetch"))->why_tried =
           "the program waits for the device, one request at a time";

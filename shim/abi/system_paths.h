@@ -18,13 +18,14 @@ inline bool is_system_path(std::string_view path) {
   }
   // A runtime may be installed anywhere, as in a virtual environment or inside a server's own folder.
   for (const char* part : {".so.", "/lib/python2.", "/lib/python3.", "/site-packages/", "/lib/jvm/", "/jdk/",
-                           "/hsperfdata_", "/node_modules/"}) {
+                           "/hsperfdata_", "/node_modules/", "/__KMP_REGISTERED_LIB_"}) {
     if (path.find(part) != std::string_view::npos) return true;
   }
-  for (const char* end : {".so", ".pyc", ".jar", ".jsa", ".class", "/lib/modules"}) {
+  for (const char* end : {".so", ".pyc", ".jar", ".jsa", ".class", "/lib/modules", "/openssl.cnf"}) {
     if (path.ends_with(end)) return true;
   }
-  return false;
+  return has_prefix(path, "/tmp/ffi") &&
+         path.size() == std::string_view("/tmp/ffiXXXXXX").size();  // libffi's code
 }
 
 }  // namespace readshim::abi

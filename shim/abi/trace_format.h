@@ -141,7 +141,8 @@ enum class FactKind : uint16_t {
   forbidden,
   prefault,
   failure,
-  eviction
+  eviction,
+  earlier
 };
 
 struct alignas(4) FactHead {
@@ -278,7 +279,8 @@ struct Extent {
 // again so that their use would show.
 enum class Prefaulted : uint8_t { no, kept, undone };
 
-// With the kind `cached`, the extents are those of an evicted mapping that were in the page cache again.
+// With the kind `cached`, the extents are those of an evicted mapping that were in the page cache again. With
+// `earlier`, they were present when `attach` began.
 struct PagesFact {  // then `length` Extents of the file
   static constexpr FactKind kKind = FactKind::pages;
   FactHead head;
@@ -286,7 +288,7 @@ struct PagesFact {  // then `length` Extents of the file
   uint32_t file;
   uint16_t length;
   Prefaulted prefaulted;
-  uint8_t is_earlier;  // 1: they were present when `attach` began
+  uint8_t reserved;
 };
 static_assert(sizeof(PagesFact) == 16);
 

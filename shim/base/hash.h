@@ -26,7 +26,8 @@ inline uint64_t mix(uint64_t hash, std::string_view text) {
   return mix(hash, tail);
 }
 
-// Counts the sessions of a process on standby. Each has a new trace, and so finds every HashCache empty.
+// Changes with each session of a process on standby. Each has a new trace, and so finds every HashCache
+// empty.
 inline READSHIM_INHERITED std::atomic<uint32_t> session_number{0};
 
 // A lock-free map from a 64-bit hash to a word. An entry that finds no room in one table goes to the next,

@@ -63,9 +63,8 @@ bool can_swap_in_place(const OpenFile& file, const Binding& current, const Bindi
 }
 
 [[gnu::noinline]] void name_in_this_session(const Entry& entry, OpenFile& file, int fd) {
-  if (!settings.logging()) return;
   const Lock lock;
-  if (file.named_in_session == session_number) return;
+  if (!settings.logging() || file.named_in_session == session_number) return;
   if (file.kind == abi::FileKind::regular) refresh_size(file, fd);
   name_file(entry, fd, nullptr, file);
 }
@@ -94,10 +93,13 @@ bool rebind(OpenFile& file, int fd, const abi::Rule* rule) {
 }
 
 bool follow_switchboard(const Entry& entry, OpenFile& file, int fd) {
-  if (rarely(file.named_in_session.load(kAcquire) != session_number.load(kRelaxed)))
-    name_in_this_session(entry, file, fd);
-  const uint64_t order = switchboard->order.load(kRelaxed);
-  const abi::Rule& rule = or_no_rule(rule_in_force(file.matching_rules, order));
+  const uint32_t session = session_number.load(kAcquire);
+  if (rarely(file.named_in_session.load(kAcquire) != session)) name_in_this_session(entry, file, fd);
+  const uint64_t order = switchboard->order.load(kAcquire);
+  const abi::Rule* in_force = rule_in_force(file.matching_rules, order);
+  // If a session has begun meanwhile, the file's bits may stand for other rules.
+  compiler_fence();
+  const abi::Rule& rule = or_no_rule(session_number.load(kAcquire) == session ? in_force : nullptr);
   if (const Binding& current = file.current_binding(); rarely(&current.rule != &rule)) {
     if (Binding* next = find_binding(file, rule);
         next != nullptr && can_swap_in_place(file, current, *next)) {

@@ -87,6 +87,7 @@ inline constexpr OwnCall kOwnCalls[] = {
     OWN_CALL(optional, getsockopt),
     OWN_CALL(optional, getppid),
     OWN_CALL(optional, geteuid),
+    OWN_CALL(optional, munlock),
     OWN_CALL(optional, getrusage),
     OWN_CALL(optional, uname),
     OWN_CALL(optional, sysinfo),

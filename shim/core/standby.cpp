@@ -7,6 +7,7 @@
 #include "shim/abi/file_systems.h"
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
+#include "shim/base/hash.h"
 #include "shim/base/own_fd.h"
 #include "shim/base/settings.h"
 #include "shim/base/switchboard.h"
@@ -34,6 +35,7 @@ constexpr uint64_t kTicksBetweenLooks = 1 << 21;
 struct Orders {
   abi::Doorbell::Request request;
   abi::Policy policy;
+  const Orders* earlier;
 };
 
 READSHIM_INHERITED OwnFd doorbell_fd;
@@ -107,6 +109,7 @@ void end_session(const Lock& lock, uint64_t serial) {
       rebind(file, fd, nullptr);
       release_file(file);
       file.id = 0;
+      shared(file.fact).store(nullptr, kRelaxed);
     });
   });
   flight_ring::empty();
@@ -122,10 +125,12 @@ void end_session(const Lock& lock, uint64_t serial) {
 // The same orders keep their rules, and so each file keeps one binding for each however many sessions there
 // are.
 const Orders* take_orders(const abi::Doorbell::Request& request) {
-  if (last_orders != nullptr && last_orders->request.policy == request.policy) return last_orders;
+  for (const Orders* known = last_orders; known != nullptr; known = known->earlier) {
+    if (known->request.policy == request.policy) return known;
+  }
   char* memory = sys::allocate(sizeof(Orders));
   if (memory == nullptr) return nullptr;
-  auto* orders = new (memory) Orders{request, {}};
+  auto* orders = new (memory) Orders{request, {}, last_orders};
   orders->request.policy.back() = '\0';
   if (!abi::parse_policy(orders->request.policy.data(), orders->policy) &&
       std::ranges::all_of(orders->policy.rules(), abi::suits_standby))
@@ -161,6 +166,7 @@ Answer begin_session(const Lock& /*lock*/) {
   if (orders == nullptr) return Answer::bad_request;
   folder = request.folder;
   folder.back() = '\0';
+  session_number.fetch_add(1);  // so that no read takes the new order for the old policy's
   if (!map_switchboard()) return Answer::no_switchboard;
   settings.trace_folder = folder.data();
   settings.max_trace = request.max_trace;
@@ -173,6 +179,8 @@ Answer begin_session(const Lock& /*lock*/) {
   }
   // Reads have passed the shim by, and one may still be under way. So the kernel keeps each position.
   Sharing::hand_back_all();
+  Descriptors::for_each(0, INT_MAX,
+                        [](int fd) { with_known_file(fd, [](OpenFile& file) { file.position.forget(); }); });
   settings.policy = &orders->policy;
   settings.uses_globs = true;
   settings.stacks = request.wants_stacks != 0 && has_unwinder();
@@ -198,7 +206,10 @@ bool session_goes_on() {
 void change_session() {
   if (Lock::is_held()) return;
   const Lock lock;
-  if (!active() || forks_under_way > 0) return;
+  // A signal handler's own stack may have no room for this.
+  stack_t stack{};
+  sys::call(SYS_sigaltstack, nullptr, &stack);
+  if (!active() || forks_under_way > 0 || (stack.ss_flags & SS_ONSTACK) != 0) return;
   if (idle_serial == kInSession && !session_goes_on()) end_session(lock, session_serial);
   const uint64_t serial = doorbell->serial.load(kAcquire);
   if (idle_serial == kInSession || serial == idle_serial || serial == kInSession) return;
@@ -247,11 +258,23 @@ bool attend_to_controller() {
 }
 
 void check_doorbell() {
-  stands_by();
+  if (stands_by() && rarely(dispatch::is_armed) && !dispatch::is_on() && !Lock::is_held())
+    dispatch::disarm_thread();
   if (usually(doorbell_fd.number() >= 0) || !has_place_for_doorbell || OwnFds::have_no_room()) return;
   const int saved_errno = errno;
   if (const Lock lock; doorbell_fd.number() < 0 && forks_under_way == 0 && sys::may_make_descriptors(lock))
     hang_doorbell(lock);
+  errno = saved_errno;
+}
+
+// Its own doorbell then shows no session, and so is rung.
+void before_changing_user() {
+  if (doorbell == nullptr || !active()) return;
+  const int saved_errno = errno;
+  if (const Lock lock; idle_serial == kInSession) {
+    end_session(lock, 0);
+    doorbell->serial = 0;
+  }
   errno = saved_errno;
 }
 

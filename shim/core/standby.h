@@ -37,6 +37,9 @@ inline void look_after_standby() {
   if (rarely(doorbell != nullptr)) check_doorbell();
 }
 
+// A child in a session shares memory with its parent, which it must not keep once it has given up its rights.
+void before_changing_user();
+
 // For the time of a read in a session, which the controller ranks by.
 uint64_t ticks_in_nanoseconds(uint64_t ticks);
 

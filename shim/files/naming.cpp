@@ -101,7 +101,7 @@ const abi::Rule* name_file(const Entry& entry, int fd, const Opening* opening, O
   const uint32_t session = session_number.load(kAcquire);
   if (!settings.logging() && !settings.uses_globs) return settings.policy->match("");
   // The birth time tells a new file from an old one whose inode number it reuses.
-  uint64_t key = mix(mix(file.inode_key, file.birth_ns),
+  uint64_t key = mix(mix(file.inode_key + session, file.birth_ns),
                      opening != nullptr && opening->path != nullptr ? opening->path : "");
   // One that got no name while it was small has another try once it is large.
   if (file.size >= kSmallFile && settings.logging() && names.find(key).value_or(1) << 8 == 0)
@@ -113,7 +113,7 @@ const abi::Rule* name_file(const Entry& entry, int fd, const Opening* opening, O
   if (!known) names.insert(key, value);
   if (!matching) rule_sets.insert(key, file.matching_rules);
   file.fact = reinterpret_cast<FileFact*>(value << 8 >> 8);
-  if (file.fact != nullptr) file.id = file.fact->id;
+  if (const auto* fact = reinterpret_cast<FileFact*>(value << 8 >> 8)) file.id = fact->id;
   record_size(file);
   file.named_in_session.store(session, kRelease);
   if (switchboard != nullptr) return rule_in_force(file.matching_rules, switchboard->order.load(kRelaxed));

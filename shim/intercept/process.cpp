@@ -9,6 +9,7 @@
 #include "shim/core/numbers.h"
 #include "shim/core/programs.h"
 #include "shim/core/session.h"
+#include "shim/core/standby.h"
 #include "shim/files/copies.h"
 #include "shim/intercept/intercept.h"
 #include "shim/intercept/stdio_table.h"
@@ -180,6 +181,21 @@ INTERCEPT(int, prctl, (int option, ...)) {
   va_end(rest);
   before_prctl(option, arguments[0], arguments[1]);
   return real_prctl()(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+}
+
+INTERCEPT(int, setuid, (uid_t user)) {
+  before_changing_user();
+  return real_setuid()(user);
+}
+
+INTERCEPT(int, setreuid, (uid_t real, uid_t effective)) {
+  before_changing_user();
+  return real_setreuid()(real, effective);
+}
+
+INTERCEPT(int, setresuid, (uid_t real, uid_t effective, uid_t saved)) {
+  before_changing_user();
+  return real_setresuid()(real, effective, saved);
 }
 
 INTERCEPT(void, _exit, (int status)) {

@@ -1,5 +1,7 @@
 #include "shim/trace/ahead_tally.h"
 
+#include <utility>
+
 #include "shim/base/hash.h"
 #include "shim/trace/facts.h"
 #include "shim/trace/trace_file.h"
@@ -13,8 +15,9 @@ READSHIM_PER_PROCESS(HashCache<32768>, facts);
 }  // namespace
 
 abi::AheadFact* AheadTally::fact_for(uint32_t file) {
-  // The fact of a session that has ended is blank.
-  if ((fact_ != nullptr && fact_->file == file) || trace_header == nullptr) return fact_;
+  if (const uint32_t session = session_number.load(kRelaxed); std::exchange(session_, session) != session)
+    fact_ = nullptr;
+  if (fact_ != nullptr || trace_header == nullptr) return fact_;
   const uint64_t key = mix(0, file);
   if (const auto known = facts.find(key)) return fact_ = reinterpret_cast<abi::AheadFact*>(*known);
   fact_ = writer.append_fact(abi::AheadFact{{}, file, {}, 0, 0});

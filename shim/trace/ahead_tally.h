@@ -16,6 +16,7 @@ class AheadTally {
   abi::AheadFact* fact_for(uint32_t file);
 
   abi::AheadFact* fact_ = nullptr;
+  uint32_t session_ = 0;  // whose trace has it
 };
 
 }  // namespace readshim::shim

@@ -55,12 +55,12 @@ bool write_first_page(int fd, uint64_t size) {
          sys::call(SYS_pwritev, fd, pieces.data(), pieces.size(), 0, 0) == static_cast<long>(size);
 }
 
-char* extend(int fd, uint64_t offset, uint64_t size) {
-  if (fd >= 0 && offset == 0 && write_first_page(fd, size)) return map_trace(fd, offset, size);
+char* extend(int fd, uint64_t offset, uint64_t size, abi::ChunkKind kind) {
+  if (fd >= 0 && offset == 0 && write_first_page(fd, size)) return map_trace(fd, offset, size, kind);
   if (fd < 0 || !reserve(fd, offset, size)) return nullptr;
   // Cached beforehand, our pages do not count among the program's major faults.
   sys::call(SYS_readahead, fd, offset, size);
-  char* memory = map_trace(fd, offset, size);
+  char* memory = map_trace(fd, offset, size, kind);
   // A process that needs this much is busy, and one call is cheaper than a fault for each page.
   constexpr uint64_t kBusy = 64 << 10;
   if (memory != nullptr && size >= kBusy) sys::call(SYS_madvise, memory, size, abi::kMadvPopulateWrite);
@@ -127,7 +127,7 @@ abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
   const int fd = sys::open(lock, path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
   if (fd >= 0 && header.origin == abi::Origin::exec)
     guard_trace(fd, with_file);  // a child has the same folder
-  char* memory = extend(fd, 0, header.file_size);
+  char* memory = extend(fd, 0, header.file_size, first.kind);
   const TraceWrite write;
   if (memory == nullptr) {
     if (fd >= 0) sys::close(fd);
@@ -152,8 +152,9 @@ abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
 abi::Chunk* grow_trace_file(abi::Chunk head) {
   const Lock lock;
   abi::Chunk* chunk = nullptr;
-  with_file(
-      [&](int fd) { chunk = reinterpret_cast<abi::Chunk*>(extend(fd, trace_header->file_size, head.size)); });
+  with_file([&](int fd) {
+    chunk = reinterpret_cast<abi::Chunk*>(extend(fd, trace_header->file_size, head.size, head.kind));
+  });
   if (chunk == nullptr) return nullptr;
   const TraceWrite write;
   *chunk = head;

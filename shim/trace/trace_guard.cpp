@@ -16,7 +16,8 @@ struct Piece {
   uint64_t offset = 0;
   uint64_t size = 0;
   bool is_parents = false;  // of the trace of the process that forked this one
-  bool is_blank = false;
+  uint32_t blank_for = 0;   // sessions
+  bool holds_calls = false;
 };
 
 READSHIM_INHERITED Pool<Piece> pieces;
@@ -28,7 +29,7 @@ constexpr int kWritable = PROT_READ | PROT_WRITE;
 
 void detach_all(int fd) {
   pieces.for_each([&](const Piece& piece) {
-    if (piece.address != nullptr && !piece.is_parents && !piece.is_blank)
+    if (piece.address != nullptr && !piece.is_parents && piece.blank_for == 0)
       sys::map(piece.address, piece.size, kWritable, MAP_PRIVATE | MAP_FIXED, fd, piece.offset);
   });
   // Growing a file by a hole takes no block.
@@ -79,10 +80,11 @@ void check_trace_is_guarded() {
   if (has_no_handler) stop_trace_that_may_fault();
 }
 
-char* map_trace(int fd, uint64_t offset, uint64_t size) {
+char* map_trace(int fd, uint64_t offset, uint64_t size, abi::ChunkKind kind) {
   char* address = is_detached ? nullptr : sys::map_apart(size, kWritable, MAP_SHARED, fd, offset);
   if (Piece* piece = (trace_may_fault || settings.standby) && address != nullptr ? pieces.take() : nullptr)
-    *piece = {address, offset, size};
+    *piece = {
+        .address = address, .offset = offset, .size = size, .holds_calls = kind == abi::ChunkKind::calls};
   return address;
 }
 
@@ -96,11 +98,20 @@ void unmap_trace(void* address, uint64_t size) {
   sys::unmap(address, size);
 }
 
+// An idle thread keeps its chunk of calls for any time, and unmaps it itself. A pointer to a fact is left
+// only in a call that was under way, and none lasts for so many sessions.
 void blank_trace(const Lock& /*lock*/) {
+  constexpr uint32_t kSessionsToKeep = 64;
   trace_may_fault = false;
   pieces.for_each([](Piece& piece) {
-    if (piece.address != nullptr && !std::exchange(piece.is_blank, true))
+    if (piece.address == nullptr) return;
+    if (piece.blank_for++ == 0) {
       sys::map(piece.address, piece.size, kWritable, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS | MAP_NORESERVE);
+      // mlockall would keep it in memory.
+      sys::call(SYS_munlock, piece.address, piece.size);
+      sys::call(SYS_madvise, piece.address, piece.size, MADV_DONTNEED);
+    }
+    if (piece.blank_for > kSessionsToKeep && !piece.holds_calls) unmap_trace(piece.address, piece.size);
   });
 }
 

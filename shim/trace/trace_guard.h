@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "shim/abi/trace_format.h"
 #include "shim/base/dispositions.h"
 #include "shim/base/fork.h"
 #include "shim/base/lock.h"
@@ -32,7 +33,7 @@ void stop_trace_that_may_fault();
 void check_trace_is_guarded();
 
 // Both need the Lock. Mapping fails once the disk has been found full.
-char* map_trace(int fd, uint64_t offset, uint64_t size);
+char* map_trace(int fd, uint64_t offset, uint64_t size, abi::ChunkKind kind);
 void unmap_trace(void* address, uint64_t size);
 // On standby: puts blank memory in place of all that has been mapped, which other threads may still write to.
 void blank_trace(const Lock& lock);

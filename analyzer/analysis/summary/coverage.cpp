@@ -20,13 +20,14 @@ auto losses_of(const Coverage& seen) {
   return std::to_array<Loss>({
       {!seen.traced, Seen::nothing, true},
       {seen.material_unseen_bytes() > 0 || seen.has_asynchronous_reads(), Seen::little, false},
-      {seen.has(abi::kGapPolledRing | abi::kGapHidden), Seen::little, true},
+      {seen.has(abi::kGapPolledRing | abi::kGapHidden | abi::kGapReads), Seen::little, true},
       {seen.has(abi::kGapSeccomp | abi::kGapSharedClone | abi::kGapForeignCalls), some, true},
       {seen.has(abi::kGapStdio), some, false},
-      {seen.lost_calls + seen.lost_children > 0 || !seen.problems.empty(), some, true},
+      {seen.lost_calls + seen.lost_events + seen.lost_children > 0 || !seen.problems.empty(), some, true},
       {seen.has_untraced_program(), some, true},
       {!seen.untraced.empty() || seen.unfinished_processes > 0, Seen::all, true},
-      {seen.dropped_calls > 0 || seen.has(abi::kGapTraceFull | abi::kGapUnnamedFiles), Seen::all, true},
+      {seen.dropped_calls + seen.unnamed_reads > 0 || seen.has(abi::kGapTraceFull | abi::kGapUnnamedFiles),
+       Seen::all, true},
   });
 }
 

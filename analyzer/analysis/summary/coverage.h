@@ -50,6 +50,8 @@ struct Coverage {
   uint64_t dropped_calls = 0;            // that have no record
   uint64_t lost_calls = 0;               // of those, the ones that are not in any file's totals
   uint64_t timeless_reads = 0;           // counted in the window, although they have no record to place them
+  uint64_t lost_events = 0;              // of tracepoints
+  uint64_t unnamed_reads = 0;            // of files whose descriptors were closed too soon
   uint64_t lost_children = 0;
   uint64_t unfinished_processes = 0;
   uint64_t killed_processes = 0;           // whose traces are whole, since the tracer wrote them
@@ -60,6 +62,7 @@ struct Coverage {
   std::string idle_file;
 
   bool has(uint32_t gap) const { return (gaps & gap) != 0; }
+  bool saw_any_reads() const { return traced && !has(abi::kGapReads); }
   // 0 if they are too few to matter.
   uint64_t material_unseen_bytes() const;
   // Other than a small helper.

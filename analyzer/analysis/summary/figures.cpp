@@ -33,7 +33,9 @@ void Figures::add(const Figures& other) {
                            &Figures::advice_applied,
                            &Figures::failed_mmaps,
                            &Figures::mapped_bytes,
+                           &Figures::slow_read_bytes,
                            &Figures::prefaulted_bytes,
+                           &Figures::present_before_bytes,
                            &Figures::prefetch_bytes,
                            &Figures::dropped_prefetch_bytes,
                            &Figures::dropped_prefetch_calls,
@@ -54,6 +56,7 @@ void Figures::add(const Figures& other) {
   timed_bytes += other.timed_bytes;
   read_ahead.add(other.read_ahead);
   is_timed = is_timed && other.is_timed;
+  reader_bits |= other.reader_bits;
   read_ns += other.read_ns;
   slow_read_ns += other.slow_read_ns;
   hint_ns += other.hint_ns;
@@ -80,6 +83,12 @@ void Figures::doubt_touched(Accuracy error) {
 }
 
 uint64_t Figures::mapping_work() const { return mapping_touched_bytes.value_or(mapped_bytes); }
+
+Amount Figures::touched_since_bytes() const {
+  Amount since = mapping_touched_bytes;
+  if (since.value) since.value = excess(*since.value, present_before_bytes);
+  return since;
+}
 
 uint64_t Figures::bytes_lost_to(abi::Reason reason) const {
   const uint64_t returned = fallback_bytes.at(reason);

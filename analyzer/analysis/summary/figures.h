@@ -45,13 +45,15 @@ struct Figures {
   uint64_t prefetched_bytes = 0;  // the most that the calls which were not dropped can have fetched
   uint64_t eviction_hints = 0;    // calls by which it dropped pages from the cache
   uint64_t failed_mmaps = 0;
-  bool is_timed = true;  // false under ptrace, which leaves the next six empty
+  bool is_timed = true;  // false under ptrace, which leaves the times empty
   double read_ns = 0;
   double slow_read_ns = 0;  // of that, in the reads that took too long for the page cache to have served them
-  double hint_ns = 0;       // in hints and in calls on mappings, any of which may fetch or copy pages
-  double open_ns = 0;       // in opening, closing and seeking
+  uint64_t slow_read_bytes = 0;
+  double hint_ns = 0;  // in hints and in calls on mappings, any of which may fetch or copy pages
+  double open_ns = 0;  // in opening, closing and seeking
   uint64_t longest_read_ns = 0;
   Histogram latency_ns;
+  uint64_t reader_bits = 0;  // one for each thread that read or faulted, by its id
   Histogram request_bytes;
   Pattern pattern;
   ReadAheadFigures read_ahead;
@@ -61,6 +63,7 @@ struct Figures {
 
   uint64_t mapped_bytes = 0;
   uint64_t prefaulted_bytes = 0;
+  uint64_t present_before_bytes = 0;  // of the touched ones, as `attach` began
   Amount touched_bytes = 0;
   Amount mapping_touched_bytes = 0;  // the part that was reached through mappings
   // The range in which the touched bytes surely lie. It has no upper end if reads were missed.
@@ -87,6 +90,8 @@ struct Figures {
   void doubt_touched(Accuracy error);
   // The bytes that were used through mappings: all that are mapped, where use is unknown.
   uint64_t mapping_work() const;
+  // The pages of mappings that were first touched since `attach` began.
+  Amount touched_since_bytes() const;
   uint64_t work() const { return read_bytes + mapping_work(); }
   bool is_mapped() const { return mapping_work() > read_bytes; }
   const Pattern& main_pattern() const { return is_mapped() ? mapping_pattern : pattern; }

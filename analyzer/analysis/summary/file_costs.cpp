@@ -1,6 +1,7 @@
 #include "analyzer/analysis/summary/file_costs.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "analyzer/analysis/summary/time_spent.h"
@@ -120,6 +121,24 @@ void add_typical_times(const Summary& summary, FileCosts& costs) {
   }
 }
 
+// Threads that share the work on a file each spend only their part of its time. Returns the length of the
+// run.
+double in_wall_time(const Summary& summary, double wall, double busy, std::vector<FileCost>& costs) {
+  const double at_once = std::max(1.0, ratio(busy, wall));
+  double of_files = 0;
+  for (size_t i = 0; i < costs.size(); ++i) {
+    const int readers = std::popcount(summary.files[i].reader_bits);
+    const double sharing = readers > 0 ? std::min<double>(readers, at_once) : at_once;
+    of_files += (costs[i].device_seconds /= sharing) + (costs[i].memory_seconds /= sharing);
+  }
+  // So do threads that each have files of their own.
+  for (FileCost& cost : costs) {
+    cost.device_seconds /= std::max(1.0, ratio(of_files, wall));
+    cost.memory_seconds /= std::max(1.0, ratio(of_files, wall));
+  }
+  return wall;
+}
+
 void add_measured_times(const Summary& summary, const TimeSpent& spent, FileCosts& costs) {
   Shares slow;
   Shares by_faults;
@@ -153,7 +172,8 @@ void add_measured_times(const Summary& summary, const TimeSpent& spent, FileCost
   // A thread that waits in a call also uses the processor, so the sum of the two may be too much.
   const double busy =
       std::max(of_files, usage ? std::max(usage->cpu_seconds(), usage->user_seconds + wait) : 0);
-  costs.run_seconds = summary.scope.is_under_load() && usage ? busy : std::max(wall, busy);
+  costs.run_seconds =
+      summary.scope.is_under_load() && usage ? busy : in_wall_time(summary, wall, busy, costs.of_files);
   // On the storage that --device describes, the fetches would take the time that the run is estimated to add.
   if (const auto there = summary.estimated_time(); there && there->seconds() > wall) {
     const Shares more = share_out(there->seconds() - wall, map_to(costs.of_files, &FileCost::fetched_bytes));

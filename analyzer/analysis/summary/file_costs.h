@@ -18,8 +18,8 @@ struct FileCost {
 struct FileCosts {
   std::vector<FileCost> of_files;  // beside Summary::files
   double unclaimed_seconds = 0;    // of waiting for pages of no file in the trace, such as a library's
-  // The time of which those are parts. It is more than the wall time where threads overlap, and less for a
-  // server that was often idle.
+  // The time of which those are parts. That is the wall time, but for a server, whose busy time is what
+  // counts.
   double run_seconds = 0;
   // If not, the trace has no times that can be trusted, and the seconds are from counts at typical rates.
   bool is_measured = false;

@@ -26,7 +26,13 @@ struct Invocation {
   abi::LogMode log = abi::LogMode::calls;
   abi::TouchMode touch = abi::TouchMode::bound;
   bool is_by_ptrace = false;
+  std::optional<Attachment> attachment;
   std::optional<int> exit_status;
+  std::optional<double> ready_seconds;
+
+  bool is_on_standby() const { return attachment && attachment->reads_by == "library"; }
+  // No policy reaches the program, and it cannot be run again under one. So only its reads can be.
+  bool needs_replay() const { return is_by_ptrace || attachment; }
 };
 
 // What the run took of the machine, and its limits. These are of all files, whatever the filter.

@@ -45,9 +45,17 @@ MappingWork Summary::scoped_mapping_work() const {
 }
 
 uint64_t Summary::mapping_work_in_scope(const Figures& figures) const {
+  if (run.attachment && !scope.is_cut_by_hand)
+    return excess(figures.mapping_work(), figures.present_before_bytes);
   if (!scope.is_under_load() || touch_timing.source == TouchTiming::Source::none)
     return figures.mapping_work();
   return std::min(figures.mapping_work(), static_cast<uint64_t>(figures.timed_bytes));
+}
+
+const char* Summary::stretch_in_words() const {
+  const bool has_no_load =
+      std::ranges::count(run.options, "--ready") > std::ranges::count(run.options, "--load");
+  return run.attachment ? "while attached" : has_no_load ? "until it was ready" : "under the load";
 }
 
 std::optional<double> Summary::bytes_per_second(const Figures& figures) const {

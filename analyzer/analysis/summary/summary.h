@@ -83,7 +83,8 @@ struct Summary {
   Scope scope;
   Coverage coverage;
   Resources used;
-  double wall_seconds = 0;  // of the window, if there is one
+  double wall_seconds = 0;            // of the window, if there is one
+  double reading_seconds = INFINITY;  // the most of that in which some read was under way
 
   Figures totals;
   std::vector<FileSummary> files;  // the program's before the system's, and the busiest first
@@ -111,6 +112,8 @@ struct Summary {
   // Figures::mapping_work(), less what came before a server's load. All of it, if first touches have no
   // times.
   uint64_t mapping_work_in_scope(const Figures& figures) const;
+  // When the window of a server's trace was: "under the load".
+  const char* stretch_in_words() const;
   // Whether the run's times say how fast it read.
   bool is_timed() const {
     return coverage.saw(Seen::most) && coverage.timeless_reads == 0 && !run.is_by_ptrace;

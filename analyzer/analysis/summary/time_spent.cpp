@@ -32,8 +32,13 @@ double wait_in_reads(const Summary& summary, double in_reads) {
   const double off_processor = used.usage ? in_reads - used.usage->cpu_seconds() : 0;
   // Hints and copies wait as far as their bytes were not cached.
   const uint64_t asked_for = totals.prefetch_bytes + totals.loaded_bytes;
+  // A large copy into new memory is slow too. Bytes that the device did not supply were only copied.
+  constexpr double kSlowestCopyNs = 2;  // for a byte
+  const auto copied =
+      static_cast<double>(excess(totals.slow_read_bytes, used.device_bytes.value_or(UINT64_MAX)));
   const double slow_ns =
-      totals.slow_read_ns +
+      totals.slow_read_ns -
+      copied * std::min(kSlowestCopyNs, units::ratio(totals.slow_read_ns, totals.slow_read_bytes)) +
       totals.hint_ns * std::min(1.0, units::ratio(used.device_bytes.value_or(0), asked_for));
   const double wait = std::clamp(slow_ns / 1e9, off_processor, std::max(off_processor, in_reads));
   if (!used.device_bytes) return summary.scope.is_cut_by_hand && fetched_nothing(summary) ? 0 : wait;
@@ -44,9 +49,11 @@ double wait_in_reads(const Summary& summary, double in_reads) {
 
 // No trace times a fault. But the program cannot have waited for longer than the device was at work, and it
 // waited whenever it stood still, or at least once for each major fault.
-double wait_in_faults(const Resources& used, const Usage& usage, double wait_in_reads) {
+// If it maps no data, its faults are on libraries, and it may have stood still for any other reason.
+double wait_in_faults(const Resources& used, const Usage& usage, double wait_in_reads, bool maps_data) {
   if (used.device_bytes == 0U || (!used.device_bytes && usage.major_faults == 0)) return 0;
-  const double stood_still = std::max(0.0, usage.wall_seconds - usage.cpu_seconds() - wait_in_reads);
+  const double stood_still =
+      maps_data ? std::max(0.0, usage.wall_seconds - usage.cpu_seconds() - wait_in_reads) : 0;
   const auto requests = static_cast<double>(usage.disk.requests);
   if (!used.device_requests().value || requests == 0) return stood_still;
   const double throttled = used.device.is_capped()
@@ -90,9 +97,9 @@ TimeSpent time_spent(const Summary& summary) {
   const double opens = summary.totals.open_ns / 1e9;
   const double cached = in_reads - wait;
   double faults = 0;
-  if (const std::optional<Usage> usage = summary.used.usage_without_eviction(); usage && mapping_work > 0) {
-    faults = most_in_faults(summary, *usage, mapping_work, cached + opens);
-    wait += wait_in_faults(summary.used, *usage, wait);
+  if (const std::optional<Usage> usage = summary.used.usage_without_eviction(); usage) {
+    if (mapping_work > 0) faults = most_in_faults(summary, *usage, mapping_work, cached + opens);
+    wait += wait_in_faults(summary.used, *usage, wait, mapping_work > 0);
   }
   const Accuracy of_split = summary.used.device_bytes == 0U ? Accuracy::exact : Accuracy::estimate;
   spent.device_wait = {wait, of_split};
@@ -100,7 +107,9 @@ TimeSpent time_spent(const Summary& summary) {
   spent.opens = opens;
   spent.faults = {faults, faults > 0 ? Accuracy::upper : Accuracy::exact};
   const double wall = summary.wall_seconds - (summary.scope.window ? 0 : summary.used.eviction_seconds);
-  const double rest = wall - wait - cached - opens - faults;
+  // Reads that overlap hold the run up only once.
+  const double overlap = std::max(0.0, summary.totals.read_ns / 1e9 - summary.reading_seconds);
+  const double rest = wall - wait - cached - opens - faults + overlap;
   if (rest <= 0) return spent;
   // What one thread spent in a read, another may have spent at work.
   spent.rest = {rest, Accuracy::lower};

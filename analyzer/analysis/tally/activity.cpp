@@ -11,6 +11,8 @@ Activity::Bin& Activity::bin_at(double ns) {
     for (size_t i = 1; i < kBins; ++i) {
       const Bin bin = std::exchange(bins_[i], {});
       bins_[i / 2].read_bytes += bin.read_bytes;
+      bins_[i / 2].short_read_ns += bin.short_read_ns;
+      bins_[i / 2].has_long_read = bins_[i / 2].has_long_read || bin.has_long_read;
       bins_[i / 2].touched_bytes += bin.touched_bytes;
       bins_[i / 2].carried_bytes += bin.carried_bytes;
     }
@@ -24,6 +26,25 @@ Activity::Bin& Activity::spread(double start_ns, double duration_ns, double byte
   for (Bin* bin = first + 1; bin <= last; ++bin)
     bin->carried_bytes += bytes / static_cast<double>(last - first + 1);
   return *first;
+}
+
+void Activity::add_long_read(double start_ns, double duration_ns, uint64_t bytes) {
+  Bin& first = spread(start_ns, duration_ns, static_cast<double>(bytes));
+  first.read_bytes += bytes;
+  for (Bin *bin = &first, *last = &bin_at(start_ns + duration_ns); bin <= last; ++bin)
+    bin->has_long_read = true;
+}
+
+double Activity::reading_seconds() const {
+  const double width_ns = 1 / bins_per_ns_;
+  double ns = 0;
+  double carried_ns = 0;  // that may have fallen into this bin
+  for (const Bin& bin : bins_) {
+    const double most_ns = bin.short_read_ns + carried_ns;
+    ns += bin.has_long_read ? width_ns : std::min(most_ns, width_ns);
+    carried_ns = bin.has_long_read || most_ns > width_ns ? bin.short_read_ns : 0;
+  }
+  return ns / 1e9;
 }
 
 Phase Activity::phase_of(size_t first, size_t end, double least_bytes, Window run) const {

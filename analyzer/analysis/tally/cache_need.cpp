@@ -152,7 +152,7 @@ std::string cache_need_in_words(const Summary& summary) {
   if (const uint64_t earlier = touched_earlier(summary);
       earlier > std::max(256 * units::kKiB, curve.need_bytes / 100))
     text += fmt::format(
-        ". It leaves out {} of mappings that was touched before the load, and whose use by the load is not "
+        ". It leaves out {} of mappings that was touched earlier, and whose use since is not "
         "seen",
         bytes(earlier));
   const uint64_t of_system =

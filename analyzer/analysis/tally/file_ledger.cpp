@@ -25,12 +25,16 @@ Rank rank_of(const Summary& summary, Folding::File file) {
 FileSummary finish_tally(const Summary& summary, FileTally& tally) {
   if (summary.used.was_reclaimed) tally.note_reclaim(true);
   if (summary.scope.window) tally.cut_to_window();
-  if (summary.run.is_by_ptrace) tally.forget_times();
+  if (summary.run.is_by_ptrace || summary.coverage.has(abi::kGapReads)) tally.forget_times();
   FileSummary file = tally.finish();
   file.is_system = summary.scope.is_system(file);
   // Reads that no call shows may be of any file.
   if (summary.coverage.has(abi::kGapIoUring | abi::kGapAio | abi::kGapPolledRing | abi::kGapHidden))
     file.note_missed_reads();
+  if (summary.coverage.has(abi::kGapReads) && file.mapped_bytes == 0) {
+    file.touched_bytes = {};
+    file.most_touched_bytes.reset();
+  }
   // A read whose result was assumed may have returned less.
   if (summary.coverage.has(abi::kGapAssumedResults) && file.read_bytes > 0) {
     file.touched_bytes.doubt(Accuracy::upper);
@@ -149,7 +153,8 @@ void FileLedger::add_final_states() {
 }
 
 bool FileLedger::is_listed(const FileSummary& file) {
-  if (summary_.scope.window && file.calls.empty() && file.mapped_bytes == 0 && !file.changed_while_stable)
+  if (summary_.scope.window && !summary_.coverage.has(abi::kGapReads) && file.calls.empty() &&
+      file.mapped_bytes == 0 && !file.changed_while_stable)
     return false;
   if (file.kind <= abi::FileKind::block_device && (file.index != Trace::kNoFile || file.read_calls > 0))
     return true;

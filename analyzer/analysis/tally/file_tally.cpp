@@ -206,6 +206,7 @@ void FileTally::add_fault(uint64_t offset, uint32_t thread, double ns) {
   uint64_t& last = last_faults_.try_emplace(thread, offset).first->second;
   guessed_.add(offset - last <= reach ? last : offset, offset + page_size());
   last = offset;
+  file_.reader_bits |= uint64_t{1} << thread % 64;
   any_mapping_seen_ = true;
 }
 
@@ -226,6 +227,11 @@ void FileTally::add_present(abi::Extent extent, const std::vector<abi::Extent>& 
   longest_present_ = std::max(longest_present_, extent.end - extent.begin);
   file_.mapping_touched.add_except(extent, except);
   if (present_ && except.empty()) insert_extent(*present_, extent);
+}
+
+void FileTally::add_earlier_pages(abi::Extent extent) {
+  add_present(extent);
+  earlier_.add(extent.begin, extent.end);
 }
 
 void FileTally::add_prefaulted(abi::Extent extent, abi::Prefaulted how, std::optional<Window> time) {
@@ -304,6 +310,7 @@ void FileTally::settle_touched() {
   if (file_.unplaced_bytes > 0 || file_.touched.is_rounded()) file_.reread_bytes.reset();
   file_.mapped_bytes = file_.mapped.size(size);
   file_.prefaulted_bytes = prefaulted_.size(size);
+  file_.present_before_bytes = earlier_.size(size);
   const auto with_reads = [&](ByteSet& pages) {
     if (pages.empty()) return distinct_read;
     pages.add(file_.touched);

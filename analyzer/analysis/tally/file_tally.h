@@ -20,7 +20,11 @@ class FileTally {
     run_.bytes += call.bytes();
     run_.rewritten += call.rewritten;
     file_.read_ns += ns;
-    if (ns > kCachedReadNs + kCachedByteNs * static_cast<double>(call.bytes())) file_.slow_read_ns += ns;
+    file_.reader_bits |= uint64_t{1} << call.thread % 64;
+    if (ns > kCachedReadNs + kCachedByteNs * static_cast<double>(call.bytes())) {
+      file_.slow_read_ns += ns;
+      file_.slow_read_bytes += call.bytes();
+    }
     file_.latency_ns.add(static_cast<uint64_t>(ns));
     file_.request_bytes.add(call.length);
     if (call.result > 0) add_range(call);
@@ -38,6 +42,7 @@ class FileTally {
   void add_cached(abi::Extent extent) { cached_again_.add(extent.begin, extent.end); }
   // Call these two in the order of an image's facts. `except` must be sorted and disjoint.
   void add_present(abi::Extent extent, const std::vector<abi::Extent>& except = {});
+  void add_earlier_pages(abi::Extent extent);
   void add_prefaulted(abi::Extent extent, abi::Prefaulted how, std::optional<Window> time);
   // The launcher saw pages that were gone by the shim's count, so others may have come and gone unseen.
   void note_eviction() { has_lost_pages_ = true; }
@@ -116,6 +121,7 @@ class FileTally {
   uint64_t highest_read_ = 0;
   ByteSet unplaced_within_;
   ByteSet prefaulted_;
+  ByteSet earlier_;
   ByteSet hidden_;                                   // the prefaulted pages whose use cannot be seen
   std::optional<std::vector<abi::Extent>> present_;  // so far; kept only from the first prefault on
   ByteSet uncounted_;                                // mapped, with no last count

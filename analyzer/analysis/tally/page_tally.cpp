@@ -42,6 +42,11 @@ void PageTally::add(const Image& image, const std::function<FileTally*(uint32_t)
       for (const abi::Extent extent : pages.tail) file->add_cached(extent);
     }
   }
+  for (const auto& pages : image.earlier_pages) {
+    if (FileTally* file = tally_of(pages.file)) {
+      for (const abi::Extent extent : pages.tail) file->add_earlier_pages(extent);
+    }
+  }
   for (const Image::Mapping& mapping : image.mappings) {
     FileTally* file = tally_of(mapping.file);
     if (file == nullptr) continue;

@@ -8,6 +8,9 @@ namespace {
 
 constexpr uint64_t kUnknown = abi::Usage::kUnknown;
 constexpr std::array<std::string_view, 2> kViaPtrace{"--via", "ptrace"};
+
+bool is_only_for_mappings(const Image& image) { return (image.header.gaps & abi::kBesideLibrary) != 0; }
+
 std::string name_of_program(const Image& image) {
   return image.command.empty() ? "" : std::string(abi::base_name(image.command[0]));
 }
@@ -21,6 +24,7 @@ ProcessTree::ProcessTree(const Trace& trace) : trace_(trace), nodes_(trace.image
   };
   for (size_t i = 0; i < nodes_.size(); ++i) {
     const Image& image = trace.images[i];
+    if (is_only_for_mappings(image)) continue;
     const size_t earlier =
         image.header.origin == abi::Origin::exec ? latest(image.host, image.header.pid) : kNone;
     nodes_[i].replaces_parent = earlier != kNone && trace.images[earlier].header.ending == abi::Ending::exec;
@@ -46,7 +50,7 @@ std::vector<ProcessSummary> ProcessTree::arrange(std::vector<ProcessSummary> row
     }
     const bool only_a_fork = trace_.images[i].header.origin == abi::Origin::fork && nodes_[i].is_replaced &&
                              rows[i].read_calls == 0U && children[i].size() == 1;
-    if (!only_a_fork) ordered.push_back(std::move(rows[i]));
+    if (!only_a_fork && !is_only_for_mappings(trace_.images[i])) ordered.push_back(std::move(rows[i]));
   }
   return ordered;
 }
@@ -158,7 +162,7 @@ std::vector<UntracedProgram> ProcessTree::untraced_programs() const {
     // A tracer sees every kind of program, and its images name none that they started.
     const bool by_ptrace = std::search(run.options.begin(), run.options.end(), kViaPtrace.begin(),
                                        kViaPtrace.end()) != run.options.end();
-    if (run.logged && !by_ptrace)
+    if (run.logged && !by_ptrace && !run.attachment)
       check(run.host, run.program, image_after(run.host, run.pid, 0), abi::Obstacle::none,
             [] { return std::nullopt; });
   }
@@ -190,7 +194,9 @@ uint64_t ProcessTree::count_unless_stopped(bool (*counts)(const Image&)) const {
 }
 
 uint64_t ProcessTree::unfinished() const {
-  return count_unless_stopped([](const Image& image) { return image.header.ending == abi::Ending::none; });
+  return count_unless_stopped([](const Image& image) {
+    return image.header.ending == abi::Ending::none && (image.header.gaps & abi::kAttached) == 0;
+  });
 }
 
 uint64_t ProcessTree::killed() const {

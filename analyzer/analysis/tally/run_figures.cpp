@@ -21,6 +21,7 @@ uint64_t sum_over_images(const Trace& trace, uint64_t abi::Usage::*counter) {
     const abi::Header& header = image.header;
     const bool whole_process = !trace.runs.empty();
     if (header.ending == abi::Ending::none || (whole_process && header.ending == abi::Ending::exec)) continue;
+    if (whole_process && (header.gaps & abi::kAttached) != 0) continue;  // its counts began before the trace
     const uint64_t before = whole_process ? 0 : header.start_usage.*counter;
     sum += excess(header.end_usage.*counter, before);
   }
@@ -45,7 +46,7 @@ void add_images(const Trace& trace, Summary& summary) {
   summary.run.command_is_whole = join(first.command, " ").size() <= kSurelyWhole;
   summary.run.policy_text = first.policy;
   summary.run.log = first.header.log;
-  summary.run.touch = first.header.touch;
+  summary.run.touch = summary.coverage.has(abi::kFromOutside) ? abi::TouchMode::bound : first.header.touch;
   if (summary.coverage.unfinished_processes == 0) {  // otherwise some process's share is unknown
     if (!summary.coverage.has(abi::kGapHidden))
       summary.used.device_bytes = sum_over_images(trace, &abi::Usage::device_bytes);
@@ -67,7 +68,8 @@ void add_runs(const Trace& trace, Summary& summary) {
     if (run.peak_mappings > 0) raise(summary.used.peak_mappings, run.peak_mappings);
     summary.coverage.gaps |= run.gaps;
     // A server ends because it is told to, so its load's status is the run's.
-    if (summary.run.exit_status.value_or(0) == 0)
+    if (run.load) summary.run.ready_seconds = run.load->usage.ready_seconds;
+    if (summary.run.exit_status.value_or(0) == 0 && !run.attachment)
       summary.run.exit_status = (run.load ? run.load->usage : run.usage).exit_status;
     const double start_seconds = static_cast<double>(run.start_realtime_ns - trace.start_realtime_ns) / 1e9;
     end_seconds = std::max(end_seconds, start_seconds + run.usage.wall_seconds);

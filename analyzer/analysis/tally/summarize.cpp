@@ -29,6 +29,13 @@ Summary start_summary(Trace trace, const Selection& selection) {
   summary.scope.is_cut_by_hand = selection.is_cut_by_hand();
   for (const Image& image : trace.images) summary.coverage.gaps |= image.header.gaps;
   summary.run.is_by_ptrace = summary.coverage.has(abi::kByPtrace);
+  for (const RunNotes& run : trace.runs) {
+    if (!run.attachment) continue;
+    summary.run.attachment = run.attachment;
+    summary.coverage.lost_events += run.attachment->lost_events;
+    summary.coverage.unnamed_reads += run.attachment->unnamed_reads;
+    if (run.attachment->reads_by.empty()) summary.coverage.gaps |= abi::kGapReads;
+  }
   summary.trace = std::make_shared<const Trace>(std::move(trace));
   return summary;
 }
@@ -67,7 +74,12 @@ class Summarizer {
     mark_small_helpers();
     if (summary_.scope.is_cut_by_hand) cut_by_hand(selection_, summary_);
     find_idle_file();
-    if (!summary_.coverage.saw(Seen::all)) summary_.totals.note_missed_reads();
+    if (summary_.coverage.has(abi::kGapReads)) {
+      summary_.totals.touched_bytes = {};
+      summary_.totals.most_touched_bytes.reset();
+    } else if (!summary_.coverage.saw(Seen::all)) {
+      summary_.totals.note_missed_reads();
+    }
     find_phases();
     add_cache_curve(curve.get(), summary_);
     find_unmatched_globs();
@@ -188,11 +200,12 @@ class Summarizer {
     summary_.coverage.dropped_calls += header.lost_calls;
     summary_.coverage.lost_calls += header.lost_calls;
     summary_.coverage.seen_bytes += header.lost_read_bytes;
-    if ((header.gaps & abi::kGapHidden) == 0) {
+    const bool saw_reads = !summary_.coverage.has(abi::kGapReads);
+    if ((header.gaps & abi::kGapHidden) == 0 && saw_reads) {
       process.read_calls = read_calls;
       process.read_bytes = read_bytes;
     }
-    if (!summary_.run.is_by_ptrace)
+    if (!summary_.run.is_by_ptrace && saw_reads)
       process.read_seconds = static_cast<double>(read_ticks) * ns_per_tick / 1e9;
     last_call_ns_ = std::max(last_call_ns_, trace_.time_of(image, last_tick));
     return process;
@@ -240,6 +253,7 @@ class Summarizer {
   void find_phases() {
     const bool has_all_times = summary_.totals.request_bytes.count() == summary_.totals.read_calls &&
                                (!summary_.uses_mappings() || summary_.totals.timed_bytes > 0);
+    if (summary_.totals.has_all_latencies()) summary_.reading_seconds = activity_.reading_seconds();
     if (!summary_.is_timed() || !has_all_times) return;
     for_each_touch(trace_, summary_,
                    [&](const TimedTouch& touch) { activity_.add_touch(touch.time_ns, touch.bytes()); });

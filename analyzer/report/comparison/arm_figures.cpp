@@ -46,6 +46,8 @@ Quantity estimated_seconds(const Comparison& comparison, const Usage& usage) {
   return time ? Quantity(time->seconds(), Accuracy::estimate) : Quantity();
 }
 
+Quantity ready_seconds(const Comparison& /*comparison*/, const Usage& usage) { return usage.ready_seconds; }
+
 // Samples can miss the peak.
 template <uint64_t TreeMemory::*kPart>
 Quantity tree_memory(const ArmFigure::Source& of) {
@@ -104,6 +106,9 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
     {"loaded_bytes", bytes, nullptr, nullptr, of_profile<&Profile::loaded_bytes>},
     {"load_memory_bytes", bytes, nullptr, nullptr, of_profile<&Profile::copy_memory_bytes>, nullptr, nothing,
      "load_memory_accuracy"},
+    {"ready_seconds", seconds, "ready after", nullptr, nullptr, ready_seconds, ready},
+    {"read_seconds_per_byte", for_a_gigabyte, nullptr, "in reads for 1 GB",
+     OF_ARM(of.arm.read_seconds_per_byte()), nullptr, standby},
     {"rounds_needed", whole, nullptr, nullptr, OF_ARM(of.arm.rounds_needed)},
     {"failed_runs", whole, nullptr, nullptr, OF_ARM(of.arm.record.failures)},
 });

@@ -15,7 +15,7 @@ struct ArmFigure {
     const Profile& profile;  // the arm's, or an empty one
     const Replay* replay;
   };
-  enum class Needs : uint8_t { nothing, cap, replay, estimate, device };
+  enum class Needs : uint8_t { nothing, cap, replay, estimate, device, ready, standby };
 
   const char* key;  // a path in the JSON
   Unit unit;

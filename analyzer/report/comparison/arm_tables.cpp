@@ -1,4 +1,5 @@
 // The tables of a Result's arms.
+#include "analyzer/compare/request_latency.h"
 #include "analyzer/report/comparison/arm_figures.h"
 #include "analyzer/report/comparison/explanation.h"
 #include "analyzer/report/comparison/result_blocks.h"
@@ -14,9 +15,10 @@ struct Line {
 std::string verdict_text(const ArmResult& arm) {
   return std::string(arm.verdict ? name_of(*arm.verdict) : "-");
 }
-std::string speedup_text(const ArmResult& arm) {
-  return arm.speedup && !arm.is_baseline() ? in_words(*arm.speedup) : "-";
+std::string ratio_text(const ArmResult& arm, const std::optional<Speedup>& ratio) {
+  return ratio && !arm.is_baseline() ? in_words(*ratio) : "-";
 }
+std::string speedup_text(const ArmResult& arm) { return ratio_text(arm, arm.speedup); }
 
 void add_metrics(const Result& result, std::vector<Line>& lines) {
   const auto title = [](const std::string& name, const std::string& unit) {
@@ -33,6 +35,29 @@ void add_metrics(const Result& result, std::vector<Line>& lines) {
     lines.push_back({title(fmt::format("metric {}", i + 1), metrics[i].unit), [=](const ArmResult& arm) {
                        return i < arm.metrics.size() ? median(arm.metrics[i].spread) : "-";
                      }});
+    lines.push_back({fmt::format("metric {}, {}", i + 1,
+                                 metrics[i].higher_is_better ? "arm / baseline" : "baseline / arm"),
+                     [=](const ArmResult& arm) {
+                       return i < arm.metrics.size() ? ratio_text(arm, arm.metrics[i].speedup) : "-";
+                     }});
+  }
+}
+
+void add_latencies(std::vector<Line>& lines) {
+  const auto of = [](const ArmResult& arm) { return arm.latency.value_or(LatencyResult{}); };
+  lines.push_back({"requests", [=](const ArmResult& arm) { return units::count(of(arm).requests); }});
+  for (size_t i = 0; i < kShownPercentiles.size(); ++i) {
+    lines.push_back(
+        {fmt::format("request p{}", kShownPercentiles[i]), [=](const ArmResult& arm) -> std::string {
+           const std::optional<Speedup> time = of(arm).seconds[i];
+           if (!time) return "-";
+           return units::seconds(time->estimate) +
+                  (time->low && time->high
+                       ? fmt::format(" ({} to {})", units::seconds(*time->low), units::seconds(*time->high))
+                       : "");
+         }});
+    lines.push_back({fmt::format("  speed-up of p{}", kShownPercentiles[i]),
+                     [=](const ArmResult& arm) { return ratio_text(arm, of(arm).speedups[i]); }});
   }
 }
 
@@ -41,7 +66,9 @@ bool is_shown(ArmFigure::Needs needs, const Result& result, const std::vector<Ar
   const auto reached_device = [](const ArmResult& arm) {
     return arm.figures[kDeviceBytesFigure].value > 0.0;
   };
-  return needs == nothing ||
+  const Result::Server server = result.server.value_or(Result::Server{});
+  return needs == nothing || (needs == ready && !server.ready.empty() && !server.load.empty()) ||
+         (needs == standby && server.pid) ||
          (needs == cap && (result.conditions.memory_bytes || arms[0].conditions.memory_bytes)) ||
          (needs == replay && result.kind == Result::Kind::replay) ||
          (needs == estimate && result.ranked_by == Score::estimated_seconds) ||
@@ -54,6 +81,7 @@ std::vector<Line> lines_of(const Result& result, const std::vector<ArmResult>& a
   std::vector<Line> lines{
       {"verdict", verdict_text},
       {result.ranked_by == Score::estimated_seconds ? "speed-up, estimated" : "speed-up", speedup_text}};
+  if (arms[0].latency) add_latencies(lines);
   bool has_metrics = false;
   for (size_t i = 0; i < arm_figures().size(); ++i) {
     const ArmFigure& figure = arm_figures()[i];

@@ -1,11 +1,54 @@
 // The result of one comparison.
 #include <fmt/chrono.h>
 
+#include "analyzer/compare/request_latency.h"
+#include "analyzer/metric/printed_unit.h"
 #include "analyzer/report/comparison/explanation.h"
 #include "analyzer/report/comparison/result.h"
 
 namespace readshim {
 namespace {
+
+// A time is better lower and a rate higher. Any other figure is taken to go the way that the first does.
+bool is_higher_better(const Comparison& comparison, size_t metric) {
+  const std::string unit = comparison.metric_unit(metric);
+  if (metric == 0) return comparison.plan.higher_is_better;
+  return !seconds_in(unit) && (unit.find("/s") != std::string::npos || comparison.plan.higher_is_better);
+}
+
+// All but the slowest and the fastest thousandth, which go to the bars at the ends.
+std::vector<double> edges_for_latencies(const Comparison& comparison) {
+  constexpr int kBars = 48;
+  std::vector<double> all;
+  for (const Arm& arm : comparison.arms) append(all, latencies_of(arm));
+  std::ranges::sort(all);
+  const double least = std::max(quantile_of(all, 0.001), 1e-7);
+  const double most = std::max(quantile_of(all, 0.999), 2 * least);
+  std::vector<double> edges;
+  for (int i = 0; i <= kBars; ++i)
+    edges.push_back(least * std::pow(most / least, static_cast<double>(i) / kBars));
+  return edges;
+}
+
+LatencyResult latency_result(const Comparison& comparison, const Arm& arm) {
+  LatencyResult result;
+  result.edges = edges_for_latencies(comparison);
+  result.counts.resize(result.edges.size() - 1);
+  for (const double seconds : latencies_of(arm)) {
+    ++result.counts[std::upper_bound(result.edges.begin() + 1, result.edges.end() - 1, seconds) -
+                    result.edges.begin() - 1];
+    ++result.requests;
+  }
+  RaceRules rules = comparison.plan;
+  for (size_t i = 0; i < kShownPercentiles.size(); ++i) {
+    rules.percentile = kShownPercentiles[i];
+    result.seconds[i] = latency_at(arm, kShownPercentiles[i]);
+    if (!arm.is_baseline())
+      result.speedups[i] = estimate_speedup(comparison.evidence(arm, comparison.baseline(), rules),
+                                            arm.stopped_early ? Look::early : Look::last);
+  }
+  return result;
+}
 
 ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay* replay) {
   const Profile profile = arm.profile.value_or(Profile{});
@@ -20,9 +63,16 @@ ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay*
                    .same_output = arm.same_output,
                    .stopped_early = arm.stopped_early,
                    .metric = arm.metric()};
-  for (size_t i = 0; i < comparison.plan.metrics.size(); ++i)
-    result.metrics.push_back({comparison.plan.metrics[i], arm.metric(i), comparison.metric_unit(i),
-                              arm.samples.empty() ? "" : arm.samples.back().metrics.at(i).text});
+  for (size_t i = 0; i < comparison.plan.metrics.size(); ++i) {
+    const Measure measure = Measure::of_metric(i, is_higher_better(comparison, i));
+    result.metrics.push_back(
+        {comparison.plan.metrics[i], arm.metric(i), comparison.metric_unit(i),
+         arm.samples.empty() ? "" : arm.samples.back().metrics.at(i).text, measure.higher_is_better,
+         i == 0 || arm.is_baseline() || !arm.speedup ? arm.speedup : comparison.speedup_by(measure, arm)});
+  }
+  if (comparison.workload.score == Score::request_latency) result.latency = latency_result(comparison, arm);
+  if (comparison.plan.pid && !arm.is_baseline())
+    result.cpu_speedup = comparison.speedup_by(Measure::bytes_for_cpu_time(), arm);
   result.figures = map_to(arm_figures(), [&](const ArmFigure& figure) -> Quantity {
     if (figure.needs == ArmFigure::Needs::replay && replay == nullptr) return {};
     if (figure.of_arm != nullptr) return figure.of_arm({comparison, arm, profile, replay});
@@ -47,8 +97,16 @@ void add_setting(const Comparison& comparison, Result& result) {
   result.command = plan.command;
   if (service.user) result.user = service.user->name;
   if (plan.input.is_given()) result.input = plan.input.name;
-  if (service.is_server())
-    result.server = {service.load, service.ready, service.warm_load, service.stop, plan.slice_seconds};
+  if (service.is_server() || plan.pid)
+    result.server = {service.load,
+                     service.ready,
+                     service.warm_load,
+                     service.stop,
+                     plan.slice_seconds,
+                     plan.pid,
+                     comparison.side_effects.ready_seconds,
+                     plan.latencies,
+                     plan.percentile};
   result.assurances = plan.assurances.names();
   result.conditions = comparison.actual_conditions();
   result.margin = plan.margin;
@@ -76,10 +134,14 @@ void add_own_setting(const Comparison& comparison, const Arm& winner, Result& re
   const auto setting = own_setting(profile->engine, fix, comparison.plan.command, profile->own_size);
   if (!setting) return;
   result.own_setting = "The program may do the same without readshim. " + setting->sentence;
-  if (setting->command.empty() || std::ranges::any_of(comparison.arms, &Arm::is_command)) return;
+  if (setting->command.empty() || comparison.plan.pid ||
+      std::ranges::any_of(comparison.arms, &Arm::is_command))
+    return;
   Plan next = comparison.plan;
   next.verb = "compare";
   next.slice_seconds.reset();
+  next.latencies.clear();
+  next.ranking_percentile = Plan().ranking_percentile;
   if (comparison.workload.runs_are_slices) next.warmup = 0;
   ArmPlan own(ArmPlan::Kind::command, setting->command);
   own.name = setting->name;

@@ -151,7 +151,9 @@ void warn_of_cache(const Comparison& comparison, Findings& warnings) {
                  printable(cache.not_evicted));
   } else if (found.odd > 0) {
     const std::string before_load =
-        comparison.workload.has_untimed_start ? "What the server read before the load is cached again. " : "";
+        comparison.workload.has_untimed_start
+            ? "What the server read before the load is cached again, and is not timed. "
+            : "";
     warnings.add(
         Id::not_evicted, "{} of {} {} not cold: the last of them took {} from the device{}. {}", found.odd,
         count(found.runs, "run"), found.odd == 1 ? "was" : "were", bytes(found.device_bytes),
@@ -287,6 +289,12 @@ void warn_of_load(const Comparison& comparison, Findings& warnings) {
                  "server would then read no more. Let the load send as fast as it is answered, or use "
                  "restarts with its latency as the --metric.",
                  why);
+  if (const double share = comparison.side_effects.spanning_share;
+      share > (1 - comparison.plan.ranking_percentile / 100) / 2)
+    warnings.add(Id::long_requests,
+                 "{} of the requests outlasted their slice and were left out. They are the slowest, so every "
+                 "arm's percentiles are too low. Raise --slice.",
+                 units::percent(share));
   if (const auto after = comparison.side_effects.ended_load_after_seconds;
       after && comparison.interrupted_by == 0)
     warnings.add(

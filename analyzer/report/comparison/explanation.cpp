@@ -40,6 +40,10 @@ std::string what_would_tell(const Comparison& comparison) {
   const auto rounds = comparison.rounds_needed();
   if (!rounds && comparison.workload.score == Score::estimated_seconds)
     return "The difference is within the estimate's own error, so only a run on such a device would tell.";
+  if (!rounds && comparison.workload.score == Score::ready_seconds)
+    return "The difference is within the time that --ready takes, so give a quicker one.";
+  if (!rounds && comparison.plan.percentile)
+    return "The log's latencies are too coarse to tell; make the load log more digits.";
   if (!rounds) return "The metric is printed too coarsely to tell; make the program print more digits.";
   // Many more rounds are a waste if no difference that is still possible would matter.
   double widest = 0;
@@ -54,8 +58,11 @@ std::string what_would_tell(const Comparison& comparison) {
         "verdict.",
         std::ceil(100 * widest));
   if (*rounds >= kMostRuns) return "No practical number of rounds would tell; quieten the machine.";
+  if (comparison.plan.percentile)
+    return "A verdict would take more requests: raise --budget, and let the load last that long.";
   return fmt::format("A verdict would take about {}: {}.", units::count(*rounds, "round"),
-                     comparison.workload.runs_are_slices && !comparison.side_effects.ended_load_after_seconds
+                     comparison.workload.runs_are_slices && !comparison.plan.pid &&
+                             !comparison.side_effects.ended_load_after_seconds
                          ? "make the load last longer"
                          : "raise --runs or --budget");
 }
@@ -230,16 +237,48 @@ std::string what_was_compared(const Comparison& comparison) {
   return text;
 }
 
+std::string what_is_gained(const Comparison& comparison) {
+  const Score score = comparison.workload.score;
+  if (score == Score::metric) return "better on the metric";
+  if (score == Score::request_latency)
+    return fmt::format("better on the p{} of requests", comparison.plan.ranking_percentile);
+  return fmt::format("{} of {}",
+                     score == Score::read_throughput ? "the rate"
+                     : score == Score::ready_seconds ? "the speed to get ready"
+                                                     : "the speed",
+                     comparison.workload.baseline);
+}
+
+// Faster reads matter to a server only as far as it spends its time on them.
+std::string meaning_for_process(const Comparison& comparison, const Arm& arm) {
+  const Arm& baseline = comparison.baseline();
+  double seconds_timed = 0;
+  double in_reads = 0;
+  double on_cpu = 0;
+  for (const Sample& sample : baseline.samples) {
+    seconds_timed += sample.usage.wall_seconds;
+    in_reads += static_cast<double>(sample.slice.value_or(ReadCounts{}).read_ns) / 1e9;
+    on_cpu += sample.usage.cpu_seconds();
+  }
+  const auto cpu = comparison.speedup_by(Measure::bytes_for_cpu_time(), arm);
+  if (!cpu || seconds_timed <= 0) return "";
+  const double reads =
+      units::ratio(arm.read_seconds_per_byte().value_or(0), baseline.read_seconds_per_byte().value_or(0));
+  return fmt::format(
+      "In each second the process spends {} in reads, and {} on a processor in all. Under {} the reads would "
+      "take about {}, and the whole process does {} the work for its CPU time.{}",
+      seconds(in_reads / seconds_timed), seconds(on_cpu / seconds_timed), arm.label(),
+      seconds(in_reads / seconds_timed * reads), in_words(*cpu),
+      comparison.plan.latencies.empty() ? " To see what its clients gain, add --latencies." : "");
+}
+
 }  // namespace
 
 std::string verdict_in_words(const Comparison& comparison) {
   const Arm* winner = comparison.winner();
   if (winner == nullptr) return "No winner: " + why_no_winner(comparison) + device_of_verdict(comparison);
   return fmt::format("{} wins: {} {}{}.{}{}", winner->label(), in_words(winner->speedup.value_or(Speedup{})),
-                     comparison.workload.score == Score::metric
-                         ? "better on the metric"
-                         : fmt::format("the {} of {}", is_time(comparison.workload.score) ? "speed" : "rate",
-                                       comparison.workload.baseline),
+                     what_is_gained(comparison),
                      comparison.workload.score == Score::estimated_seconds ? "" : ", with 95% confidence",
                      device_of_verdict(comparison),
                      comparison.time_cannot_rank()
@@ -282,6 +321,14 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
   std::vector<std::string> reasons;
   const Arm& baseline = comparison.baseline();
   if (const Arm* winner = comparison.winner()) explain_winner(comparison, *winner, reasons);
+  for (const Arm& arm : std::span(comparison.arms).subspan(1)) {
+    const bool is_of_interest =
+        &arm == comparison.winner() || (comparison.winner() == nullptr && !arm.is_control());
+    if (const std::string meaning =
+            comparison.plan.pid && is_of_interest ? meaning_for_process(comparison, arm) : "";
+        !meaning.empty())
+      reasons.push_back(meaning);
+  }
   explain_prefetch(comparison, reasons);
   hold_against_commands(comparison, reasons);
   append(reasons, reasons_about_device(comparison));
@@ -295,9 +342,10 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
           std::ranges::any_of(arm.policy->rules(), &abi::Rule::via_direct)) &&
          comparison.plan.conditions.cache == CacheState::warm && !comparison.plan.conditions.memory_bytes);
     if (arm.profile->loaded_bytes > 0) {
-      const std::string cost =
-          cost_of_copies(comparison, arm) +
-          (service.waits_for_start() ? " What it loads as the server starts is not timed." : "");
+      const std::string cost = cost_of_copies(comparison, arm) +
+                               (service.waits_for_start() && comparison.workload.has_untimed_start
+                                    ? " What it loads as the server starts is not timed."
+                                    : "");
       if (std::ranges::count(reasons, cost) == 0) reasons.push_back(cost);
     }
     const bool fetched_more =
@@ -347,6 +395,9 @@ std::string preload_line(const Comparison& comparison, const Policy& policy) {
   const char* others = getenv("LD_PRELOAD");
   const Plan& plan = comparison.plan;
   const std::optional<User>& user = plan.service.user;
+  if (plan.pid)
+    return fmt::format("LD_PRELOAD={} {}={}", shell_word(comparison.library), abi::kEnvIo,
+                       shell_word(policy.spelling()));
   return fmt::format("{}LD_PRELOAD={} {}={} {}{}{}",
                      user ? fmt::format("runuser -u {} -- env ", shell_word(user->name)) : "",
                      shell_word(comparison.library + (others != nullptr ? ":" + std::string(others) : "")),

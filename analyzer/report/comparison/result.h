@@ -24,6 +24,17 @@ struct MetricResult {
   std::optional<Spread> spread;
   std::string unit;
   std::string last_match;
+  bool higher_is_better = false;
+  std::optional<Speedup> speedup = {};
+};
+
+// Of the load's own requests. The arrays are beside kShownPercentiles.
+struct LatencyResult {
+  uint64_t requests = 0;
+  std::array<std::optional<Speedup>, 3> seconds;  // with their intervals
+  std::array<std::optional<Speedup>, 3> speedups;
+  // Edges that all arms share, and the number of requests between each two.
+  std::vector<double> edges, counts;
 };
 
 struct ArmResult {
@@ -39,6 +50,8 @@ struct ArmResult {
   bool stopped_early = false;
   std::optional<Spread> metric;
   std::vector<MetricResult> metrics = {};
+  std::optional<LatencyResult> latency = {};
+  std::optional<Speedup> cpu_speedup = {};  // for each byte, in a process on standby
   ArmFigures figures = ArmFigures(arm_figures().size());
   std::vector<SampleResult> samples = {};
 
@@ -96,6 +109,10 @@ struct Result : Conclusion {
   struct Server {
     std::string load, ready, warm_load, stop;
     std::optional<double> slice_seconds;
+    std::optional<uint32_t> pid = {};
+    std::optional<double> ready_seconds = {};  // of a live one
+    std::string latencies = {};
+    std::optional<double> percentile = {};
   };
   struct Compared : WrittenFiles::Report {
     bool standard_output = false, check = false;

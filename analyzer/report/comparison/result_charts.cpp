@@ -20,14 +20,21 @@ DotChart::Row speedup_row(const std::string& label, const std::optional<Speedup>
 }  // namespace
 
 std::vector<Block> run_charts(const Result& result) {
-  DotChart runs =
-      std::array{DotChart{"Every timed run, with the median", "wall time", units::seconds, {}},
-                 DotChart{"Every timed run, with the median", "the metric", units::number, {}},
-                 DotChart{"Every timed slice, with the median", "bytes read a second", units::rate, {}},
-                 DotChart{"Every run's estimated time on the device, with the median",
-                          "estimated time",
-                          units::seconds,
-                          {}}}[static_cast<size_t>(result.ranked_by)];
+  DotChart runs = std::array{
+      DotChart{"Every timed run, with the median", "wall time", units::seconds, {}},
+      DotChart{"Every timed run, with the median", "the metric", units::number, {}},
+      DotChart{"Every timed slice, with the median", "bytes read a second", units::rate, {}},
+      DotChart{
+          "Every run's estimated time on the device, with the median", "estimated time", units::seconds, {}},
+      DotChart{"Every timed slice, with the median", "bytes for each second in reads", units::rate, {}},
+      DotChart{"The ranking percentile in every timed slice, with the median",
+               "latency of a request",
+               units::seconds,
+               {}},
+      DotChart{"Every timed start, with the median",
+               "time until ready",
+               units::seconds,
+               {}}}[static_cast<size_t>(result.ranked_by)];
   DotChart gains{
       "Speed-up in every round, with the estimate and its 95% interval (dashed if it runs off the chart)",
       fmt::format("{}speed-up over the baseline (logarithmic)",
@@ -41,7 +48,7 @@ std::vector<Block> run_charts(const Result& result) {
     DotChart::Row row{label_at(result.arms, runs.rows.size()), {}};
     DotChart::Row gain = speedup_row(row.label, arm.speedup);
     for (const auto& [round, score] : scores_by_round(arm)) {
-      row.dots.push_back(score);
+      if (score > 0 || result.ranked_by != Score::request_latency) row.dots.push_back(score);
       if (const auto theirs = baseline.find(round);
           theirs != baseline.end() && score > 0 && theirs->second > 0)
         gain.dots.push_back(result.higher_is_better ? score / theirs->second : theirs->second / score);
@@ -56,6 +63,14 @@ std::vector<Block> run_charts(const Result& result) {
   std::vector<Block> charts;
   if (!gains.rows.empty()) charts.emplace_back(gains);
   if (!curve.points.empty()) charts.emplace_back(curve);
+  for (size_t i = 0; i < result.arms.size(); ++i) {
+    const LatencyResult latency = result.arms[i].latency.value_or(LatencyResult{});
+    if (latency.requests > 0 && latency.edges.size() == latency.counts.size() + 1 && latency.edges[0] > 0 &&
+        std::ranges::is_sorted(latency.edges))
+      charts.emplace_back(BarChart{"The latencies of requests under " + label_at(result.arms, i),
+                                   "latency (logarithmic)", "requests", units::seconds, units::whole,
+                                   latency.counts, latency.edges, true});
+  }
   charts.emplace_back(runs);
   return charts;
 }

@@ -55,11 +55,20 @@ Facts setting_of(const Result& result) {
     facts.add("input", result.input->empty() ? "the file on standard input" : printable(*result.input));
   const std::vector<ArmResult>& arms = result.arms;
   const std::vector<MetricResult>& metrics = arms[0].metrics;
+  if (server.pid) facts.add("process", fmt::format("{}, under the traffic that it has", *server.pid));
+  if (server.ready_seconds) facts.add("ready after", units::seconds(*server.ready_seconds));
   if (result.runs_are_slices())
     facts.add(
         "ranked by",
-        fmt::format("the bytes that the server reads in a second, in slices of {}; the baseline is native",
+        fmt::format("{}, in slices of {}; the baseline is native",
+                    result.ranked_by == Score::request_latency
+                        ? fmt::format("p{} of the latencies in {}", server.percentile.value_or(0),
+                                      printable(server.latencies))
+                    : result.ranked_by == Score::read_speed ? "the time that reads take for each byte"
+                                                            : "the bytes that the server reads in a second",
                     Quantity(server.slice_seconds).in_brief(units::seconds)));
+  if (result.ranked_by == Score::ready_seconds)
+    facts.add("ranked by", "the time until " + printable(server.ready) + " succeeds");
   if (result.ranked_by == Score::metric)
     facts.add("ranked by",
               fmt::format("{} ({} is better)", metrics.empty() ? "a metric" : printable(metrics[0].pattern),
@@ -95,7 +104,11 @@ Blocks verdict_of(const Result& result, bool as_page) {
                        result.ranked_by == Score::estimated_seconds ? "Estimated speed-ups" : "Speed-ups",
                        result.swept == &kDeviceCondition ? "and requests " : "")},
                    sweep_table(result)});
-  if (!result.preload_line.empty()) append(blocks, {Paragraph{"To apply it:"}, Code{result.preload_line}});
+  if (!result.preload_line.empty())
+    append(blocks, {Paragraph{result.server && result.server->pid
+                                  ? "To apply it, start the service with these in place of READSHIM_STANDBY:"
+                                  : "To apply it:"},
+                    Code{result.preload_line}});
   if (!result.own_setting.empty()) blocks.emplace_back(Paragraph{result.own_setting});
   if (!result.own_setting_command.empty()) blocks.emplace_back(Code{result.own_setting_command});
   if (!result.replay_commands.empty())
@@ -110,7 +123,7 @@ Paragraph footnote(const Result& result) {
       "* From one run of each arm, apart from the timed ones. Memory is of all its processes. Throughput is "
       "its bytes "
       "over the median time.{}",
-      result.server
+      result.server && !result.server->load.empty()
           ? " The time is the load's. The rest is the server's in that time, but memory is of its whole life."
           : "")};
 }

@@ -1,4 +1,5 @@
 // The JSON of a Result, in both directions, and its CSV.
+#include "analyzer/compare/request_latency.h"
 #include "analyzer/report/comparison/result.h"
 #include "analyzer/report/data/codec.h"
 #include "analyzer/report/data/csv.h"
@@ -72,7 +73,9 @@ static void describe(Codec io, SampleResult& sample) {
           : metric.value_or(sample.figures[kEstimatedSecondsFigure].value_or(sample.usage.wall_seconds));
   if (!sample.slice && !io.is_reading()) return;
   ReadCounts reads = sample.slice.value_or(ReadCounts{});
-  io("read_throughput", sample.score);
+  io("read_throughput", sample.read_throughput);
+  if (io.is_reading()) sample.score = sample.read_throughput;  // which once was the only score of a slice
+  io("score", sample.score);
   io("read_calls", reads.calls);
   io("read_bytes", reads.bytes);
   io("rewritten_bytes", reads.rewritten_bytes);
@@ -81,7 +84,22 @@ static void describe(Codec io, SampleResult& sample) {
 static void describe(Codec io, MetricResult& metric) {
   io("pattern", metric.pattern);
   describe_spread(io, metric.spread);
-  MEMBERS(metric, unit, last_match);
+  MEMBERS(metric, unit, last_match, higher_is_better);
+  describe_speedup(io["speedup"], metric.speedup);
+}
+
+static void describe(Codec io, LatencyResult& latency) {
+  io("requests", latency.requests);
+  for (size_t i = 0; i < kShownPercentiles.size(); ++i) {
+    const std::string key = fmt::format("p{}", kShownPercentiles[i]);
+    std::optional<double> seconds =
+        latency.seconds[i] ? std::optional(latency.seconds[i]->estimate) : std::nullopt;
+    io(key, seconds);
+    describe_speedup(io["intervals"][key], latency.seconds[i]);
+    describe_speedup(io["speedups"][key], latency.speedups[i]);
+  }
+  io("histogram/edges", latency.edges);
+  io("histogram/counts", latency.counts);
 }
 
 static void describe(Codec io, ArmResult& arm) {
@@ -93,6 +111,8 @@ static void describe(Codec io, ArmResult& arm) {
   describe_figures(io, arm.figures, false);
   describe_spread(io["metric"], arm.metric);
   MEMBERS(arm, metrics, same_output, stopped_early, sweep_value);
+  io("request_latency", arm.latency);
+  describe_speedup(io["cpu_speedup"], arm.cpu_speedup);
   io.words("reason", arm.reason);
   io.words("why_tried", arm.why_tried);
   io("samples", arm.samples);
@@ -141,7 +161,7 @@ static void describe(Codec io, Replayed& replayed) {
 }
 
 static void describe(Codec io, Result::Server& server) {
-  MEMBERS(server, load, ready, warm_load, stop, slice_seconds);
+  MEMBERS(server, load, ready, warm_load, stop, slice_seconds, pid, ready_seconds, latencies, percentile);
 }
 
 static void describe(Codec io, Result& result) {
@@ -208,6 +228,7 @@ std::string csv_of(const Result& result) {
       columns += fmt::format(",{}", figure.key);
   }
   columns += ",device/iops,device/bandwidth,device/latency_seconds,device/read_ahead_bytes,device/how,name";
+  if (result.arms[0].latency) columns += ",request_latency/p50,request_latency/p95,request_latency/p99";
   return csv_table(columns, result.arms, SIZE_MAX, Codec::write<ArmResult>);
 }
 

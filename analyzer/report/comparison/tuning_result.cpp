@@ -23,7 +23,7 @@ const Arm* gaining_prefetch(const Comparison& confirmation) {
 }
 
 std::string why_left_alone(const Tuning& tuning, const Search& search, size_t target) {
-  if (target == search.targets().size()) return "Nothing: they take too little of the time to matter.";
+  if (target == search.targets().size()) return "Nothing: too little of the time goes there to matter.";
   if (search.targets()[target].may_gain_by_prefetch && gaining_prefetch(tuning.confirmation) != nullptr)
     return "Ask for their pages before they are needed, with a WILLNEED hint, io_uring or more threads. No "
            "rule does that.";

@@ -15,7 +15,7 @@ using namespace units;
   }
 
 // Reads of unknown files may be missing from a count of them, and a window may fail to cut them out.
-#define OF_READS(count) OF(count, run.coverage.of_reads())
+#define OF_READS(count) OF(given(!run.coverage.has(abi::kGapReads), Quantity(count, run.coverage.of_reads())))
 
 template <Histogram Figures::*kHistogram, int kPercent>
 Quantity percentile(const Summary& /*run*/, const Figures& files) {
@@ -58,6 +58,8 @@ constexpr auto kOfFiles = std::to_array<ReportNumber>({
     {"touched_max_bytes", bytes, OF(files.most_touched_bytes)},
     {"mapping_touched_bytes", bytes, OF(files.mapping_touched_bytes)},
     {"prefaulted_bytes", bytes, OF(files.prefaulted_bytes)},
+    {"present_before_bytes", bytes, OF(given(run.run.attachment.has_value(), files.present_before_bytes))},
+    {"touched_since_bytes", bytes, OF(given(run.run.attachment.has_value(), files.touched_since_bytes()))},
     {"loaded_bytes", bytes, OF(files.loaded_bytes)},
     {"load_seconds", seconds, OF(files.copy_ns / 1e9)},
     {"reread_bytes", bytes, OF_READS(files.reread_bytes), true},
@@ -91,6 +93,7 @@ constexpr auto kOfRun = std::to_array<ReportNumber>({
     {"fault_seconds", seconds, OF(time_spent(run).faults), false, "fault_accuracy"},
     {"speedup_ceiling", units::times, OF(time_spent(run).ceiling)},
     {"estimated_seconds", seconds, estimated_seconds},
+    {"ready_seconds", seconds, OF(run.run.ready_seconds)},
     {"unseen_bytes", bytes, OF(given(!run.scope.is_cut_by_hand, run.coverage.unseen_bytes)), true},
     {"read_amplification", units::times, OF(run.read_amplification()), false, "read_amplification_accuracy"},
     {"major_faults", whole, OF(run.used.major_faults)},

@@ -58,6 +58,8 @@ std::string reads_in_words(const Summary& summary, const Figures& hot) {
 // The hot file, its pattern and its caller, in a sentence or two.
 std::string headline(const Summary& summary, Grouping by) {
   if (!summary.coverage.traced) return "The program was not traced, so its reads are unknown.";
+  if (!summary.coverage.saw_any_reads() && summary.totals.mapped_bytes == 0)
+    return "Its reads are unknown, and it maps no file.";
   if (summary.files.empty() || summary.totals.read_calls + summary.totals.mapped_bytes == 0)
     return "No read or mapping of a file was seen.";
   if (by == Grouping::group && !summary.groups.empty() && summary.groups[0].files > 1 &&

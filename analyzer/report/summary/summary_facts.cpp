@@ -28,7 +28,7 @@ std::string other_ends_in_words(const Figures& figures) {
 }
 
 std::string touched_in_words(const Figures& figures) {
-  std::string text = "not measured";
+  std::string text = figures.present_before_bytes > 0 ? "unknown" : "not measured";
   if (const Amount& touched = figures.touched_bytes; touched.value) {
     text = fmt::format("{} ({})", touched.in_words(bytes),
                        std::array{"exact", "an upper bound", "a lower bound",
@@ -36,6 +36,9 @@ std::string touched_in_words(const Figures& figures) {
   }
   if (figures.touched_bytes.value) text += other_ends_in_words(figures);
   if (figures.mapped_bytes > 0) text += "; " + bytes(figures.mapped_bytes) + " mapped";
+  if (figures.present_before_bytes > 0)
+    text += fmt::format(", of which {} was present before and {} first touched since",
+                        bytes(figures.present_before_bytes), figures.touched_since_bytes().in_words(bytes));
   if (figures.prefaulted_bytes > 0) text += "; " + bytes(figures.prefaulted_bytes) + " prefaulted";
   if (figures.dropped_prefetch_calls > 0)
     text += "; " + count(figures.dropped_prefetch_calls, "prefetch call") + " dropped";
@@ -93,7 +96,7 @@ std::string touch_times_in_words(const Summary& summary) {
   if (share < 0.95 && totals.first_touches > 0)
     text += fmt::format("; about {} of the touched bytes have a time{}", percent(share),
                         summary.scope.is_cut_by_hand ? " in the window"
-                        : summary.scope.window       ? " under the load"
+                        : summary.scope.window       ? std::string(" ") + summary.stretch_in_words()
                                                      : "");
   return text + (summary.touch_timing.missed > 0 ? "; some were lost" : "");
 }
@@ -193,7 +196,11 @@ std::string length_in_words(const Summary& summary) {
   return summary.scope.is_cut_by_hand
              ? fmt::format("{} of it, from {} to {}", length, moment(window.from_ns, window),
                            moment(window.to_ns, window))
-             : fmt::format("{} under the load, from {}", length, nanoseconds(window.from_ns));
+         : summary.run.attachment
+             ? fmt::format("{} of process {}{}", length, summary.run.attachment->pid,
+                           summary.run.attachment->has_ended ? ", until it ended" : "")
+             : fmt::format("{} {}{}", length, summary.stretch_in_words(),
+                           window.from_ns > 0 ? ", from " + nanoseconds(window.from_ns) : "");
 }
 
 // A run that was busy throughout has nothing to add to its mean, and a short one is mostly its start.
@@ -234,6 +241,7 @@ Facts total_facts(const Summary& summary, bool in_full) {
   if (summary.run.hosts.size() > 1) run.push_back(count(summary.run.hosts.size(), "host"));
   run.push_back("policy " + (summary.run.policy_text.empty() ? "native" : excerpt(summary.run.policy_text)));
   facts.add("run", join(run, ", "));
+  if (const auto ready = summary.run.ready_seconds) facts.add("ready after", units::seconds(*ready));
   if (!summary.coverage.traced) {
     facts.add("reads", "not traced");
     add_kernel_facts(summary, in_full, facts);
@@ -247,7 +255,8 @@ Facts total_facts(const Summary& summary, bool in_full) {
     reads += fmt::format("; {} rewritten", share.value ? share.in_words(percent) + " of the work"
                                                        : bytes(totals.rewritten_bytes));
   }
-  facts.add(summary.scope.filtered ? "read (filtered)" : "read", reads);
+  facts.add(summary.scope.filtered ? "read (filtered)" : "read",
+            summary.coverage.saw_any_reads() ? reads : "unknown");
   if (totals.read_calls > 0) facts.add("latency", latency_in_words(totals));
   if (totals.copies > 0) {
     facts.add("loaded", fmt::format("{}; {} of memory at the peak", loaded_in_words(totals),

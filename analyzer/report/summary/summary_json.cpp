@@ -84,6 +84,17 @@ Json figures_of(const Figures& figures, const Summary& summary) {
   return Json::parse(row.finish());
 }
 
+static Json attachment_json(const Attachment& attached) {
+  return {{"pid", attached.pid},
+          {"reads_by", text_or_null(attached.reads_by)},
+          {"lost_events", attached.lost_events},
+          {"unnamed_reads", attached.unnamed_reads},
+          {"unnamed_bytes", attached.unnamed_bytes},
+          {"doubtful_reads", attached.doubtful_reads},
+          {"doubtful_bytes", attached.doubtful_bytes},
+          {"ended", attached.has_ended}};
+}
+
 Json totals_of(const Summary& summary) {
   Json totals = figures_of(summary.totals, summary);
   for (Json& value : totals) {
@@ -219,21 +230,25 @@ Json json_of(const CallSite& site) {
 void write_json(const Summary& summary, Output& output) {
   Json window = summary.scope.window ? window_json(*summary.scope.window) : Json();
   if (summary.scope.window) window["not_cut"] = uncut_keys(summary);
-  std::string text = dump({{"schema", kSchema},
-                           {"readshim", READSHIM_VERSION},
-                           {"command", array_of(summary.run.command, valid_utf8)},
-                           {"policy", text_or_null(summary.run.policy_text)},
-                           {"hosts", array_of(summary.run.hosts, valid_utf8)},
-                           {"exit_status", summary.run.exit_status},
-                           {"complete", summary.coverage.is_complete()},
-                           {"dropped_calls", summary.coverage.dropped_calls},
-                           {"wall_seconds", summary.wall_seconds},
-                           {"via", summary.run.is_by_ptrace ? "ptrace" : "preload"},
-                           {"window", window},
-                           {"phases", summary.phases ? array_of(*summary.phases, phase_json) : Json()},
-                           {"totals", totals_of(summary)},
-                           {"findings", Codec::write(map_to(find_findings(summary), remark_of))}},
-                          2);
+  std::string text =
+      dump({{"schema", kSchema},
+            {"readshim", READSHIM_VERSION},
+            {"command", array_of(summary.run.command, valid_utf8)},
+            {"policy", text_or_null(summary.run.policy_text)},
+            {"hosts", array_of(summary.run.hosts, valid_utf8)},
+            {"exit_status", summary.run.exit_status},
+            {"complete", summary.coverage.is_complete()},
+            {"dropped_calls", summary.coverage.dropped_calls},
+            {"wall_seconds", summary.wall_seconds},
+            {"via", summary.run.attachment     ? "attach"
+                    : summary.run.is_by_ptrace ? "ptrace"
+                                               : "preload"},
+            {"attached", summary.run.attachment ? attachment_json(*summary.run.attachment) : Json()},
+            {"window", window},
+            {"phases", summary.phases ? array_of(*summary.phases, phase_json) : Json()},
+            {"totals", totals_of(summary)},
+            {"findings", Codec::write(map_to(find_findings(summary), remark_of))}},
+           2);
   text.resize(text.rfind("\n}"));
   output.write(text);
   if (summary.cache_curve) {

@@ -103,7 +103,36 @@ std::string describe_frame(const SourceFrame& frame) {
   return printable(label);
 }
 
+// Where reads are unknown: the files that it has open or mapped, and how much of each is cached.
+static Table held_file_table(const Summary& summary, size_t rows) {
+  Table table{{{"size"},
+               {"cached at first"},
+               {"at the end"},
+               {"mapped"},
+               {"present before"},
+               {"touched since"},
+               {"file", false}},
+              {}};
+  std::vector<const FileSummary*> files =
+      FileSet(summary, [](const FileSummary& file) { return file.members == 1; }).files;
+  std::ranges::stable_sort(files, std::greater(), [](const FileSummary* file) {
+    return std::pair(file->touched_since_bytes().value_or(0), file->size);
+  });
+  for (const FileSummary* file : std::span(files).first(std::min(rows, files.size()))) {
+    table.rows.push_back({cell(file->size, bytes),
+                          cell(file->resident_at_first_use, bytes),
+                          cell(file->resident_at_end, bytes),
+                          cell(file->mapped_bytes, bytes),
+                          cell(file->present_before_bytes, bytes),
+                          cell(file->touched_since_bytes(), bytes),
+                          {file_name(summary, *file)}});
+  }
+  note_the_rest(table, FileSet(summary).count, "more file");
+  return table;
+}
+
 Table folded_file_table(const Summary& summary, size_t rows) {
+  if (summary.coverage.has(abi::kGapReads)) return held_file_table(summary, rows);
   Table table = file_columns(summary);
   const auto is_shown = [&](const FileSummary& file) { return !file.is_system || dominates(summary, file); };
   // A folded file can have a row only if all have one, since the rest could not be added up without it.
@@ -135,6 +164,7 @@ Table folded_file_table(const Summary& summary, size_t rows) {
 }
 
 Table sortable_file_table(const Summary& summary, size_t rows) {
+  if (summary.coverage.has(abi::kGapReads)) return held_file_table(summary, rows);
   Table table = file_columns(summary);
   table.is_sortable = true;
   for_each_file(summary, [&](const FileSummary& file) {
@@ -146,6 +176,7 @@ Table sortable_file_table(const Summary& summary, size_t rows) {
 }
 
 Table group_table(const Summary& summary, size_t rows) {
+  if (summary.coverage.has(abi::kGapReads)) return held_file_table(summary, rows);
   Table table = file_columns(summary);
   table.columns.back().title = "group";
   table.columns.insert(table.columns.begin(), {"files"});

@@ -58,7 +58,7 @@ Probe probe_cachestat() {
 
 Probe probe_fault_events() {
   try {
-    const FaultEvents events(getpid(), false, [](const FaultEvent&) {});
+    const FaultEvents events(std::array{getpid()}, false, [](const FaultEvent&) {});
     return {true, ""};
   } catch (const Error& error) {
     return {false, error.what()};

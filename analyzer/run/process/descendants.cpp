@@ -23,7 +23,7 @@ std::optional<Descendant> read_process(const fs::path& folder) {
   const size_t name_end = line.rfind(") ");
   if (name_end == std::string::npos) return std::nullopt;
   const std::vector<std::string> fields = split(line.substr(name_end + 2), ' ');
-  if (fields.size() < 18) return std::nullopt;
+  if (fields.size() < 20) return std::nullopt;
   const auto field = [&](size_t number) { return std::strtoull(fields[number - 3].c_str(), nullptr, 10); };
   Descendant process{std::stoi(line),
                      static_cast<pid_t>(field(4)),
@@ -35,7 +35,17 @@ std::optional<Descendant> read_process(const fs::path& folder) {
   process.usage.major_faults = field(12) + field(13);
   process.usage.user_seconds = static_cast<double>(field(14) + field(16)) / kTicksASecond;
   process.usage.system_seconds = static_cast<double>(field(15) + field(17)) / kTicksASecond;
+  process.own_cpu_seconds = static_cast<double>(field(14) + field(15)) / kTicksASecond;
+  process.start_ticks = field(22);
   return process;
+}
+
+void add_counts(Descendant& process) {
+  const std::string folder = fmt::format("/proc/{}/", process.pid);
+  process.usage.device_bytes = read_number(folder + "io", "read_bytes:").value_or(0);
+  process.usage.read_chars = read_number(folder + "io", "rchar:");
+  if (const auto peak = read_number(folder + "status", "VmHWM:"))
+    process.usage.peak_memory_bytes = *peak * 1024;
 }
 
 std::vector<Descendant> scan(pid_t ancestor) {
@@ -50,13 +60,7 @@ std::vector<Descendant> scan(pid_t ancestor) {
     const pid_t parent = done == 0 ? ancestor : found[done - 1].pid;
     while (auto child = by_parent.extract(parent)) found.push_back(std::move(child.mapped()));
   }
-  for (Descendant& process : found) {
-    const std::string folder = fmt::format("/proc/{}/", process.pid);
-    process.usage.device_bytes = read_number(folder + "io", "read_bytes:").value_or(0);
-    process.usage.read_chars = read_number(folder + "io", "rchar:");
-    if (const auto peak = read_number(folder + "status", "VmHWM:"))
-      process.usage.peak_memory_bytes = *peak * 1024;
-  }
+  std::ranges::for_each(found, add_counts);
   return found;
 }
 
@@ -68,6 +72,12 @@ bool has_reaped_since(const Descendant& process) {
 }
 
 }  // namespace
+
+std::optional<Descendant> describe_process(pid_t pid) {
+  std::optional<Descendant> process = read_process(fmt::format("/proc/{}", pid));
+  if (process) add_counts(*process);
+  return process;
+}
 
 std::vector<Descendant> descendants_of(pid_t ancestor) {
   std::error_code error;

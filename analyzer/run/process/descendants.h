@@ -17,7 +17,12 @@ struct Descendant {
   bool is_zombie = false;
   uint64_t faults_of_children = 0;  // of those that it has waited for
   Usage usage;                      // so far, with that of the children that it has waited for
+  double own_cpu_seconds = 0;       // without them
+  uint64_t start_ticks = 0;         // which tells it from a later process with its pid
 };
+
+// The process itself. Nothing if it is gone.
+std::optional<Descendant> describe_process(pid_t pid);
 
 // Empty if /proc is missing, or shows another pid namespace, whose numbers would mean other processes.
 std::vector<Descendant> descendants_of(pid_t ancestor);

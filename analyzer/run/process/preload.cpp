@@ -110,6 +110,10 @@ std::vector<std::string> shim_environment(const ShimOptions& options, const std:
   };
   set(abi::kEnvFollow, 1);
   if (const std::string calls = safe_calls_setting(); !calls.empty()) set(abi::kEnvSafeCalls, calls);
+  if (options.standby) {
+    set(abi::kEnvStandby, 1);
+    return entries;
+  }
   set(abi::kEnvIo, options.policy.spelling());
   set(abi::kEnvLog, abi::kLogModeNames[static_cast<size_t>(options.log)]);
   if (options.log == abi::LogMode::off) return entries;

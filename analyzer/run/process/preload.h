@@ -27,6 +27,7 @@ struct ShimOptions {
   bool stacks = false;
   TouchTimes touch_times = TouchTimes::off;
   bool may_evict = true;  // to count exactly on a kernel that has no other way
+  bool standby = false;   // then a controller gives the policy and the trace
   std::optional<int> switchboard;
   std::optional<int> evicted_files;
   Via via = Via::preload;

@@ -1,9 +1,12 @@
 #include "analyzer/run/process/signal_gate.h"
 
+#include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "analyzer/base/error.h"
+
+#include "analyzer/base/progress.h"
 
 namespace readshim {
 
@@ -41,6 +44,16 @@ int SignalGate::take() const {
     if (signal != SIGCHLD && !had_it) return signal;
   }
   return 0;
+}
+
+void SignalGate::sleep(double seconds) const {
+  for (const Stopwatch slept; slept.seconds() < seconds;) {
+    const auto left = static_cast<long>(1e9 * std::clamp(seconds - slept.seconds(), 0.0, 0.5));
+    const timespec limit{0, left};
+    pollfd queue{fd(), POLLIN, 0};
+    ppoll(&queue, 1, &limit, nullptr);
+    if (const int signal = take()) throw Interrupted{signal};
+  }
 }
 
 void SignalGate::restore() const {

@@ -26,6 +26,8 @@ class SignalGate {
   int fd() const { return queue_.fd(); }
   // The next signal that the child has not had already, or 0.
   int take() const;
+  // Throws Interrupted.
+  void sleep(double seconds) const;
   void restore() const;
 
  private:

@@ -1,5 +1,6 @@
 #include "analyzer/run/server/loaded_run.h"
 
+#include "analyzer/base/machine.h"
 #include "analyzer/run/server/stretch_meter.h"
 
 namespace readshim {
@@ -9,11 +10,26 @@ Failure describe_failed_load(const Service& service, const Failure& failure) {
                                                : "started, but ");
 }
 
+static LoadedRun measure_start(Server& server, const DiskMeter& disks, Tracing* tracing) {
+  LoadedRun run;
+  run.stretch = {server.start_realtime_ns(), realtime_ns(), server.usage(), {}, server.running_pids()};
+  Usage& usage = run.stretch.usage;
+  usage.wall_seconds = usage.ready_seconds.value_or(0);
+  usage.disk = disks.nearest_to(usage.device_bytes);
+  run.ready_slack_seconds = server.ready_slack_seconds();
+  if (tracing != nullptr) tracing->sample();
+  run.server = server.stop();
+  if (tracing != nullptr) tracing->finish(run.server, run.stretch);
+  return run;
+}
+
 LoadedRun run_under_load(Launch server_launch, const Launch& load, Clients& clients, const SignalGate& gate,
                          Tracing* tracing) {
   if (tracing != nullptr) tracing->prepare(server_launch);
+  const DiskMeter disks;
   Server server(server_launch, clients, gate);
   server.get_ready(load.timeout_seconds);
+  if (clients.service().load.empty()) return measure_start(server, disks, tracing);
   LoadedRun run;
   const std::string during = "during the load";
   const auto watch = [&](pid_t) {

@@ -1,4 +1,4 @@
-// A server's run from start to stop, with its load in between.
+// A server's run from start to stop, with its load in between. With no load, its start is measured.
 #pragma once
 
 #include "analyzer/run/server/server.h"
@@ -10,7 +10,8 @@ struct LoadedRun {
   Outcome server;
   Outcome load;
   Stretch stretch;
-  int interrupted_by = 0;  // during the load
+  double ready_slack_seconds = 0;  // see Server
+  int interrupted_by = 0;          // during the load
 };
 
 // With `tracing`, the server runs under the shim and leaves a trace with notes. Throws ServerFailure; if the

@@ -59,17 +59,22 @@ Failure Server::run_client(const std::string& option, const std::string& command
 void Server::get_ready(double timeout_seconds) {
   const Service& service = clients_.service();
   const std::string too_soon = "before it was ready";
+  double last_failed_try = 0;
   for (const Stopwatch waited; !service.ready.empty();) {
+    const double began = age_.seconds();
     const double left = service.ready_seconds - waited.seconds();
     const Failure failure = run_client("--ready", service.ready, std::max(left, 1.0), too_soon);
+    if (!failure) ready_slack_seconds_ = ready_seconds_.emplace(age_.seconds()) - last_failed_try;
     require_alive(too_soon);
     if (!failure) break;
+    last_failed_try = began;
     if (waited.seconds() >= service.ready_seconds) {
       fail_with(failure.between(fmt::format("was not ready after {}, which --ready-timeout can raise: ",
                                             units::seconds(service.ready_seconds))),
                 true);
     }
-    child_.wait(Until::all_end, std::clamp(waited.seconds() / 10, 0.01, 0.5));
+    child_.wait(Until::all_end, service.load.empty() ? std::clamp(waited.seconds() / 100, 0.002, 0.5)
+                                                     : std::clamp(waited.seconds() / 10, 0.01, 0.5));
   }
   if (service.warm_load.empty()) return;
   const std::string warming = "during --warm-load";
@@ -110,7 +115,9 @@ Outcome Server::stop() {
 
 Usage Server::usage() {
   std::ignore = is_alive();
-  return child_.usage();
+  Usage usage = child_.usage();
+  usage.ready_seconds = ready_seconds_;
+  return usage;
 }
 
 }  // namespace readshim

@@ -1,6 +1,8 @@
 // One life of a server: started, ready, warmed, loaded, stopped.
 #pragma once
 
+#include "analyzer/base/progress.h"
+#include "analyzer/run/process/running.h"
 #include "analyzer/run/server/service.h"
 
 namespace readshim {
@@ -13,13 +15,13 @@ struct ServerFailure {
 
 // A server is its command and every descendant, so one that forks into the background is like any other. Each
 // member may throw ServerFailure, and Interrupted after Ctrl-C.
-class Server {
+class Server : public ProcessFamily {
  public:
   // Throws Error if --ready succeeds already.
   Server(const Launch& launch, Clients& clients, const SignalGate& gate)
       : clients_(clients.with_none_ready(gate)), signals_(gate), child_(launch, gate) {}
   // Stops it in the proper way if that has not been tried. A second Ctrl-C cuts that short.
-  ~Server();
+  ~Server() override;
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
@@ -34,10 +36,12 @@ class Server {
   [[noreturn]] void fail_with(Failure failure, bool timed_out = false);
   Outcome stop();
 
-  Usage usage();
+  Usage usage() override;
+  // The most by which Usage::ready_seconds can be too long, since --ready is only tried now and then.
+  double ready_slack_seconds() const { return ready_slack_seconds_; }
   pid_t pid() const { return child_.pid(); }
   uint64_t start_realtime_ns() const { return child_.start_realtime_ns(); }
-  std::vector<uint32_t> running_pids() const { return child_.running_pids(); }
+  std::vector<uint32_t> running_pids() const override { return child_.running_pids(); }
 
  private:
   bool is_alive();
@@ -50,6 +54,9 @@ class Server {
   Clients& clients_;
   const SignalGate& signals_;
   Child child_;
+  Stopwatch age_;
+  std::optional<double> ready_seconds_;
+  double ready_slack_seconds_ = 0;
   bool is_ending_ = false;
 };
 

@@ -10,7 +10,8 @@ namespace readshim {
 
 struct Service {
   std::optional<User> user;
-  // Shell commands. Without a load, the command is no server.
+  // Shell commands. With neither a load nor a test of readiness, the command is no server. With only the
+  // test, its start is what is measured.
   std::string load;
   std::string ready;
   std::string warm_load;
@@ -19,7 +20,7 @@ struct Service {
   double stop_seconds = 30;
   std::vector<std::string> options;  // that ask for all this on a command line
 
-  bool is_server() const { return !load.empty(); }
+  bool is_server() const { return !load.empty() || !ready.empty(); }
   bool waits_for_start() const { return !ready.empty() || !warm_load.empty(); }
 };
 

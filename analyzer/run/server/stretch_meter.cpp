@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "analyzer/base/file.h"
 #include "analyzer/base/machine.h"
 #include "analyzer/run/process/descendants.h"
 #include "analyzer/trace/trace.h"
@@ -10,7 +11,7 @@
 namespace readshim {
 
 // The shim's count is taken outside the kernel's at both ends, so that what is unseen is a lower bound.
-StretchMeter::StretchMeter(Server& server, std::string trace_folder)
+StretchMeter::StretchMeter(ProcessFamily& server, std::string trace_folder)
     : server_(server),
       folder_(std::move(trace_folder)),
       explained_before_(explained_chars()),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyzer/run/server/server.h"
+#include "analyzer/run/process/running.h"
 
 namespace readshim {
 
@@ -8,14 +8,14 @@ namespace readshim {
 class StretchMeter {
  public:
   // The folder is empty if the server is not traced.
-  StretchMeter(Server& server, std::string trace_folder);
+  StretchMeter(ProcessFamily& server, std::string trace_folder);
   // Lets `settle_seconds` pass first, for the processes that served a client to end and be counted.
   Stretch finish(double settle_seconds) const;
 
  private:
   uint64_t explained_chars() const;
 
-  Server& server_;
+  ProcessFamily& server_;
   std::string folder_;
   uint64_t explained_before_;
   DiskMeter disks_;

@@ -2,22 +2,14 @@
 // privilege while kernel.perf_event_paranoid is 2 or less, and cover the faults of user code only.
 #pragma once
 
-#include <sys/types.h>
-
-#include <functional>
-#include <memory>
-#include <string>
-#include <thread>
-#include <vector>
-
-#include "analyzer/base/file.h"
+#include "analyzer/run/tracing/perf_stream.h"
 
 namespace readshim {
 
 struct FaultEvent {
   enum class Kind : uint8_t { fault, mapping, fork, exec, new_thread, end_of_thread, lost };
   Kind kind = Kind::fault;
-  uint64_t realtime_ns = 0;
+  uint64_t time_ns = 0;  // by the real-time clock
   uint32_t pid = 0;
   uint32_t thread = 0;
   uint32_t parent = 0;  // of a fork
@@ -31,27 +23,18 @@ struct FaultEvent {
   uint64_t offset = 0;
   uint64_t inode = 0;
   uint32_t protection = 0;
+  uint32_t flags = 0;
   std::string path;
 };
 
 class FaultEvents {
  public:
   // Calls `receive` on a thread of its own, in order of time, until it is destroyed. Throws Error.
-  FaultEvents(pid_t ancestor, bool with_callers, std::function<void(const FaultEvent&)> receive);
-  ~FaultEvents();
-  FaultEvents(const FaultEvents&) = delete;
-  FaultEvents& operator=(const FaultEvents&) = delete;
+  FaultEvents(std::span<const pid_t> threads, bool with_callers,
+              const std::function<void(const FaultEvent&)>& receive, int patience_ms = -1);
 
  private:
-  class Ring;
-  void listen();
-  void deliver(bool all);
-
-  std::function<void(const FaultEvent&)> receive_;
-  std::vector<std::unique_ptr<Ring>> rings_;  // one for each processor
-  std::vector<FaultEvent> pending_;
-  File stop_;
-  std::thread thread_;
+  PerfStream<FaultEvent> stream_;
 };
 
 }  // namespace readshim

@@ -87,8 +87,8 @@ void FaultLog::fault(const FaultEvent& event) {
   if ((seen >> page % 64 & 1) != 0) return;
   seen |= uint64_t{1} << page % 64;
   const Place place{event.pid, region->to_offset, region->inode};
-  FirstTouch touch{event.realtime_ns, page * kPage, 0,
-                   places_.try_emplace(place, places_.size()).first->second, event.thread};
+  FirstTouch touch{event.time_ns, page * kPage, 0, places_.try_emplace(place, places_.size()).first->second,
+                   event.thread};
   if (with_stacks_ && stacks_.size() < kMostStacks)
     touch.stack = stacks_.try_emplace(frames_of(space, event), stacks_.size()).first->second;
   touches_.push_back(touch);

@@ -35,7 +35,7 @@ std::optional<MemoryView> view_if_traced(uint32_t pid, const abi::Header& header
                                          const std::string& name) {
   MemoryView view = view_of(pid);
   const bool is_written =
-      (header.gaps & abi::kByPtrace) != 0
+      (header.gaps & (abi::kByPtrace | abi::kFromOutside)) != 0
           ? flock(File::regular(path).fd(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK
           : view.maps.find(name) != std::string::npos;
   return is_written && !view.maps.empty() ? std::optional(std::move(view)) : std::nullopt;
@@ -81,7 +81,8 @@ void Sampler::sample() {
 std::optional<MemoryView> Sampler::find_process(const Image& image, const std::string& name) {
   const abi::Header& header = image.header;
   std::optional<MemoryView> view = view_if_traced(header.pid, header, image.path, name);
-  if (view || header.ending != abi::Ending::none || (header.gaps & abi::kByPtrace) != 0) return view;
+  if (view || header.ending != abi::Ending::none || (header.gaps & (abi::kByPtrace | abi::kFromOutside)) != 0)
+    return view;
   if (!nested_pids_) nested_pids_ = find_nested_pids();
   for (auto [found, end] = nested_pids_->equal_range(header.pid); found != end && !view; ++found)
     view = view_if_traced(found->second, header, image.path, name);
@@ -100,7 +101,8 @@ bool Sampler::sample_image(const std::string& path) {
   if (!view) return false;
   const std::string& maps = view->maps;
   peak_mappings_ = std::max<uint64_t>(peak_mappings_, std::ranges::count(maps, '\n'));
-  if ((image.header.gaps & abi::kByPtrace) == 0) gaps_ |= asynchronous_io_in(maps, path);
+  if ((image.header.gaps & (abi::kByPtrace | abi::kBesideLibrary)) == 0)
+    gaps_ |= asynchronous_io_in(maps, path);
   if (image.header.touch != abi::TouchMode::off && image.header.ending == abi::Ending::none)
     sample_pages(image, name, view->folder);
   return true;

@@ -195,12 +195,7 @@ TemporaryFolder::TemporaryFolder(const std::optional<User>& user, const std::str
       return !storage_of(parent).value_or(Storage{}).in_memory;
     });
   for (const fs::path& parent : parents) {
-    path_ = parent / (temporary_prefix(destination) + "XXXXXX");
-    if (path_.starts_with(here) || mkdtemp(path_.data()) == nullptr) continue;
-    lock_ = File(path_, O_RDONLY | O_DIRECTORY);
-    flock(lock_.fd(), LOCK_EX);
-    if (!user || let_in(*user, lock_, path_)) return;
-    rmdir(path_.c_str());
+    if (!(parent.string() + "/").starts_with(here) && make_in(parent, user)) return;
   }
   if (user) {
     fail(
@@ -212,8 +207,44 @@ TemporaryFolder::TemporaryFolder(const std::optional<User>& user, const std::str
   fail("cannot make a temporary folder: {}; set TMPDIR to a writable one", describe_errno());
 }
 
+// The process may keep its files mapped after we are done, so they are always copied.
+TemporaryFolder::TemporaryFolder(const RunningProcess& process, const std::string& destination)
+    : destination_(destination), is_shared_(true) {
+  for (const char* parent : {"/tmp", "/var/tmp", "/dev/shm"}) {
+    // By a descriptor, which outlasts the process.
+    inner_parent_ =
+        File(fmt::format("/proc/{}/root{}", process.pid(), parent), O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    if (!inner_parent_ || !make_in(fmt::format("/proc/self/fd/{}", inner_parent_.fd()), process.user()))
+      continue;
+    inner_path_ = parent / fs::path(path_).filename();
+    // The process may own that parent, and put something else under the name.
+    path_ = fmt::format("/proc/self/fd/{}", lock_.fd());
+    return;
+  }
+  fail(
+      "cannot make a trace folder that process {} can write to, in its /tmp, /var/tmp or /dev/shm; run "
+      "readshim as its user",
+      process.pid());
+}
+
+bool TemporaryFolder::make_in(const std::string& parent, const std::optional<User>& user) {
+  path_ = fs::path(parent) / (temporary_prefix(destination_) + "XXXXXX");
+  if (mkdtemp(path_.data()) == nullptr) return false;
+  lock_ = File(path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  struct stat status {};
+  if (inner_parent_ && (fstat(lock_.fd(), &status) != 0 || status.st_uid != geteuid() ||
+                        !fs::is_empty(fmt::format("/proc/self/fd/{}", lock_.fd()))))
+    return false;
+  flock(lock_.fd(), LOCK_EX);
+  if (!user || let_in(*user, lock_, path_)) return true;
+  rmdir(path_.c_str());
+  return false;
+}
+
 TemporaryFolder::~TemporaryFolder() {
-  if (!keep_) remove_trace(path_);
+  if (keep_) return;
+  remove_trace(path_);
+  if (inner_parent_) unlinkat(inner_parent_.fd(), fs::path(inner_path_).filename().c_str(), AT_REMOVEDIR);
 }
 
 void TemporaryFolder::move_to_destination(bool is_still_written) {
@@ -226,7 +257,7 @@ void TemporaryFolder::move_to_destination(bool is_still_written) {
       if (is_shared_ || link(from.c_str(), to.c_str()) != 0) copy_regular_file(from, to);
     }
   } catch (const std::exception& error) {
-    fail("{} (this run's trace is in {})", printable(error.what()), printable(path_));
+    fail("{} (this run's trace is in {})", printable(error.what()), printable(path_for_process()));
   }
   keep_ = is_still_written;
 }

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "analyzer/base/file.h"
-#include "analyzer/run/process/user.h"
+#include "analyzer/run/process/running.h"
 
 namespace readshim {
 
@@ -19,19 +19,26 @@ class TemporaryFolder {
   // it.
   explicit TemporaryFolder(const std::optional<User>& user, const std::string& destination = "",
                            bool prefers_disk = false);
+  // One that a running process can write to, although it may have a /tmp of its own.
+  TemporaryFolder(const RunningProcess& process, const std::string& destination);
   ~TemporaryFolder();
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
   const std::string& path() const { return path_; }
+  const std::string& path_for_process() const { return inner_path_.empty() ? path_ : inner_path_; }
   // Moves the trace to its destination. If processes still write to it, it is copied and also stays, and a
   // reader finds it by RunNotes::written_in. On failure it stays, and the Error says where.
   void move_to_destination(bool is_still_written);
 
  private:
+  bool make_in(const std::string& parent, const std::optional<User>& user);
+
   std::string destination_;
   bool is_shared_;
   std::string path_;
+  std::string inner_path_;
+  File inner_parent_;
   File lock_;
   bool keep_ = false;
 };

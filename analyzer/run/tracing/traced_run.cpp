@@ -60,31 +60,49 @@ Tracing::Tracing(ShimOptions options, std::function<void(RunNotes&)> add_notes)
       fault_log_(options_.stacks),
       swap_before_(swap_traffic()) {}
 
-void Tracing::prepare(Launch& launch) {
-  launch.environment = options_.via == Via::ptrace ? plain_environment()
-                                                   : shim_environment(options_, launch.program, launch.user);
-  std::error_code ignored;
+void Tracing::note_machine() {
   notes_.host = host_name();
-  notes_.command = launch.command;
-  notes_.program = std::filesystem::absolute(launch.program, ignored).lexically_normal();
   notes_.policy = options_.policy.spelling();
   notes_.folder = current_folder();
   notes_.logged = options_.log != abi::LogMode::off;
   notes_.max_map_count = max_map_count();
+}
+
+void Tracing::prepare(const RunningProcess& process, const std::vector<FaultEvent>& so_far,
+                      const std::function<void(const FaultEvent&)>& also) {
+  note_machine();
+  notes_.command = process.command();
+  notes_.memory_bytes = memory_limit();
+  for (const FaultEvent& event : so_far) fault_log_.add(event);
+  if (options_.touch_times != TouchTimes::off) watch_faults(process.threads(), also);
+}
+
+void Tracing::prepare(Launch& launch) {
+  launch.environment = options_.via == Via::ptrace ? plain_environment()
+                                                   : shim_environment(options_, launch.program, launch.user);
+  std::error_code ignored;
+  note_machine();
+  notes_.command = launch.command;
+  notes_.program = std::filesystem::absolute(launch.program, ignored).lexically_normal();
   notes_.memory_bytes =
       std::min(memory_limit(), launch.group != nullptr ? launch.group->cap_bytes() : UINT64_MAX);
   if (notes_.logged && options_.touch != abi::TouchMode::off && options_.touch_times != TouchTimes::off)
     launch.before_start = [this, also = launch.before_start](pid_t keeper) {
-      watch_faults(keeper);
+      watch_faults({&keeper, 1});
       if (also) also(keeper);
     };
 }
 
-void Tracing::watch_faults(pid_t keeper) {
+void Tracing::watch_faults(std::span<const pid_t> threads,
+                           const std::function<void(const FaultEvent&)>& also) {
+  constexpr int kMomentMs = 10;
+  const auto receive = [this, also](const FaultEvent& event) {
+    fault_log_.add(event);
+    if (also) also(event);
+  };
   try {
     if (options_.touch_times == TouchTimes::faults)
-      fault_events_.emplace(keeper, options_.stacks,
-                            [this](const FaultEvent& event) { fault_log_.add(event); });
+      fault_events_.emplace(threads, options_.stacks, receive, also ? kMomentMs : -1);
   } catch (const std::runtime_error& error) {
     notes_.touches.no_faults = error.what();
   }
@@ -92,9 +110,11 @@ void Tracing::watch_faults(pid_t keeper) {
   if (!fault_events_) sampler_.time_touches();
 }
 
+void Tracing::stop_listening() { fault_events_.reset(); }
+
 void Tracing::save_touches() {
-  const bool had_faults = fault_events_.has_value();
-  fault_events_.reset();
+  const bool had_faults = notes_.touches.source == "faults";
+  stop_listening();
   const std::vector<FirstTouch> touches =
       had_faults ? fault_log_.finish(folder(), notes_) : sampler_.take_touches(notes_);
   save_first_touches(notes_, touches, folder());

@@ -2,6 +2,7 @@
 
 #include "analyzer/run/process/child.h"
 #include "analyzer/run/process/preload.h"
+#include "analyzer/run/process/running.h"
 #include "analyzer/run/tracing/fault_log.h"
 #include "analyzer/run/tracing/sampler.h"
 
@@ -15,6 +16,11 @@ class Tracing {
       ShimOptions options, std::function<void(RunNotes&)> add_notes = [](RunNotes&) {});
 
   void prepare(Launch& launch);
+  // In place of prepare(), for processes that are running already. `so_far` stands for the threads and
+  // mappings that they have, and `also` gets each later event, within moments.
+  void prepare(const RunningProcess& process, const std::vector<FaultEvent>& so_far,
+               const std::function<void(const FaultEvent&)>& also);
+  void stop_listening();
   void sample() { sampler_.sample(); }
   // The longest that the caller should leave between samples, once the command has started.
   double sample_seconds() const { return notes_.touches.source == "samples" ? 0.05 : 1; }
@@ -27,7 +33,8 @@ class Tracing {
   const std::string& problem() const { return problem_; }
 
  private:
-  void watch_faults(pid_t keeper);
+  void note_machine();
+  void watch_faults(std::span<const pid_t> threads, const std::function<void(const FaultEvent&)>& also = {});
   void save_touches();
 
   ShimOptions options_;
