@@ -48,10 +48,10 @@ int run_attach(const CommandLine& line) {
         "attach takes the number of one process, whose descendants come with it; try: readshim attach "
         "$(pgrep -o NAME)");
   AttachPlan plan;
-  plan.pid = RunningProcess::parse(line.operands()[0]);
   plan.seconds = line.seconds("for").value_or(INFINITY);
   if (plan.seconds <= 0)
     fail("--for takes a time above 0, such as 30s, not '{}'", excerpt(line.text("for"), 100));
+  plan.pid = RunningProcess::parse(line.operands()[0]);
   plan.stacks = line.has("stacks");
   plan.max_trace = max_trace_of(line);
   const std::string given = line.text("output", kDefaultTrace);
@@ -85,7 +85,7 @@ Examples:
   readshim attach --for 30s $(pgrep -o postgres)
   sudo readshim attach -o etcd.trace $(pgrep -o etcd)
 )",
-       {{"io", "attach only observes; try policies with compare --live --pid, or with replay on its trace"}}},
+       {{"--io", "it only observes; try policies with compare --live --pid, or with replay on its trace"}}},
       run_attach};
 }
 

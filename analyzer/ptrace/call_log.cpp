@@ -125,6 +125,7 @@ bool CallLog::record(const abi::Call& call) {
 }
 
 void CallLog::add_later(abi::Call call) {
+  trace_.start_by(call.start);
   if (static_cast<uint64_t>(call.offset) >= kMaxOffset) call.offset = abi::kUnknownOffset;
   if (!encode(log_of(call.thread), call)) count(call);
 }

@@ -57,6 +57,13 @@ void TraceWriter::save_header() {
   write_at(0, bytes_of(header_));
 }
 
+void TraceWriter::start_by(uint64_t time_ns) {
+  if (time_ns >= header_.start.ticks) return;
+  header_.start_realtime_ns -= header_.start.ticks - time_ns;
+  header_.start = {time_ns, time_ns};
+  save_header();
+}
+
 void TraceWriter::note_gap(abi::Gap gap) {
   if ((header_.gaps & gap) != 0) return;
   header_.gaps |= gap;

@@ -41,6 +41,8 @@ class TraceWriter : public abi::RecordWriter<TraceWriter> {
   // Changes reach the file with save_header().
   abi::Header& header() { return header_; }
   void save_header();
+  // For a process that was noticed only after it had made a call at this time.
+  void start_by(uint64_t time_ns);
   void note_gap(abi::Gap gap);
   // Accounts for bytes that the kernel counts as read.
   void explain(uint64_t bytes);

@@ -55,7 +55,13 @@ double wait_in_faults(const Resources& used, const Usage& usage, double wait_in_
   const double stood_still =
       maps_data ? std::max(0.0, usage.wall_seconds - usage.cpu_seconds() - wait_in_reads) : 0;
   const auto requests = static_cast<double>(usage.disk.requests);
-  if (!used.device_requests().value || requests == 0) return stood_still;
+  if (!used.device_requests().value || requests == 0) {
+    // A server also stands still between its requests, so believe no more than a spinning disk would take.
+    constexpr double kSlowestRequest = 0.02;
+    constexpr uint64_t kUsualReadAhead = 128 * units::kKiB;
+    const uint64_t fetches = std::max(usage.major_faults, usage.device_bytes / kUsualReadAhead);
+    return std::min(stood_still, kSlowestRequest * static_cast<double>(fetches));
+  }
   const double throttled = used.device.is_capped()
                                ? used.device.seconds_for(requests, static_cast<double>(usage.device_bytes))
                                : 0;
