@@ -1,7 +1,7 @@
 # The tests, and the programs that they run. Included by the Makefile.
 PROGRAMS := $(BUILD)/tests/programs
 TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
-SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so static_program with_asan) \
+SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so stops_at_start.so static_program with_asan) \
   $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(PROGRAMS)/program32)
 UNIT_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/unit/*.cpp) tests/fuzz/targets.cpp)
 TEST_OBJECTS := $(UNIT_OBJECTS) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/cli/*.cpp tests/support/*.cpp))
@@ -57,6 +57,8 @@ $(PROGRAMS)/libearly.so: tests/programs/parts/early_library.cpp
 $(PROGRAMS)/%_plugin.so: tests/programs/parts/plugin.cpp
 	$(BUILD_PROGRAM) -shared -fPIC -DPLUGIN=$*_plugin
 $(PROGRAMS)/deep.so: tests/programs/parts/deep_plugin.cpp
+	$(BUILD_PROGRAM) -shared -fPIC
+$(PROGRAMS)/stops_at_start.so: tests/programs/parts/stops_at_start.cpp
 	$(BUILD_PROGRAM) -shared -fPIC
 $(PROGRAMS)/static_program: tests/programs/shared_by_readers.cpp
 	$(BUILD_PROGRAM) -static

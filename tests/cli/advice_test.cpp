@@ -27,6 +27,7 @@ class CaseBook : public Advice {
       SCOPED_TRACE(name);
       ++tried;
       EXPECT_EQ(ok("case_book " + name), ok("case_book " + name + " fixed"));
+      if (set == "held-out") continue;  // a test would make the advisor fit them
       if (cache == "warm") ok("cat data small/* > /dev/null");
       const Json findings =
           traced((cache == "cold" ? "--cache cold case_book " : "case_book ") + name)["findings"];

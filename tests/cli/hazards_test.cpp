@@ -33,7 +33,8 @@ const std::vector<Arm> kArms{{"native", "", "--touch exact"},
 class Hazards : public Sandbox {
  protected:
   // Logged, and with logging off as `compare` times it. Also proves that each strategy served some of the
-  // file, so that always falling back cannot pass. Last, it is switched among them all as it runs.
+  // file, so that always falling back cannot pass. Last, it is switched among them all as it runs, and then
+  // on standby, in sessions that begin and end at any moment.
   void expect_no_change(const std::string& command, Truth truth = {}) {
     expects_refusal_on_xfs = true;
     const std::string fresh = "rm -rf in && mkdir in && cd in && " +
@@ -78,6 +79,15 @@ class Hazards : public Sandbox {
     EXPECT_EQ(switched.status, alone.status) << "switched\n" << switched.err;
     EXPECT_EQ(switched.out, alone.out) << "switched";
     EXPECT_LACKS(report("trace")["findings"].dump(), "unsafe-position");
+    std::vector<Arm> switchable = arms;
+    std::erase_if(switchable,
+                  [](const Arm& arm) { return has_option(arm, "advice") || has_option(arm, "nocache"); });
+    const Result on_standby =
+        run("rm -rf of_sessions; mkdir of_sessions; " + fresh +
+            R"(in_sessions "$SHIM:$BUILD"/tests/programs/stops_at_start.so ../of_sessions ')" +
+            all_of(switchable) + "native' " + command);
+    EXPECT_EQ(on_standby.status, alone.status) << "on standby\n" << on_standby.err;
+    EXPECT_EQ(on_standby.out, alone.out) << "on standby";
     if (!has("direct I/O")) GTEST_SKIP() << "the direct arms were left out: there is no direct I/O here";
   }
 
@@ -277,6 +287,9 @@ TEST_F(Hazards, RandomSequences) {
     EXPECT_GT(counted[1].get<uint64_t>(), 0U) << "rewritten while it was switched";
     EXPECT_GT(counted[0].get<uint64_t>(), report("trace")["totals"]["read_bytes"].get<uint64_t>())
         << "some were not logged";
+    const Json in_sessions = Json::parse(read_file("sessions"));
+    EXPECT_GT(in_sessions[1].get<uint64_t>(), 0U) << "rewritten on standby";
+    EXPECT_GT(in_sessions[2].get<uint64_t>(), 1U) << "sessions";
   }
 }
 

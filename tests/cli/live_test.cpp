@@ -82,6 +82,59 @@ TEST_F(Live, CtrlCGivesAResultThatWasCheckedForHarm) {
   EXPECT_FALSE(finding_ids(result["warnings"]).contains("load-ended"));
 }
 
+TEST_F(Live, RanksByTheLoadsOwnLog) {
+  const Json result = compared(kLive +
+                               "--runs 8 --io mmap --latencies log.csv --load 'REQUEST_LOG=log.csv "
+                               "file_server ask-for 200000 100' file_server serve");
+  EXPECT_EQ(result["ranked_by"], "request_latency");
+  EXPECT_EQ(result["server"]["percentile"], 95);
+  EXPECT_GT(result["server"]["ready_seconds"].get<double>(), 0);
+  EXPECT_GT(result["arms"][1]["request_latency"]["p95"].get<double>(), 0);
+  expect_error("readshim compare " + kLive +
+                   "--io mmap --latencies none.csv --load 'file_server ask-for 2000' file_server serve",
+               {"wrote no 'none.csv'"});
+}
+
+TEST_F(Live, SaysWhenTheSlowestRequestsOutlastTheirSlices) {
+  write_file("load",
+             "REQUEST_LOG=true.csv file_server ask-for 1500 100\n"
+             "sed '2~2s/,.*/,100000000/' true.csv > log.csv\n");
+  const Json result = compared(kLive + "--io mmap --latencies log.csv --load 'sh load' file_server serve");
+  EXPECT_TRUE(finding_ids(result["warnings"]).contains("long-requests"));
+}
+
+TEST_F(Live, TuneSearchesAndConfirmsInOneServer) {
+  const Json result = Json::parse(ok("readshim tune --format json --budget 3 " + kLive + kEndless +
+                                     "sh -c 'echo server >> starts; exec file_server serve forks'"));
+  EXPECT_EQ(read_file("starts"), "server\n");
+  EXPECT_GT(result["search"].at(0)["runs"].get<int>(), 0);
+  EXPECT_GT(rewritten_share_of_slices(result["arms"].at(1)), 0.7);
+}
+
+TEST_F(Live, WithNoLoadAServerIsRankedByItsStart) {
+  const Json result = compared("--runs 2 --io mmap" + kReady + "sh -c 'sleep 0.1; exec file_server serve'");
+  EXPECT_EQ(result["ranked_by"], "ready_seconds");
+  EXPECT_GT(result["arms"][1]["rewritten_share"].get<double>(), 0.9);
+  for (const Json& arm : result["arms"]) {
+    EXPECT_GE(arm["ready_seconds"].get<double>(), 0.1);
+    EXPECT_EQ(arm["ready_seconds"], arm["wall_seconds"]["median"]);
+  }
+  EXPECT_GE(traced(kReady + "file_server serve")["totals"]["read_bytes"].get<int>(), 1 << 20);
+  EXPECT_GT(traced(kReady + "--load 'file_server ask 1' file_server serve")["totals"]["ready_seconds"]
+                .get<double>(),
+            0);
+}
+
+TEST_F(Live, WithRestartsEveryMetricHasAnInterval) {
+  const Json result = compared(
+      "--runs 3 --vs 'echo 200 ops/s, p95 5.000 ms' --metric '([0-9]+) ops' --metric 'p95 ([0-9.]+)' "
+      "--higher-is-better echo 100 ops/s, p95 20.000 ms");
+  const Json& second = result["arms"][1]["metrics"][1];
+  EXPECT_EQ(second["higher_is_better"], false);
+  EXPECT_NEAR(second["speedup"]["low"].get<double>(), 4, 0.01);
+  EXPECT_NEAR(second["speedup"]["high"].get<double>(), 4, 0.01);
+}
+
 TEST_F(Live, ODirectIsNotTakenOff) {
   const Json result = compared(
       "--live --slice 20ms --runs 3 --io buffered --load 'sleep 200' sh -c "

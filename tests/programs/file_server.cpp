@@ -5,6 +5,8 @@
 //   file_server ask REQUESTS [MICROSECONDS BETWEEN THEM]
 //   file_server ask-for MILLISECONDS [MICROSECONDS BETWEEN REQUESTS]
 //   file_server kill
+//
+// A client logs its requests to the file that REQUEST_LOG names, if any.
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -87,11 +89,19 @@ int main(int argc, char** argv) {
   const long amount = argc > 2 ? strtol(argv[2], nullptr, 10) : 1;
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(amount);
   long total = 0;
+  const int log =
+      getenv("REQUEST_LOG") != nullptr ? open(getenv("REQUEST_LOG"), O_WRONLY | O_CREAT | O_TRUNC, 0666) : -1;
+  const auto now_ns = [] {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  };
+  if (log >= 0) dprintf(log, "start,latency_ns\n");
   for (long i = 0; verb == "ask-for" ? std::chrono::steady_clock::now() < end : i < amount; ++i) {
     long sum = 0;
+    const long start = now_ns();
     write(server, verb == "kill" ? &kFatalRequest : &i, sizeof i);
     if (read(server, &sum, sizeof sum) != sizeof sum) return fputs("no answer\n", stderr), 1;
     total += sum;
+    if (log >= 0) dprintf(log, "%ld,%ld\n", start, now_ns() - start);
     if (argc > 3) usleep(strtol(argv[3], nullptr, 10));
   }
   printf("%ld\n", total);

@@ -57,6 +57,7 @@ int main(int argc, char** argv) {
   if (what == "io_uring" || what == "asynchronous") refuse(SYS_io_uring_setup, EPERM, {0, ~0U});
   if (what == "asynchronous") refuse(SYS_io_setup, ENOSYS, {0, 0, BPF_JGE});
   if (what == "dispatch") refuse(SYS_prctl, EINVAL, {0, readshim::abi::kDispatchOption, BPF_JEQ});
+  if (what == "perf") refuse(SYS_perf_event_open, EACCES, {0, 0, BPF_JGE});
   if (what == "handles") refuse(SYS_name_to_handle_at, EINVAL, {4, ~0U});
   if (what == "fatal") {
     constexpr int kCachestat = 451;

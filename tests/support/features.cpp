@@ -10,6 +10,7 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -161,6 +162,22 @@ bool tracing() {
          syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0;
 }
 
+bool tracepoints() {
+  const char* const path = "/sys/kernel/tracing/events/raw_syscalls/sys_enter/id";
+  if (access(path, R_OK) != 0 && unshare(CLONE_NEWNS) == 0 &&
+      mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0)
+    mount("tracefs", "/sys/kernel/tracing", "tracefs", MS_RDONLY, nullptr);
+  std::array<char, 32> id{};
+  perf_event_attr calls{};
+  calls.size = sizeof calls;
+  calls.type = PERF_TYPE_TRACEPOINT;
+  calls.sample_period = 1;
+  calls.sample_type = PERF_SAMPLE_RAW;
+  if (read(open(path, O_RDONLY), id.data(), id.size() - 1) <= 0) return false;
+  calls.config = std::stoull(id.data());
+  return syscall(SYS_perf_event_open, &calls, 0, -1, -1, 0) >= 0;
+}
+
 }  // namespace
 
 const std::vector<Feature>& all_features() {
@@ -175,6 +192,7 @@ const std::vector<Feature>& all_features() {
       {"depth by AIO", "depth by AIO yes", linux_aio},
       {"first touches", "first touches yes", fault_events},
       {"call sites", "call sites yes", libunwind},
+      {"tracepoints", "tracepoints yes", tracepoints},
       {"ptrace", "ptrace yes", tracing},
   };
   return kFeatures;

@@ -70,7 +70,7 @@ TEST(Race, ShufflesRoundsAndJudgesAnyTwoArms) {
   }
   EXPECT_EQ(places.size(), 3U);
   EXPECT_EQ(race.winner(), &race.arms[2]);
-  EXPECT_EQ(race.evidence(race.arms[1], race.arms[2], {}).ratios, std::vector<double>(20, 0.5));
+  EXPECT_EQ(race.evidence(race.arms[1], race.arms[2], RaceRules{}).ratios, std::vector<double>(20, 0.5));
 }
 
 TEST(Race, DropsALoserAndKeepsToTheBudget) {
@@ -108,7 +108,7 @@ TEST(Race, OneFailureAnywhereCostsNothing) {
       return taking(2 - arm, run == bad ? Ending::failed : Ending::succeeded);
     });
     EXPECT_EQ(race.arms[1].verdict, Verdict::faster) << bad;
-    EXPECT_EQ(race.evidence(race.arms[1], race.arms[0], {}).ratios.size(), 4U);
+    EXPECT_EQ(race.evidence(race.arms[1], race.arms[0], RaceRules{}).ratios.size(), 4U);
     EXPECT_EQ(race.arms[0].record.failures + race.arms[1].record.failures, 1U);
   }
 }
