@@ -126,6 +126,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(interrupted, "interrupted", warning, comparison, never) \
   ROW(paced_load, "paced-load", warning, comparison, never) \
   ROW(unsteady_load, "unsteady-load", warning, comparison, never) \
+  ROW(failed_requests, "failed-requests", warning, comparison, never) \
   ROW(long_requests, "long-requests", warning, comparison, never) \
   ROW(load_ended, "load-ended", info, comparison, never) \
   ROW(needs_stable, "needs-stable", warning, comparison, never) \

@@ -286,12 +286,13 @@ void add_saving(const Summary& summary, const FileCosts& costs, double seconds, 
   finding.is_ranked = true;
   if (!costs.is_measured) return;
   finding.saving_seconds = seconds;
-  finding.message += fmt::format(" A fix could save up to about {:.0f}% of {} ({}).",
-                                 std::min(99.0, 100 * seconds / costs.run_seconds),
-                                 summary.scope.is_under_load() ? "the server's busy time"
-                                 : summary.estimated_time()    ? "the run on that device"
-                                                               : "the run",
-                                 units::seconds(seconds));
+  finding.message += fmt::format(
+      " A fix could save up to about {:.0f}% of {} ({}).", std::min(99.0, 100 * seconds / costs.run_seconds),
+      summary.scope.is_under_load() ? "the server's busy time"
+      : summary.estimated_time()    ? "the run on that device"
+                                    : "the run",
+      units::seconds(seconds) +
+          (summary.scope.is_under_load() ? " of " + units::seconds(costs.run_seconds) : ""));
 }
 
 // For a run whose data takes under half of its time.

@@ -146,7 +146,7 @@ void explain_why_not(const Summary& summary, const Figures& own, uint64_t mappin
   } else {
     effect.why_not = summary.scope.is_under_load()
                          ? "the server read no file under the load, as far as the shim could see; check with "
-                           "`readshim run --load`"
+                           "`readshim run --load` or `readshim attach`"
                          : "the program read no file that the shim could see; check with `readshim run`, and "
                            "if it is a client, compare its server with --load";
   }

@@ -120,13 +120,15 @@ void missed_from_outside(const Summary& summary, Findings& findings) {
   const std::string standby =
       fmt::format("start it with LD_PRELOAD set to libreadshim.so and {}=1", abi::kEnvStandby);
   if (attached.reads_by.empty()) {
-    findings.add(Id::reads_unknown,
-                 "Its reads are unknown, not zero: the kernel counted {} through read calls, on files, pipes "
-                 "and sockets together. "
-                 "To see each read takes tracepoints, and {}. Attach as root, with CAP_PERFMON and "
-                 "CAP_SYS_ADMIN, or {}.",
-                 Amount(summary.coverage.unseen_bytes).in_words(units::bytes),
-                 excerpt(attached.no_tracepoints), standby);
+    findings.add(
+        Id::reads_unknown,
+        "Its reads were not seen, and are unknown. The kernel counted {} through read calls, on files, pipes "
+        "and sockets together. "
+        "To see each read takes tracepoints, and {}. Attach as root, with CAP_PERFMON and "
+        "CAP_SYS_ADMIN, or {}.",
+        Amount(summary.coverage.unseen_bytes).in_words(units::bytes), excerpt(attached.no_tracepoints),
+        standby);
+    findings.back().is_minor = summary.coverage.unseen_bytes == 0U;
     if (attached.no_tracepoints == "they need root")
       findings.back().command = "sudo " + attach_line(summary, {});
   }
@@ -144,7 +146,8 @@ void missed_from_outside(const Summary& summary, Findings& findings) {
       count(attached.unnamed_reads), units::bytes(attached.unnamed_bytes), count(attached.doubtful_reads),
       units::bytes(attached.doubtful_bytes), standby);
   findings.back().is_minor = attached.unnamed_bytes + attached.doubtful_bytes <
-                             std::max(summary.coverage.seen_bytes / 100, 256 * kKiB);
+                                 std::max(summary.coverage.seen_bytes / 100, 256 * kKiB) &&
+                             attached.unnamed_bytes <= summary.coverage.seen_bytes / 2;
 }
 
 std::string whose_unseen_bytes(const Coverage& seen) {

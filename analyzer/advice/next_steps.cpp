@@ -87,6 +87,8 @@ bool can_be_tried_live(const Summary& summary, const Words& options) {
 void offer(Finding& finding, const Summary& summary, const FileSet& files, const std::vector<Idea>& ideas) {
   // A replay, which is all that such a trace allows, knows a mapping only by its first touches.
   if (summary.run.needs_replay() && files.sum.first_touches == 0 && files.sum.is_mapped()) return;
+  // Nor can it read a file that has no name.
+  if (summary.run.needs_replay() && !files.files.empty() && !files.files[0]->path.starts_with('/')) return;
   Arms arms = arms_for(summary, files, ideas);
   if (summary.run.needs_replay() && !can_be_tried_live(summary, arms.options))
     append(arms.options, std::exchange(arms.of_replay, {}));

@@ -30,6 +30,7 @@ class Attacher {
   void run(const SignalGate& gate) {
     take_stock();
     const StretchMeter meter(process_, folder_.path());
+    if (calls_) calls_->begin_window();
     const Stopwatch attached;
     while (pass(attached, gate) && process_.is_alive()) {
       catch_up();

@@ -192,7 +192,7 @@ void CallFollower::write(const Waiting& waiting) {
     call.file = process.names.of_inherited(*opened.file)->fact.id;
     return process.log.add_later(call);
   }
-  if (!abi::is_read(call.kind.op) || call.result < 0) return;
+  if (!abi::is_read(call.kind.op) || call.result < 0 || call.start < window_from_ns_) return;
   // Any other was most likely a socket.
   if (!opened.is_by_path && call.kind.op != Op::pread && call.kind.op != Op::preadv &&
       call.kind.op != Op::sendfile) {

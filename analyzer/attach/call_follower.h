@@ -5,6 +5,7 @@
 // closed before it, the call has no file.
 #pragma once
 
+#include <atomic>
 #include <deque>
 
 #include "analyzer/attach/call_events.h"
@@ -18,6 +19,8 @@ class CallFollower {
   // Starts to listen. Throws Error if tracepoints are not to be had.
   CallFollower(WatchedFamily& family, std::span<const pid_t> threads);
 
+  // What it misses counts from now on, as the trace's window does.
+  void begin_window() { window_from_ns_ = monotonic_ns(); }
   // Stops, and adds what it missed.
   void finish(Attachment& attachment);
 
@@ -59,6 +62,7 @@ class CallFollower {
   std::deque<Waiting> waiting_;
   std::map<pid_t, uint64_t> explained_;  // bytes, since the last batch
   Attachment missed_;
+  std::atomic<uint64_t> window_from_ns_{UINT64_MAX};
   std::unique_ptr<CallEvents> events_;
 };
 

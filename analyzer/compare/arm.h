@@ -43,6 +43,7 @@ struct Arm : ArmPlan {
   bool stopped_early = false;   // at an early look
   // If it was stopped as a clear loser. An interval depends on the other arms' scatter, which may grow later.
   std::optional<Speedup> lost_at;
+  uint64_t requests_without_latency = 0;  // that began in its slices, by --latencies
 
   std::optional<Speedup> speedup;
   std::optional<size_t> rounds_needed;  // for an inconclusive arm, if any number would do

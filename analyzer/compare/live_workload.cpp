@@ -236,7 +236,7 @@ void LiveWorkload::end_load() {
 LiveWorkload::Moment LiveWorkload::now() {
   if (server_) server_->require_alive(kDuringLoad);
   if (process_ && !process_->is_alive())
-    fail("process {} ended{}; see its log", process_->pid(),
+    fail("process {} ended{}; its log should say whether it was stopped or failed", process_->pid(),
          in_force_.empty() ? "" : " while " + in_force_ + " was in force");
   if (controller_) controller_->look_for_processes();
   const Usage usage = family().usage();

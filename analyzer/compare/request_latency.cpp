@@ -61,7 +61,9 @@ double assign_requests(std::vector<Request> requests, std::vector<Arm>& arms, do
           std::min(static_cast<uint64_t>(long_ns), (sample.to_realtime_ns - sample.from_realtime_ns) / 2);
       for (auto request = std::ranges::lower_bound(requests, sample.from_realtime_ns, {}, &Request::from_ns);
            request != requests.end() && request->from_ns < last_start; ++request, ++begun) {
-        if (request->to_ns > sample.to_realtime_ns) {
+        if (!request->has_latency) {
+          ++arm.requests_without_latency;
+        } else if (request->to_ns > sample.to_realtime_ns) {
           ++spanning;
         } else {
           sample.request_seconds.push_back(request->seconds);

@@ -49,15 +49,15 @@ bool is_pgbench(const Row& row) {
   return row.size() >= 6 && is_whole_number(row[0]) && is_whole_number(row[4]) && is_whole_number(row[5]);
 }
 
-std::optional<Request> pgbench_request(const Row& row) {
+Request pgbench_request(const Row& row) {
   constexpr size_t kDigitsOfEpoch = 10;
   if (!is_pgbench(row)) fail("it is not as pgbench -l writes it");
   if (row[0].size() >= kDigitsOfEpoch)
     fail("it has sums for intervals, and not requests; leave out pgbench's --aggregate-interval");
-  if (!is_whole_number(row[2])) return std::nullopt;  // skipped, or failed
   const auto number = [&](size_t i) { return std::strtoull(row[i].c_str(), nullptr, 10); };
   const uint64_t end = number(4) * 1'000'000'000 + number(5) * 1000;
-  return Request{end - std::min<uint64_t>(end, number(2) * 1000), end, static_cast<double>(number(2)) / 1e6};
+  if (!is_whole_number(row[2])) return {end, end, 0, false};  // skipped, or failed
+  return {end - std::min<uint64_t>(end, number(2) * 1000), end, static_cast<double>(number(2)) / 1e6};
 }
 
 class CsvLog {
@@ -78,7 +78,7 @@ class CsvLog {
     }
   }
 
-  // Nothing for a line of titles, or a request that has no latency.
+  // Nothing for a line of titles.
   std::optional<Request> request_in(const std::string& line) {
     const Row row = fields_of(line, separator_);
     if (row == titles_) return std::nullopt;
@@ -89,12 +89,12 @@ class CsvLog {
         columns_.latency && (columns_.unit_seconds || !start || !end)
             ? latency_in(row)
             : static_cast<double>(end.value_or(0) - start.value_or(0)) / 1e9;
-    if (!seconds) return std::nullopt;
-    const auto ns = static_cast<uint64_t>(*seconds * 1e9);
+    const auto ns = static_cast<uint64_t>(seconds.value_or(0) * 1e9);
     if (start || end)
-      return Request{start.value_or(end.value_or(0) - ns), end.value_or(start.value_or(0) + ns), *seconds};
+      return Request{start.value_or(end.value_or(0) - ns), end.value_or(start.value_or(0) + ns),
+                     seconds.value_or(0), seconds.has_value()};
     const uint64_t moment = moment_in(row, columns_.moment).value_or(0);
-    return Request{moment - ns, moment + ns, *seconds};
+    return Request{moment - ns, moment + ns, seconds.value_or(0), seconds.has_value()};
   }
 
   bool has_fine_times() const { return has_fine_times_; }
@@ -182,7 +182,8 @@ std::vector<Request> parse_request_log(std::string_view bytes, const std::string
       const std::string line = whole.substr(0, whole.find_last_not_of(" \r") + 1);
       if (line.empty() || line.starts_with('#') || line.starts_with("sep=")) continue;
       if (rows++ == 0 && !is_pgbench(fields_of(line, ' '))) csv.emplace(line, span.to_ns);
-      const std::optional<Request> request = csv ? csv->request_in(line) : pgbench_request(split(line, ' '));
+      const std::optional<Request> request =
+          csv ? csv->request_in(line) : std::optional(pgbench_request(split(line, ' ')));
       if (request && request->from_ns >= span.from_ns && request->from_ns <= span.to_ns)
         requests.push_back(*request);
     }

@@ -13,6 +13,7 @@ struct Request {
   uint64_t from_ns = 0;
   uint64_t to_ns = 0;
   double seconds = 0;
+  bool has_latency = true;  // one that failed or timed out may have none
 };
 
 struct TimeSpan {

@@ -155,7 +155,7 @@ Findings FetchList::omissions() const {
       units::bytes(direct_bytes) + " of reads with O_DIRECT, which make no use of the page cache");
   add(unplaced_bytes > 0, units::bytes(unplaced_bytes) +
                               " of reads whose offsets the trace does not have, as with "
-                              "--log counts or past --max-trace");
+                              "--log counts, past --max-trace, or where a descriptor could not be named");
   add(lacks_mappings, "mappings whose touched pages were not counted, as with --touch off");
   add(lacks_reads, "the reads that the trace did not see, which may be most of them");
   return warnings;

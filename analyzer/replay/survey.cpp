@@ -206,7 +206,11 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, std::span<
     fail("{} of the reads cannot be replayed, which is too much: {}; {}",
          units::percent(survey.left_out_share), survey.left_out_in_words(),
          survey.left_out[0].has_changed ? "trace again, or add --changed-files to read them as they are now"
-                                        : "restore them, trace again, or choose the others with --path");
+         : summary.run.attachment
+             ? fmt::format("if the process has mounts of its own, replay among them, with nsenter -m -t {}; "
+                           "or else choose the others with --path",
+                           summary.run.attachment->pid)
+             : "restore them, trace again, or choose the others with --path");
   }
   return survey;
 }

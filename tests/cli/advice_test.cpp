@@ -29,8 +29,13 @@ class CaseBook : public Advice {
       EXPECT_EQ(ok("case_book " + name), ok("case_book " + name + " fixed"));
       if (set == "held-out") continue;  // a test would make the advisor fit them
       if (cache == "warm") ok("cat data small/* > /dev/null");
-      const Json findings =
-          traced((cache == "cold" ? "--cache cold case_book " : "case_book ") + name)["findings"];
+      const std::string command = (cache == "cold" ? "--cache cold case_book " : "case_book ") + name;
+      Json findings = traced(command)["findings"];
+      // CPU time is sampled by the tick, so a short run may leave open whether a prefault was used.
+      if (findings.at(0)["id"] == "mostly-touched") {
+        EXPECT_CONTAINS(findings[0]["command"].get<std::string>(), "--touch exact");
+        findings = traced("--touch exact " + command)["findings"];
+      }
       EXPECT_EQ(finding_ids(findings).count(finding), 1U) << findings;
     }
     EXPECT_GE(tried, 8U);

@@ -58,6 +58,10 @@ TEST_F(Attach, WithNoRightToTracepointsReadsAreUnknown) {
   EXPECT_EQ(file_in(result, "data")["size"], 1 << 20);
   EXPECT_GE(result["totals"]["unseen_bytes"].get<int>(), 100 * kBytesForARequest);
   EXPECT_CONTAINS(message_of(result["findings"], "reads-unknown"), "READSHIM_STANDBY=1");
+  ok("readshim run -q -o seen cat data > /dev/null");
+  const std::string diff = ok("readshim diff readshim.trace seen");
+  EXPECT_CONTAINS(diff, "read_bytes is unknown in the old run");
+  EXPECT_EQ(diff.find("added"), std::string::npos) << diff;
 }
 
 TEST_F(Attach, PagesThatWerePresentBeforeAreShownApart) {
@@ -68,6 +72,7 @@ TEST_F(Attach, PagesThatWerePresentBeforeAreShownApart) {
   EXPECT_EQ(file["mapped_bytes"], 16 << 20);
   EXPECT_NEAR(file["present_before_bytes"].get<int>(), 4 << 20, kLargestFolio);
   EXPECT_NEAR(file["touched_since_bytes"].get<int>(), 6 << 20, kLargestFolio);
+  EXPECT_LE(file["first_touches"]["timed_bytes"].get<int>(), file["touched_since_bytes"].get<int>());
   EXPECT_EQ(file["touched_accuracy"], "upper");
   EXPECT_CONTAINS(file["hints"].dump(), "MADV_RANDOM");
   EXPECT_CONTAINS(ok("readshim report | tr -s '[:space:]' ' '"), "was present before");

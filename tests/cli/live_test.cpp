@@ -95,12 +95,13 @@ TEST_F(Live, RanksByTheLoadsOwnLog) {
                {"wrote no 'none.csv'"});
 }
 
-TEST_F(Live, SaysWhenTheSlowestRequestsOutlastTheirSlices) {
+TEST_F(Live, SaysWhenRequestsFailOrOutlastTheirSlices) {
   write_file("load",
              "REQUEST_LOG=true.csv file_server ask-for 1500 100\n"
-             "sed '2~2s/,.*/,100000000/' true.csv > log.csv\n");
+             "sed '2~2s/,.*/,100000000/; 3~10s/,.*/,/' true.csv > log.csv\n");
   const Json result = compared(kLive + "--io mmap --latencies log.csv --load 'sh load' file_server serve");
   EXPECT_TRUE(finding_ids(result["warnings"]).contains("long-requests"));
+  EXPECT_CONTAINS(message_of(result["warnings"], "failed-requests"), "under mmap");
 }
 
 TEST_F(Live, TuneSearchesAndConfirmsInOneServer) {

@@ -198,7 +198,7 @@ TEST_F(Servers, AClientOrAnEndlessCommandPointsToLoad) {
 }
 
 TEST_F(Servers, RefusesOptionsThatDoNotFit) {
-  expect_refusal("readshim compare --ready true sleep 1", "--ready is for a server; add --load");
+  expect_refusal("readshim compare --stop true sleep 1", "--stop is for a server");
   expect_refusal("readshim run --load ' ' sleep 1", "--load is empty");
   expect_refusal("readshim run --user no-such-user true", "no user 'no-such-user'");
   if (geteuid() != 0) expect_refusal("readshim run --user root true", "--user needs root");

@@ -40,7 +40,10 @@ TEST(RequestLog, EveryWayOfWritingARequestGivesTheSame) {
         "start,elapsed_ms\n2027-01-15 09:00:00.250+01:00,12.5\nstart,elapsed_ms\n",
         "start latency_ms\n1800000000.25   12.5\n", "start,latency_ms\r1800000000.25,12.5\r",
         "start,latency_ms\n1.80000000025e9,1.25e1\n1800000001.5,\n"}) {
-    const std::vector<Request> requests = parsed(text);
+    std::vector<Request> requests = parsed(text);
+    EXPECT_EQ(std::erase_if(requests, [](const Request& request) { return !request.has_latency; }),
+              text.ends_with(",\n") || text.ends_with("77") ? 1U : 0U)
+        << text;
     ASSERT_EQ(requests.size(), 1U) << text;
     EXPECT_NEAR(requests[0].seconds, 0.0125, 1e-9) << text;
     EXPECT_NEAR(static_cast<double>(requests[0].from_ns - kStart), 250e6, 1000) << text;

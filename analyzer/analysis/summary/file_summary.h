@@ -62,7 +62,8 @@ struct FileSummary : TracedFile, Figures {
   ByteSet touched;
   ByteSet mapped;
   ByteSet mapping_touched;
-  double unmapped_ns = INFINITY;  // when its last mapping went, if that is known
+  std::vector<abi::Extent> present_before;  // as `attach` began
+  double unmapped_ns = INFINITY;            // when its last mapping went, if that is known
   // The offset of each fault, in order, and the touched bytes that it stands for.
   std::vector<std::pair<uint64_t, uint64_t>> fault_shares;
   std::vector<Prefault> prefaults;  // that hide use, and have a time

@@ -59,7 +59,7 @@ double wait_in_faults(const Resources& used, const Usage& usage, double wait_in_
     // A server also stands still between its requests, so believe no more than a spinning disk would take.
     constexpr double kSlowestRequest = 0.02;
     constexpr uint64_t kUsualReadAhead = 128 * units::kKiB;
-    const uint64_t fetches = std::max(usage.major_faults, usage.device_bytes / kUsualReadAhead);
+    const uint64_t fetches = std::max(usage.major_faults, used.device_bytes.value_or(0) / kUsualReadAhead);
     return std::min(stood_still, kSlowestRequest * static_cast<double>(fetches));
   }
   const double throttled = used.device.is_capped()

@@ -310,6 +310,7 @@ void FileTally::settle_touched() {
   if (file_.unplaced_bytes > 0 || file_.touched.is_rounded()) file_.reread_bytes.reset();
   file_.mapped_bytes = file_.mapped.size(size);
   file_.prefaulted_bytes = prefaulted_.size(size);
+  file_.present_before = earlier_.extents();
   file_.present_before_bytes = earlier_.size(size);
   const auto with_reads = [&](ByteSet& pages) {
     if (pages.empty()) return distinct_read;

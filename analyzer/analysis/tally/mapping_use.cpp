@@ -13,13 +13,15 @@ namespace {
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kLargestFolio = 2 * units::kMiB;
 
-// The touched pages that first touches stand for. The others have the time of their prefault.
+// The touched pages that first touches stand for. The others have the time of their prefault, or were present
+// before the trace.
 std::vector<abi::Extent> pages_left_to_touches(const FileSummary& file) {
-  if (file.prefaults.empty()) return file.mapping_touched.extents();
-  ByteSet prefaulted;
+  if (file.prefaults.empty() && file.present_before.empty()) return file.mapping_touched.extents();
+  ByteSet others;
+  for (const auto [begin, end] : file.present_before) others.add(begin, end);
   for (const Prefault& prefault : file.prefaults)
-    prefaulted.add(prefault.extent.begin, abi::round_up(prefault.extent.end, kPage));
-  const std::vector<abi::Extent> holes = prefaulted.extents();
+    others.add(prefault.extent.begin, abi::round_up(prefault.extent.end, kPage));
+  const std::vector<abi::Extent> holes = others.extents();
   ByteSet left;
   file.mapping_touched.for_each([&](uint64_t begin, uint64_t end) { left.add_except({begin, end}, holes); });
   return left.extents();

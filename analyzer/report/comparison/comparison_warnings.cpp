@@ -289,6 +289,16 @@ void warn_of_load(const Comparison& comparison, Findings& warnings) {
                  "server would then read no more. Let the load send as fast as it is answered, or use "
                  "restarts with its latency as the --metric.",
                  why);
+  if (std::ranges::any_of(comparison.arms, &Arm::requests_without_latency))
+    warnings.add(Id::failed_requests,
+                 "Some requests have no latency in the log, as when they failed or timed out: {}. They count "
+                 "for no percentile, so an arm that has more of them may look better than it is.",
+                 join(map_to(comparison.arms,
+                             [](const Arm& arm) {
+                               return fmt::format("{} under {}", units::count(arm.requests_without_latency),
+                                                  arm.label());
+                             }),
+                      ", "));
   if (const double share = comparison.side_effects.spanning_share;
       share > (1 - comparison.plan.ranking_percentile / 100) / 2)
     warnings.add(Id::long_requests,

@@ -74,7 +74,8 @@ static void describe(Codec io, SampleResult& sample) {
   if (!sample.slice && !io.is_reading()) return;
   ReadCounts reads = sample.slice.value_or(ReadCounts{});
   io("read_throughput", sample.read_throughput);
-  if (io.is_reading()) sample.score = sample.read_throughput;  // which once was the only score of a slice
+  // That was once the only score of a slice.
+  if (io.is_reading() && sample.read_throughput > 0) sample.score = sample.read_throughput;
   io("score", sample.score);
   io("read_calls", reads.calls);
   io("read_bytes", reads.bytes);

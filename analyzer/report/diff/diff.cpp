@@ -114,9 +114,11 @@ Diff diff_of(const Summary& old_run, const Summary& new_run, const std::vector<G
       gate.is_met = gate.is_met && limit.verdict == GrowthLimit::Verdict::met;
     }
   }
-  // A run that was not traced has unknown files, and not none.
-  const Matches matches =
-      old_run.coverage.traced && new_run.coverage.traced ? match_files(old_run, new_run) : Matches{};
+  // A run that was not traced has unknown files, and not none. So has one whose reads alone were not seen.
+  const Matches matches = old_run.coverage.traced && new_run.coverage.traced &&
+                                  old_run.coverage.saw_any_reads() == new_run.coverage.saw_any_reads()
+                              ? match_files(old_run, new_run)
+                              : Matches{};
   diff.groups = map_to(matches.groups, changes_in);
   diff.files = map_to(matches.files, changes_in);
   const Findings before = find_findings(old_run);

@@ -20,6 +20,11 @@ std::string change_text(const Diff& diff, const std::string& name) {
   const size_t index = index_of_number(name);
   const Change change = index < diff.totals.size() ? diff.totals[index] : Change{};
   const Unit unit = index < diff.totals.size() ? diff_numbers()[index].unit : units::number;
+  if (!change.before.value || !change.after.value)
+    return fmt::format("{} is unknown in {}", printable(name),
+                       change.before.value  ? "the new run"
+                       : change.after.value ? "the old run"
+                                            : "both runs");
   return fmt::format("{} went from {} to {} ({})", printable(name), change.before.in_brief(unit),
                      change.after.in_brief(unit), growth_text(change));
 }

@@ -112,7 +112,7 @@ BarChart throughput_chart(const Summary& summary, const Timeline& timeline) {
     chart.edges.push_back(step * static_cast<double>(chart.values.size()));
   }
   if (const double share =
-          ratio(summary.totals.timed_bytes, summary.totals.mapping_touched_bytes.value_or(0));
+          ratio(summary.totals.timed_bytes, summary.totals.touched_since_bytes().value_or(0));
       share > 0 && share < 0.95)
     chart.title += fmt::format(" (only the {} of them that have a time here)", units::percent(share));
   for (const double touched : timeline.touched_bytes) chart.on_top.push_back(ratio(touched, step));

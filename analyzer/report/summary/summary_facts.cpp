@@ -92,7 +92,7 @@ std::string touch_times_in_words(const Summary& summary) {
                          : "from samples of the page tables, which show the order only roughly, and no code";
   if (!summary.touch_timing.no_faults.empty())
     text += fmt::format(" (no fault events: {})", summary.touch_timing.no_faults);
-  const double share = ratio(totals.timed_bytes, totals.mapping_touched_bytes.value_or(0));
+  const double share = ratio(totals.timed_bytes, totals.touched_since_bytes().value_or(0));
   if (share < 0.95 && totals.first_touches > 0)
     text += fmt::format("; about {} of the touched bytes have a time{}", percent(share),
                         summary.scope.is_cut_by_hand ? " in the window"
