@@ -136,7 +136,8 @@ class Wording {
     const bool is_hinted =
         file_.was_advised(abi::Advice::sequential) || sum_.direct_bytes + sum_.prefaulted_bytes > 0;
     std::vector<Idea> to_try;
-    if (!is_hinted) to_try.push_back(sequential_hint());
+    // A program that drops pages may drop those that were read ahead, and would then lose more of them.
+    if (!is_hinted && sum_.eviction_hints == 0) to_try.push_back(sequential_hint());
     if (is_worth_copying()) to_try.push_back(copy_mapping_directly);
     // Chunks that are read ahead are wasted at each jump, and put no more in flight than a large read does.
     const bool is_one_scan =

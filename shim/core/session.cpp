@@ -151,7 +151,8 @@ void after_new_process() {
 
 void before_fork() {
   if (!active()) return;
-  look_after_standby();  // so that the child of a server that only accepts and forks is in the session at once
+  look_after_standby();  // so that the child of a server that only accepts and forks is in the session at
+                         // once
   ++forks_under_way;
   if (policy_needs.takes_files() && !is_only_thread()) const Lock wait_for_attaching;
   Sharing::begin();

@@ -113,6 +113,14 @@ TEST_F(Causes, APrefaultThatMayAllBeUsedIsFirstCountedExactly) {
   EXPECT_EQ(advice("mostly-touched"), "run --cache cold --touch exact");
 }
 
+TEST_F(Causes, AScanThatDropsPagesIsNotGivenMoreReadAhead) {
+  set_reads(100, kMiB, &Pattern::sequential, 1'500'000);
+  set_fetched(120 * kMiB);
+  EXPECT_NE(advice("cold-scan").find("advice=sequential"), std::string::npos);
+  file.eviction_hints = 100;
+  EXPECT_EQ(advice("cold-scan"), "compare --cache cold --io direct:chunk=1M");
+}
+
 TEST_F(Causes, PagesThatComeAgainWereDroppedOrEvicted) {
   file.size = 64 * kMiB;
   set_reads(1000, 256 * kKiB, &Pattern::sequential, 150'000);
