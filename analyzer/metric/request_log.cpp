@@ -100,10 +100,19 @@ class CsvLog {
   bool has_fine_times() const { return has_fine_times_; }
 
  private:
-  std::string field(const Row& row, size_t column) const {
+  std::string field(const Row& row, size_t column) {
     if (column >= row.size()) fail("it has too few columns");
     std::string text = row[column];
-    if (separator_ != ',') std::ranges::replace(text, ',', '.');
+    if (separator_ == ',') return text;
+    // Where one mark is the decimal one, the other may part thousands.
+    if (const size_t at = text.find_first_of(",.");
+        at != std::string::npos && text.find(':') == std::string::npos) {
+      if (decimal_mark_ != 0 && decimal_mark_ != text[at])
+        fail("'{}' is ambiguous, since other numbers have '{}' as their decimal mark", excerpt(text, 40),
+             decimal_mark_);
+      decimal_mark_ = text[at];
+    }
+    std::ranges::replace(text, ',', '.');
     return text;
   }
 
@@ -117,7 +126,7 @@ class CsvLog {
     return moment;
   }
 
-  std::optional<double> latency_in(const Row& row) const {
+  std::optional<double> latency_in(const Row& row) {
     const std::string text = field(row, columns_.latency.value_or(0));
     if (text.empty() || text == "-" || text == "NA" || text == "NaN" || text == "nan") return std::nullopt;
     char* end = nullptr;
@@ -135,6 +144,7 @@ class CsvLog {
 
   uint64_t near_ns_;
   char separator_ = ' ';
+  char decimal_mark_ = 0;
   Row titles_;
   RequestColumns columns_;
   bool has_fine_times_ = false;
@@ -180,7 +190,9 @@ std::vector<Request> parse_request_log(std::string_view bytes, const std::string
     for (const std::string& whole : split(text, '\n')) {
       ++number;
       const std::string line = whole.substr(0, whole.find_last_not_of(" \r") + 1);
-      if (line.empty() || line.starts_with('#') || line.starts_with("sep=")) continue;
+      if (line.find_first_not_of(",;\t") == std::string::npos || line.starts_with('#') ||
+          line.starts_with("sep="))
+        continue;
       if (rows++ == 0 && !is_pgbench(fields_of(line, ' '))) csv.emplace(line, span.to_ns);
       const std::optional<Request> request =
           csv ? csv->request_in(line) : std::optional(pgbench_request(split(line, ' ')));
