@@ -138,13 +138,16 @@ void missed_from_outside(const Summary& summary, Findings& findings) {
                  "lower bounds. To see every call, {}.",
                  count(attached.lost_events, "tracepoint event"), standby);
   if (attached.unnamed_reads + attached.doubtful_reads == 0) return;
-  findings.add(
-      Id::unnamed_descriptors,
-      "Some descriptors were closed before they could be named. Of their reads, {} with {} were of files, "
-      "and count as (unknown file). "
-      "Another {} with {} were most likely of sockets or pipes, and are left out. To name every file, {}.",
-      count(attached.unnamed_reads), units::bytes(attached.unnamed_bytes), count(attached.doubtful_reads),
-      units::bytes(attached.doubtful_bytes), standby);
+  std::string reads;
+  if (attached.unnamed_reads > 0)
+    reads += fmt::format(" Of files there were {} with {}, under (unknown file).",
+                         count(attached.unnamed_reads, "read"), units::bytes(attached.unnamed_bytes));
+  if (attached.doubtful_reads > 0)
+    reads += fmt::format(" What was most likely of sockets or pipes is left out: {} with {}.",
+                         count(attached.doubtful_reads, "read"), units::bytes(attached.doubtful_bytes));
+  findings.add(Id::unnamed_descriptors,
+               "Some descriptors were closed before they could be named.{} To name every file, {}.", reads,
+               standby);
   findings.back().is_minor = attached.unnamed_bytes + attached.doubtful_bytes <
                                  std::max(summary.coverage.seen_bytes / 100, 256 * kKiB) &&
                              attached.unnamed_bytes <= summary.coverage.seen_bytes / 2;

@@ -9,6 +9,7 @@ namespace readshim {
 Inspector::Inspector(const Trace& trace, bool takes_changed_files)
     : takes_changed_files_(takes_changed_files) {
   for (const RunNotes& run : trace.runs) {
+    if (run.attachment) process_root_ = "/proc/" + std::to_string(run.attachment->pid) + "/root";
     for (const FinalState& state : run.files) final_states_[state.path] = &state;
     end_ns_ = std::max(end_ns_, run.start_realtime_ns + static_cast<uint64_t>(run.usage.wall_seconds * 1e9));
   }
@@ -25,6 +26,10 @@ std::string_view Inspector::fault_of(const TracedFile& file, uint64_t read_end) 
   struct stat status {};
   if (!file.path.starts_with('/') || !handle || fstat(handle.fd(), &status) != 0)
     return errno == EACCES ? "unreadable" : "missing";
+  if (struct stat theirs{};
+      !process_root_.empty() && stat((process_root_ + file.path).c_str(), &theirs) == 0 &&
+      theirs.st_ino == file.inode && (theirs.st_dev != status.st_dev || theirs.st_ino != status.st_ino))
+    return "another file than the process sees";
   const bool is_device = S_ISBLK(status.st_mode) && file.kind == abi::FileKind::block_device;
   if (!is_device &&
       (!S_ISREG(status.st_mode) || file_system_of(handle).place == abi::FileSystem::Place::nowhere))

@@ -25,6 +25,7 @@ class Inspector {
 
   bool takes_changed_files_;
   std::string host_ = host_name();
+  std::string process_root_;  // of one that was attached to, which may have mounts of its own
   std::map<std::string_view, const FinalState*> final_states_;
   uint64_t end_ns_ = 0;
 };

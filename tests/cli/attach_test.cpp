@@ -92,6 +92,15 @@ TEST_F(Attach, OnStandbyTheLibraryGivesTheWholeTraceAgainAndAgain) {
   }
 }
 
+TEST_F(Attach, AReplayRefusesAFileThatOnlyHasTheSamePath) {
+  make_data("theirs", 1 << 20);
+  if (run("unshare -rm mount --bind theirs data").status != 0)
+    GTEST_SKIP() << "cannot make a mount namespace";
+  start("unshare -rm sh -c 'mount --bind theirs data && " + kStandby + "exec \"$@\"' sh ");
+  EXPECT_EQ(file_in(attached_during("file_server ask 100"), "data")["read_bytes"], 100 * kBytesForARequest);
+  expect_error("readshim replay --changed-files", {"another file than the process sees", "nsenter -m"});
+}
+
 TEST_F(Attach, EndsWithItsTimeOrWithTheProcess) {
   start("");
   EXPECT_CONTAINS(run("readshim attach --for 200ms -o t" + kPid).err, "More: readshim report t");
