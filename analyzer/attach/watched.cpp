@@ -1,5 +1,6 @@
 #include "analyzer/attach/watched.h"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
