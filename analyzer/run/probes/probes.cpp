@@ -58,7 +58,8 @@ Probe probe_cachestat() {
 
 Probe probe_fault_events() {
   try {
-    const FaultEvents events(std::array{getpid()}, false, [](const FaultEvent&) {});
+    const std::array threads{getpid()};
+    const FaultEvents events(threads, false, [](const FaultEvent&) {});
     return {true, ""};
   } catch (const Error& error) {
     return {false, error.what()};
