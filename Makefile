@@ -27,10 +27,13 @@ COMPILE = $(CXX) $(CPPFLAGS) $(PROJECT_FLAGS) $(FALSE_WARNINGS) $(CXXFLAGS) -MMD
 # Last, so that they hold under a distribution's flags: the library may need nothing of libstdc++.
 SHIM_FLAGS := -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-plt \
   -fasynchronous-unwind-tables -fno-delete-null-pointer-checks -fno-lto -ffunction-sections -fdata-sections -U_GLIBCXX_ASSERTIONS \
-  -D_GLIBCXX_NO_ASSERTIONS -U_FORTIFY_SOURCE
-SHIM_LIBS := -lc -lgcc
+  -D_GLIBCXX_NO_ASSERTIONS -U_FORTIFY_SOURCE -fno-stack-protector
+# The file itself, since -lc would bring glibc's loader too, and static code that musl cannot run.
+SHIM_LIBS := -l:libc.so.6 -lgcc
 # Two mappings fewer for the loader to make, which is 4% of a short process. LDFLAGS can undo it.
 SHIM_LAYOUT := -Wl,-z,noseparate-code
+# Some distributions pack relocations by default, which a loader before glibc 2.36 does not know of.
+SHIM_LAYOUT += $(shell $(CXX) -Wl,--help 2>/dev/null | grep -qe nopack-relative-relocs && echo -Wl,-z,nopack-relative-relocs)
 # Other linkers may not know the script's INSERT, and the library works without it.
 SHIM_ORDER = $(if $(findstring GNU ld,$(shell $(CXX) $(LDFLAGS) -Wl,--version 2>/dev/null)),-T shim/order.ld)
 PKG_CONFIG ?= pkg-config

@@ -8,14 +8,16 @@ SECTIONS {
   .rodata.early : { *(.rodata .rodata.*) }
   .text.early : {
     KEEP(*(SORT_NONE(.fini)))
-    *libc_nonshared.a:*(.text) *crtbegin*.o(.text)
+    *crtbegin*.o(.text)
     *(.text.startup .text.startup.*)
     */abi/file_systems.o(.text .text.*) */abi/glob.o(.text .text.*) */abi/policy.o(.text .text.*)
     */abi/words.o(.text .text.*) */base/fork.o(.text .text.*) */base/lock.o(.text .text.*)
+    */base/exports.o(.text .text.*) */base/libc.o(.text .text.*)
     */base/pointers.o(.text .text.*) */base/real.o(.text .text.*) */base/settings.o(.text .text.*)
     */base/sys.o(.text .text.*) */core/programs.o(.text .text.*) */core/session.o(.text .text.*)
     */trace/facts.o(.text .text.*) */trace/trace_file.o(.text .text.*) */trace/trace_guard.o(.text .text.*)
-    *(.text.*hook_stdio* .text.*is_protected* .text.*start_lanes* .text.*calls_under_way*)
+    *(.text.*hook_stdio* .text.*hook_glibc* .text.*withdraw_wrappers* .text.*trust_thread_library* .text.exit .text.exit.*
+      .text.*is_protected* .text.*start_lanes* .text.*calls_under_way*)
     *(.text.*prepare_for_threads* .text.*find_policy_needs* .text.*needs_of* .text.*BusUnblocked* .text.*exec_path* .text.execv* .text.fork)
     *(.text.*5OwnFd* .text.*OwnFds*relink* .text.*OwnFds*copy_high* .text.*OwnFds*close_all*)
     *(.text.*Sharing*begin* .text.*Sharing*end* .text.*Descriptors*for_each* .text.*Descriptors*forget_all*)

@@ -30,6 +30,9 @@ inline constexpr std::array kVariables{kEnvIo,        kEnvTrace,  kEnvLog,    kE
                                        kEnvTouch,     kEnvStacks, kEnvFollow, kEnvKeepCache,
                                        kEnvSafeCalls, kEnvLive,   kEnvEvict,  kEnvStandby};
 
+// Beside the library, for a system that has no libunwind.
+inline constexpr const char* kUnwinderFolder = "readshim-unwinder";
+
 enum class LogMode : uint8_t { calls, counts, off };
 inline constexpr std::array<std::string_view, 3> kLogModeNames{"calls", "counts", "off"};
 

@@ -3,10 +3,12 @@
 
 #include <linux/audit.h>
 #include <ucontext.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -43,16 +45,19 @@ inline uint64_t cycle_counter() { return __builtin_ia32_rdtsc(); }
 [[gnu::always_inline]] inline void store_stack_pointer(uint64_t& place) {
   asm volatile("movq %%rsp, %0" : "=m"(place));
 }
-// The stack pointer in a jmp_buf, still XORed with glibc's secret.
-inline uint64_t scrambled_stack_pointer(const void* buffer) {
-  return std::rotr(static_cast<const uint64_t*>(buffer)[6], 17);
-}
+// The words of a jmp_buf, which are in the same places in glibc and musl. The first has a register that a
+// function must preserve. glibc XORs the other two with a secret, and then rotates them.
+inline constexpr size_t kSavedStackPointer = 6, kSavedReturnAddress = 7;
+inline constexpr int kSavedRotation = 17;
 
-// glibc's copy of CPUID, because the instruction costs a virtual machine tens of microseconds.
-extern "C" const uint32_t* glibc_cpuid_leaf(unsigned index) asm("__x86_get_cpuid_feature_leaf");
-inline bool cycle_counter_is_steady() {
-  constexpr unsigned kLeaf80000007 = 4, kEdx = 3, kInvariantTsc = 1U << 8;
-  return (glibc_cpuid_leaf(kLeaf80000007)[kEdx] & kInvariantTsc) != 0;
+// The instruction costs a virtual machine tens of microseconds, so glibc's copy is used if there is one.
+using CpuidCopy = const uint32_t*(unsigned index);
+inline constexpr const char* kCpuidCopy = "__x86_get_cpuid_feature_leaf";
+inline bool cycle_counter_is_steady(CpuidCopy* copy) {
+  constexpr unsigned kIndexInCopy = 4, kEdx = 3, kInvariantTsc = 1U << 8;
+  std::array<unsigned, 4> leaf{};
+  if (copy == nullptr) __get_cpuid(0x80000007, leaf.data(), &leaf[1], &leaf[2], &leaf[kEdx]);
+  return ((copy != nullptr ? copy(kIndexInCopy)[kEdx] : leaf[kEdx]) & kInvariantTsc) != 0;
 }
 
 // Defines `name` to call `prepare` and jump to the address that it returns, with the arguments as they were
@@ -86,7 +91,7 @@ struct TrappedCall {
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 // Instructions have any length, so the bytes of `syscall` turn up by chance in most programs.
 inline constexpr bool kCanScanCode = false;
-inline constexpr uint32_t kSystemCallInstruction = 0;
+inline constexpr uint16_t kSystemCallInstruction = 0x050f;
 
 inline constexpr const char* kUnwindPrefix = "_ULx86_64_";
 inline constexpr int kUnwindInstructionPointer = 16;
@@ -117,13 +122,14 @@ inline void add_locally(uint64_t& value, uint64_t amount) {
 [[gnu::always_inline]] inline void store_stack_pointer(uint64_t& place) {
   asm volatile("mov %0, sp" : "=r"(place));
 }
-inline uint64_t scrambled_stack_pointer(const void* buffer) {
-  return static_cast<const uint64_t*>(buffer)[13];
-}
+inline constexpr size_t kSavedStackPointer = 13, kSavedReturnAddress = 11;
+inline constexpr int kSavedRotation = 0;
 
 // The architected counter often ticks at only 25 MHz, and clock_gettime reads the same one.
 inline uint64_t cycle_counter() { return 0; }
-inline bool cycle_counter_is_steady() { return false; }
+using CpuidCopy = void();
+inline constexpr const char* kCpuidCopy = "";
+inline bool cycle_counter_is_steady(CpuidCopy* /*copy*/) { return false; }
 
 // clang-format off
 #define READSHIM_FRAMELESS_WRAPPER(name, prepare)                                                       \

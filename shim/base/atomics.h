@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/single_threaded.h>
-
 #include <atomic>
 
 #include "shim/abi/arithmetic.h"
@@ -22,9 +20,6 @@ inline constexpr auto kRelease = std::memory_order_release;
 
 // Keeps the compiler from reordering memory accesses that this thread's signal handlers could observe.
 inline void compiler_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
-
-// Once false, false for good, in forked children too.
-inline bool is_only_thread() { return __libc_single_threaded != 0; }
 
 // A plain field of the trace, which is shared memory, as an atomic.
 template <class T>

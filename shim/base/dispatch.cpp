@@ -1,11 +1,12 @@
 #include "shim/base/dispatch.h"
 
 #include "shim/abi/kernel.h"
-#include "shim/base/exports.h"
+#include "shim/base/libc.h"
 #include "shim/base/lock.h"
 #include "shim/base/modules.h"
 #include "shim/base/real.h"
 #include "shim/base/sys.h"
+#include "shim/base/threading.h"
 
 namespace readshim::shim::dispatch {
 namespace {
@@ -30,14 +31,18 @@ bool ask_kernel() {
 
 bool is_available() { return sys::call(SYS_prctl, abi::kDispatchOption, kOff) == 0; }
 
+void trust(uint64_t begin, uint64_t length) {
+  libc_begin = begin;
+  libc_length = length;
+}
+
 bool start() {
   void* gate = libc_function("syscall");
   if (gate == nullptr) return false;
-  const dl_phdr_info libc = module_at(libc_module()->l_addr);
-  const auto* code = segment_at(libc, reinterpret_cast<uint64_t>(gate));
+  const uint64_t base = libc().module->l_addr;
+  const auto* code = segment_at(module_at(base), reinterpret_cast<uint64_t>(gate));
   if (code == nullptr) return false;
-  libc_begin = libc.dlpi_addr + code->p_vaddr;
-  libc_length = code->p_memsz;
+  if (libc_length == 0) trust(base + code->p_vaddr, code->p_memsz);
   sys::gate = reinterpret_cast<long (*)(long, ...)>(gate);
   selector = kOn;
   if (!arm_thread(is_hidden())) stop();

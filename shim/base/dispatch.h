@@ -32,6 +32,8 @@ inline void set_hidden(bool hidden) { hidden_mask = hidden ? kSigsys : 0; }
 
 // Whether this kernel has it.
 bool is_available();
+// Sets the one range of addresses that counts as libc. It must hold libc's own code, which is the default.
+void trust(uint64_t begin, uint64_t length);
 // For the only thread, once SIGSYS has its handler.
 bool start();
 // At once, in all threads.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "shim/abi/words.h"
-
 namespace readshim::shim {
 
 Exports::Exports(const link_map& module) : base_(module.l_addr) {
@@ -18,8 +16,6 @@ Exports::Exports(const link_map& module) : base_(module.l_addr) {
     if (entry->d_tag == DT_SONAME) own_name_ = entry->d_un.d_val;
   }
 }
-
-bool Exports::is_libc() const { return names_ != nullptr && abi::has_prefix(names_ + own_name_, "libc.so."); }
 
 const Exports::Entry* Exports::find(std::string_view name) const {
   const Entry* current = find(name, false);
@@ -61,20 +57,8 @@ const Exports::Entry* Exports::find(std::string_view name, bool may_be_old, cons
 }
 
 bool Exports::defines(const Entry& entry, std::string_view name, bool may_be_old) const {
-  return entry.st_shndx != SHN_UNDEF && ELF64_ST_BIND(entry.st_info) != STB_LOCAL &&
+  return entry.st_shndx != SHN_UNDEF && entry.st_value != 0 && ELF64_ST_BIND(entry.st_info) != STB_LOCAL &&
          (may_be_old || !is_old(entry)) && name == name_of(entry);
-}
-
-const link_map* own_module() {
-  const link_map* module = _r_debug.r_map;
-  while (module != nullptr && module->l_ld != _DYNAMIC) module = module->l_next;
-  return module;
-}
-
-const link_map* libc_module() {
-  const link_map* module = _r_debug.r_map;
-  while (module != nullptr && !Exports(*module).is_libc()) module = module->l_next;
-  return module;
 }
 
 }  // namespace readshim::shim

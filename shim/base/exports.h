@@ -15,7 +15,8 @@ class Exports {
 
   explicit Exports(const link_map& module);
 
-  bool is_libc() const;
+  // Its DT_SONAME, or nothing.
+  std::string_view own_name() const { return names_ != nullptr ? names_ + own_name_ : ""; }
   // The current version; or an old one, of a function that is kept only for old programs. Null if neither.
   const Entry* find(std::string_view name) const;
   // Each version in turn: the first for null, and null after the last.
@@ -46,10 +47,5 @@ class Exports {
   const uint32_t* old_hash_ = nullptr;
   uint64_t own_name_ = 0;
 };
-
-// The loader lists modules in the order in which it searches them. Those up to libc were loaded with the
-// program and are never unloaded, so that part of the list needs no lock. Either is null if it is not there.
-const link_map* own_module();
-const link_map* libc_module();
 
 }  // namespace readshim::shim

@@ -87,7 +87,7 @@ Lane* new_lane() {
   if (lane == nullptr) return nullptr;
   if (!lane->pins_are_seen) watch(Lock(), *lane);
   lane->thread = static_cast<uint32_t>(sys::call(SYS_gettid));
-  if (has_exit_key) pthread_setspecific(exit_key, lane);
+  if (has_exit_key) thread_functions.set_key(exit_key, lane);
   return lane;
 }
 
@@ -151,10 +151,11 @@ int calls_under_way() {
   return calls;
 }
 
-void start_lanes() {
+void start_lanes() { register_for_barriers(); }
+
+void return_lanes_at_thread_exit() {
   // glibc allocates for keys from the 33rd on, and the caller may be inside malloc.
-  has_exit_key = pthread_key_create(&exit_key, return_lanes) == 0 && exit_key < 32;
-  register_for_barriers();
+  has_exit_key = thread_functions.make_key(&exit_key, return_lanes) == 0 && exit_key < 32;
 }
 
 // A thread that finds its lane unwatched waits for the Lock, and then sees that it needs a fence.

@@ -11,6 +11,7 @@
 #include "shim/base/arch.h"
 #include "shim/base/atomics.h"
 #include "shim/base/fork.h"
+#include "shim/base/threading.h"
 
 namespace readshim::shim {
 
@@ -130,6 +131,8 @@ class Turnstile {
 };
 
 void start_lanes();
+// Call once there are thread_functions.
+void return_lanes_at_thread_exit();
 // Makes readers pay for a fence from now on, so that membarrier is not needed.
 void do_without_barriers();
 // Frees a lane whose Entry will never end.

@@ -1,19 +1,16 @@
 #include "shim/base/modules.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "shim/base/hash.h"
+#include "shim/base/libc.h"
 #include "shim/base/real.h"
 #include "shim/base/sys.h"
 
 namespace readshim::shim {
 namespace {
-
-READSHIM_REAL(void*, dlsym, (void*, const char*))
 
 // glibc's struct dl_find_object, which older headers lack.
 struct FoundObject {
@@ -33,18 +30,6 @@ std::optional<FoundObject> object_at(const void* address) {
   return found;
 }
 
-// The value of an entry of the dynamic section, or 0.
-uint64_t dynamic_value(const dl_phdr_info& module, int64_t tag) {
-  for (const auto& segment : segments_of(module)) {
-    if (segment.p_type != PT_DYNAMIC) continue;
-    const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(module.dlpi_addr + segment.p_vaddr);
-    for (; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == tag) return entry->d_un.d_val;
-    }
-  }
-  return 0;
-}
-
 // The loader adds the base to these, unless the section is read-only.
 template <class T>
 const T* dynamic_table(const dl_phdr_info& module, int64_t tag) {
@@ -61,6 +46,17 @@ bool store_in_slot(uint64_t slot, void* value) {
 }
 
 }  // namespace
+
+uint64_t dynamic_value(const dl_phdr_info& module, int64_t tag) {
+  for (const auto& segment : segments_of(module)) {
+    if (segment.p_type != PT_DYNAMIC) continue;
+    const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(module.dlpi_addr + segment.p_vaddr);
+    for (; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == tag) return entry->d_un.d_val;
+    }
+  }
+  return 0;
+}
 
 dl_phdr_info module_at(uint64_t base) {
   dl_phdr_info module{};
@@ -80,22 +76,24 @@ const ElfW(Phdr) * segment_at(const dl_phdr_info& module, uint64_t address) {
   return nullptr;
 }
 
-bool store_in_module(uint64_t base, const uint64_t* place, uint64_t value) {
-  const auto address = reinterpret_cast<uint64_t>(place);
+bool edit_module(uint64_t base, std::span<const std::byte> bytes, FunctionRef<void()> edit) {
+  const auto address = reinterpret_cast<uint64_t>(bytes.data());
   const auto* segment = segment_at(module_at(base), address);
   if (segment == nullptr || (segment->p_flags & PF_W) != 0) return false;
   // Other threads may be running code in the same page.
   const int protection = PROT_READ | ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
   if ((protection & PROT_EXEC) != 0 && !may_write_to_code) return false;
   const uint64_t page = round_down(address, sys::page_size());
-  if (sys::call(SYS_mprotect, page, 1, protection | PROT_WRITE) != 0) return false;
-  shared(*const_cast<uint64_t*>(place)).store(value, kRelease);
-  sys::call(SYS_mprotect, page, 1, protection);
+  const uint64_t length = address + bytes.size() - page;
+  if (sys::call(SYS_mprotect, page, length, protection | PROT_WRITE) != 0) return false;
+  edit();
+  sys::call(SYS_mprotect, page, length, protection);
   return true;
 }
 
+// Some versions have it in the loader, which comes after libc.
 bool start_finding_modules() {
-  find_object = reinterpret_cast<FindObject>(real_dlsym()(RTLD_DEFAULT, "_dl_find_object"));
+  find_object = reinterpret_cast<FindObject>(next_definition("_dl_find_object"));
   return find_object != nullptr;
 }
 
@@ -114,7 +112,7 @@ std::optional<dl_phdr_info> find_module(const void* address) {
     break;
   }
   // The program's own headers may lie anywhere.
-  if (found->map == _r_debug.r_map && getauxval(AT_BASE) != 0) {
+  if (found->map == libc().first && getauxval(AT_BASE) != 0) {
     module.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR));
     module.dlpi_phnum = static_cast<ElfW(Half)>(getauxval(AT_PHNUM));
   }
@@ -167,6 +165,22 @@ bool redirect_import(const dl_phdr_info& module, std::string_view name, void* re
     }
   }
   return true;
+}
+
+void clear_weak_imports(const dl_phdr_info& module,
+                        FunctionRef<bool(std::string_view, uint64_t)> is_missing) {
+  const auto* symbols = dynamic_table<ElfW(Sym)>(module, DT_SYMTAB);
+  const auto* names = dynamic_table<char>(module, DT_STRTAB);
+  const std::span all(dynamic_table<ElfW(Rela)>(module, DT_RELA),
+                      dynamic_value(module, DT_RELASZ) / sizeof(ElfW(Rela)));
+  // The entries that name no symbol come first, and a large program has very many.
+  for (const auto& entry : all.subspan(std::min(all.size(), dynamic_value(module, DT_RELACOUNT)))) {
+    const auto& symbol = symbols[ELF64_R_SYM(entry.r_info)];
+    const uint64_t slot = module.dlpi_addr + entry.r_offset;
+    if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol.st_info) == STB_WEAK &&
+        is_missing(names + symbol.st_name, *reinterpret_cast<const uint64_t*>(slot)))
+      store_in_slot(slot, nullptr);
+  }
 }
 
 }  // namespace readshim::shim

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "shim/base/fork.h"
+#include "shim/base/function_ref.h"
 
 namespace readshim::shim {
 
@@ -22,10 +23,12 @@ dl_phdr_info module_at(uint64_t base);
 // The segment that holds `address`, or null.
 const ElfW(Phdr) * segment_at(const dl_phdr_info& module, uint64_t address);
 inline READSHIM_INHERITED std::atomic<bool> may_write_to_code{true};
-// Stores to a page that the module at `base` has mapped read-only. False if the kernel refuses.
-bool store_in_module(uint64_t base, const uint64_t* place, uint64_t value);
+// Lets `edit` store to bytes that the module at `base` has mapped read-only. False if the kernel refuses.
+bool edit_module(uint64_t base, std::span<const std::byte> bytes, FunctionRef<void()> edit);
+// The value of an entry of the dynamic section, or 0.
+uint64_t dynamic_value(const dl_phdr_info& module, int64_t tag);
 
-// Calls dlsym: only from a constructor. False before glibc 2.35, and then no module is ever found.
+// False on musl and before glibc 2.35, and then no module is ever found.
 bool start_finding_modules();
 
 // These two take no lock. The loader's would deadlock with a thread that waits for the program while it holds
@@ -42,5 +45,8 @@ bool is_protected(uint64_t page);
 
 // Makes one module's calls of a function go to another. True also if it makes no such call.
 bool redirect_import(const dl_phdr_info& module, std::string_view name, void* replacement);
+// Makes null each of the module's weak references that the loader has bound, if `is_missing` says so of its
+// name and address.
+void clear_weak_imports(const dl_phdr_info& module, FunctionRef<bool(std::string_view, uint64_t)> is_missing);
 
 }  // namespace readshim::shim

@@ -4,22 +4,28 @@
 
 #include <cstring>
 
+#include "shim/base/atomics.h"
 #include "shim/base/sys.h"
-
-[[gnu::visibility("default")]] extern void* top_of_first_stack asm("__libc_stack_end");
 
 namespace readshim::shim {
 namespace {
 
 constexpr uint64_t kSmallestPage = 4096;
 
-// glibc keeps a thread's own record at the top of its stack, except for the first thread's. A coroutine or a
+// The kernel puts these bytes on the first thread's stack, above all its frames.
+uint64_t top_of_first_stack() {
+  static READSHIM_INHERITED std::atomic<uint64_t> top{0};
+  if (top.load(kRelaxed) == 0) top.store(getauxval(AT_RANDOM), kRelaxed);
+  return top.load(kRelaxed);
+}
+
+// libc keeps a thread's own record at the top of its stack, except for the first thread's. A coroutine or a
 // signal handler may be running on some other stack, and then the top is seldom near.
 bool is_on_our_stack(uint64_t begin, uint64_t end) {
   constexpr uint64_t kDeepest = 1 << 20;
   const uint64_t here = arch::stack_pointer();
   const auto thread = static_cast<uint64_t>(pthread_self());
-  const uint64_t top = thread > here ? thread : reinterpret_cast<uint64_t>(top_of_first_stack);
+  const uint64_t top = thread > here ? thread : top_of_first_stack();
   return begin >= here && end <= top && top - here <= kDeepest;
 }
 

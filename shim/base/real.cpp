@@ -4,9 +4,12 @@
 
 #include <algorithm>
 
+#include "shim/abi/words.h"
 #include "shim/base/exports.h"
+#include "shim/base/libc.h"
 #include "shim/base/modules.h"
 #include "shim/base/pool.h"
+#include "shim/base/sys.h"
 
 namespace readshim::shim {
 namespace {
@@ -28,35 +31,44 @@ void* address_of(const Exports& exports, const Exports::Entry* entry) {
   return reinterpret_cast<void* (*)(uint64_t)>(address)(getauxval(AT_HWCAP));
 }
 
-}  // namespace
+void* definition_in(const link_map& module, std::string_view name) {
+  const Exports exports(module);
+  return address_of(exports, exports.find(name));
+}
 
-void* Symbol::resolve(const char* name) {
-  bool past_us = false;
-  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
-    const Exports exports(*module);
-    void* found = past_us || exports.is_libc() ? address_of(exports, exports.find(name)) : nullptr;
-    if (found != nullptr || exports.is_libc()) {
-      if (!exports.is_libc()) is_wrapped_further = true;
-      cached.store(found, kRelease);
-      return found;
-    }
-    past_us = past_us || module->l_ld == _DYNAMIC;
+// The parts that have these functions are never unloaded, but the modules around them in the list may be, and
+// only dl_iterate_phdr holds that off.
+void* definition_in_late_part(std::string_view name) {
+  struct Search {
+    std::string_view name;
+    void* found;
+  } search{name, nullptr};
+  dl_iterate_phdr(
+      [](dl_phdr_info*, size_t, void* given) {
+        auto& [wanted, found] = *static_cast<Search*>(given);
+        for (const link_map* module = libc().last_initial; module != nullptr && found == nullptr;
+             module = module->l_next) {
+          if (libc().has_part(*module)) found = definition_in(*module, wanted);
+        }
+        return 1;
+      },
+      &search);
+  return search.found;
+}
+
+// The first definition among the initial modules from `module` on, other than in the parts of libc.
+void* definition_outside_libc(const link_map* module, const link_map* end, std::string_view name) {
+  for (; module != end && module != nullptr; module = libc().next_initial(module)) {
+    if (void* found = libc().has_part(*module) ? nullptr : definition_in(*module, name)) return found;
   }
   return nullptr;
 }
 
-void* libc_function(std::string_view name) {
-  const link_map* libc = libc_module();
-  if (libc == nullptr) return nullptr;
-  const Exports exports(*libc);
-  return address_of(exports, exports.find(name));
-}
+long not_implemented() { return sys::to_libc(-ENOSYS); }
 
-bool redirect_in_libc(std::string_view name, const void* wrapper) {
-  const link_map& libc = *libc_module();
-  const Exports exports(libc);
+bool redirect_in(const link_map& part, std::string_view name, const void* wrapper) {
+  const Exports exports(part);
   const uint64_t value = reinterpret_cast<uint64_t>(wrapper) - exports.base();
-  const Lock lock;
   // A library that was built against an older glibc asks for an older version.
   for (const Exports::Entry* entry = nullptr; (entry = exports.next_version(name, entry)) != nullptr;) {
     if (entry->st_value == value) continue;
@@ -64,7 +76,63 @@ bool redirect_in_libc(std::string_view name, const void* wrapper) {
     if (original == nullptr) return false;
     original->value = entry->st_value;
     original->entry = entry;
-    if (!store_in_module(libc.l_addr, &entry->st_value, value)) return false;
+    const auto store = [&] { shared(const_cast<Exports::Entry*>(entry)->st_value).store(value, kRelease); };
+    if (!edit_module(part.l_addr, std::as_bytes(std::span(entry, 1)), store)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void* Symbol::resolve(const char* name) {
+  void* found = next_definition(name);
+  if (found == nullptr) return reinterpret_cast<void*>(not_implemented);
+  if (found != libc_function(name)) is_wrapped_further = true;
+  cached.store(found, kRelease);
+  return found;
+}
+
+void* next_definition(std::string_view name) {
+  const Libc& known = libc();
+  const link_map* after_us = known.ours != nullptr ? known.next_initial(known.ours) : nullptr;
+  void* found = known.comes_first ? nullptr : definition_outside_libc(after_us, known.module, name);
+  if (found == nullptr) found = libc_function(name);
+  // Other libraries supply what musl lacks, such as swapcontext.
+  return found != nullptr ? found : definition_outside_libc(after_us, nullptr, name);
+}
+
+// libpthread has copies of read, write and others. Those in libc itself do the same, and make their system
+// calls from code that the guard trusts.
+void* libc_function(std::string_view name) {
+  const Libc& known = libc();
+  if (known.module == nullptr) return nullptr;
+  if (void* found = definition_in(*known.module, name)) return found;
+  // From 1.2.4, musl has names such as fstat64 only as a rule in its loader.
+  if (known.is_musl() && name.ends_with("64"))
+    return definition_in(*known.module, abi::before(name, name.size() - 2));
+  for (const link_map* part = known.first; known.is_split && part != nullptr;
+       part = known.next_initial(part)) {
+    if (void* found = known.has_part(*part) ? definition_in(*part, name) : nullptr) return found;
+  }
+  return may_be_loaded_later(name) ? definition_in_late_part(name) : nullptr;
+}
+
+void* find_import(std::string_view name) {
+  void* found = definition_outside_libc(libc().first, libc().module, name);
+  return found != nullptr ? found : libc_function(name);
+}
+
+// Old programs take the presence of pthread_cancel to mean that libpthread is loaded.
+bool may_be_loaded_later(std::string_view name) {
+  const auto starts = [&](std::string_view prefix) { return abi::has_prefix(name, prefix); };
+  return libc().is_split && name != "pthread_cancel" &&
+         (starts("pthread_") || starts("thrd_") || starts("aio_") || starts("lio_"));
+}
+
+bool redirect_in_libc(std::string_view name, const void* wrapper) {
+  const Lock lock;
+  for (const link_map* part = libc().first; part != nullptr; part = libc().next_initial(part)) {
+    if (libc().has_part(*part) && !redirect_in(*part, name, wrapper)) return false;
   }
   return true;
 }

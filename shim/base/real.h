@@ -21,14 +21,27 @@ struct Symbol {
     void* known = cached.load(kRelaxed);
     return usually(known != nullptr) ? known : resolve(name);
   }
+  // If there is no such function, one that fails with ENOSYS.
   void* resolve(const char* name);
 };
 
 // Another library wraps some function that has been looked up so far.
 inline READSHIM_INHERITED std::atomic<bool> is_wrapped_further{false};
 
-// libc's own, whoever wraps it. Null if it has none.
+// Each of these is null if there is none.
+// What a wrapper of that name passes its calls to.
+void* next_definition(std::string_view name);
+// libc's own, whoever wraps it.
 void* libc_function(std::string_view name);
+// What the loader would have bound a reference to. For the functions and variables that not every libc has.
+void* find_import(std::string_view name);
+template <class Type>
+Type* imported(std::string_view name) {
+  return reinterpret_cast<Type*>(find_import(name));
+}
+
+// Whether the function is one of those that a split glibc may bring later, and that the shim must see then.
+bool may_be_loaded_later(std::string_view name);
 
 // Changes libc's table of symbols, so that whoever looks for `name` there from now on finds `wrapper`. False
 // if the table cannot be changed.

@@ -88,7 +88,7 @@ long handle_fcntl(int fd, int command, long argument, RealCall real) {
   }
 }
 
-long handle_ioctl(int fd, unsigned long request, RealCall real) {
+long handle_ioctl(int fd, unsigned request, RealCall real) {
   constexpr unsigned kCloneFamily = 0x94;  // FICLONE and its relatives replace a file's content
   // The shim moves copies with the Lock held, and must not have to wait for the program's monitor.
   if (request == UFFDIO_REGISTER && active()) restore_mappings(kAllAddresses, abi::Reason::mapping_changed);

@@ -10,6 +10,6 @@ namespace readshim::shim {
 // `real` is used where the shim holds no position; otherwise the system call is made directly.
 long handle_seek(int fd, int64_t offset, int whence, RealCall real);
 long handle_fcntl(int fd, int command, long argument, RealCall real);
-long handle_ioctl(int fd, unsigned long request, RealCall real);
+long handle_ioctl(int fd, unsigned request, RealCall real);
 
 }  // namespace readshim::shim

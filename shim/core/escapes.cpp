@@ -13,14 +13,19 @@
 namespace readshim::shim {
 namespace {
 
+// musl has 32 bits for each length in a message, and clears the rest before the kernel sees them.
+size_t length_of(size_t field) { return static_cast<uint32_t>(field); }
+
 // The message and its control data must be readable.
 void for_each_descriptor(const msghdr& message, FunctionRef<void(int)> visit) {
   constexpr int kPidfd = 4;  // SCM_PIDFD
   const auto* control = static_cast<const char*>(message.msg_control);
-  for (size_t at = 0; control != nullptr && at + sizeof(cmsghdr) <= message.msg_controllen;) {
+  const size_t length = length_of(message.msg_controllen);
+  for (size_t at = 0; control != nullptr && at + sizeof(cmsghdr) <= length;) {
     cmsghdr part{};
     std::memcpy(&part, control + at, sizeof part);
-    if (part.cmsg_len < sizeof part || part.cmsg_len > message.msg_controllen - at) return;
+    part.cmsg_len = length_of(part.cmsg_len);
+    if (part.cmsg_len < sizeof part || part.cmsg_len > length - at) return;
     const bool has_descriptors =
         part.cmsg_level == SOL_SOCKET && (part.cmsg_type == SCM_RIGHTS || part.cmsg_type == kPidfd);
     for (size_t next = CMSG_LEN(0); has_descriptors && next + sizeof(int) <= part.cmsg_len;
@@ -37,10 +42,9 @@ void for_each_descriptor(const msghdr& message, FunctionRef<void(int)> visit) {
 bool before_sending(const msghdr* message, Pointers& pointers) {
   constexpr size_t kLongestControl = 1 << 20;  // the kernel refuses far less
   if (!pointers.can_read(message)) return false;
-  if (message->msg_controllen == 0) return true;
-  if (message->msg_controllen > kLongestControl ||
-      !pointers.can_read(message->msg_control, message->msg_controllen))
-    return false;
+  const size_t length = length_of(message->msg_controllen);
+  if (length == 0) return true;
+  if (length > kLongestControl || !pointers.can_read(message->msg_control, length)) return false;
   for_each_descriptor(*message, [](int fd) {
     OwnFds::vacate(fd);
     before_descriptor_escapes(fd);
@@ -52,7 +56,7 @@ bool before_sending(const msghdr* message, Pointers& pointers) {
 void before_receiving(int socket, const msghdr* message, size_t count) {
   constexpr size_t kMostInAMessage = 253;
   if (!OwnFds::are_within(count * kMostInAMessage) || !Pointers().can_read(message)) return;
-  const size_t most = count * std::min(message->msg_controllen / sizeof(int), kMostInAMessage);
+  const size_t most = count * std::min(length_of(message->msg_controllen) / sizeof(int), kMostInAMessage);
   int domain = 0;
   socklen_t size = sizeof domain;
   if (OwnFds::are_within(most) &&

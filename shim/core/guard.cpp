@@ -3,7 +3,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
-#include "shim/base/exports.h"
+#include "shim/base/libc.h"
 #include "shim/base/modules.h"
 #include "shim/base/settings.h"
 #include "shim/core/bindings.h"
@@ -43,14 +43,6 @@ bool has_gained_a_debugger(uint64_t now) {
   return look_at_process().has_debugger;
 }
 
-// The loader's calls and the vDSO's are libc's own business, like those that it makes inside fopen.
-bool is_part_of_libc(const void* code) {
-  return std::ranges::any_of(
-      std::array{_r_debug.r_ldbase, getauxval(AT_SYSINFO_EHDR), own_module()->l_addr}, [&](uint64_t base) {
-        return segment_at(module_at(base), reinterpret_cast<uint64_t>(code)) != nullptr;
-      });
-}
-
 Reason refusal_to_follow(const siginfo_t& info, bool is_libcs, const std::array<long, 6>& arguments) {
   if (info.si_arch != arch::kAuditArchitecture || !can_be_made_in_a_handler(info.si_syscall, arguments[0]) ||
       (has_protection_keys && !is_libcs))
@@ -59,15 +51,16 @@ Reason refusal_to_follow(const siginfo_t& info, bool is_libcs, const std::array<
   if (active() && has_gained_a_debugger(now)) return Reason::debugged;
   // Loading a library takes a few calls, and far longer than their traps.
   const bool is_free =
-      segment_at(module_at(_r_debug.r_ldbase), reinterpret_cast<uint64_t>(info.si_call_addr)) != nullptr;
+      segment_at(module_at(libc().loader_base), reinterpret_cast<uint64_t>(info.si_call_addr)) != nullptr;
   return is_free || can_afford_a_trap(now) ? Reason::none : Reason::many_inline_calls;
 }
 
 void on_inline_call(const siginfo_t& info, ucontext_t& context) {
   const int saved_errno = errno;
   const arch::TrappedCall call{context};
-  // With the Lock, the call comes from a library that the shim itself has called.
-  const bool is_libcs = is_part_of_libc(info.si_call_addr) || Lock::is_held();
+  // The loader's calls and the vDSO's are libc's own business, like those that it makes inside fopen. With
+  // the Lock, the call comes from a library that the shim itself has called.
+  const bool is_libcs = libc().has_code_at(reinterpret_cast<uint64_t>(info.si_call_addr)) || Lock::is_held();
   // If the shim stands down for a filter, that must not bind this handler's return.
   const bool was_hidden = dispatch::is_hidden();
   examine_filter(info.si_syscall, call.arguments()[0], call.arguments()[1], call.arguments()[2]);

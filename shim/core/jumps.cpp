@@ -1,7 +1,10 @@
 #include "shim/core/jumps.h"
 
+#include <bit>
+
 #include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
+#include "shim/base/libc.h"
 #include "shim/base/real.h"
 #include "shim/base/sys.h"
 #include "shim/core/guard.h"
@@ -15,12 +18,17 @@ namespace {
 
 READSHIM_REAL(int, _setjmp, (__jmp_buf_tag*))
 
+uint64_t saved_word(const void* buffer, size_t index) {
+  return std::rotr(static_cast<const uint64_t*>(buffer)[index], libc().is_glibc() ? arch::kSavedRotation : 0);
+}
+
 // glibc scrambles the stack pointer in a jmp_buf with a secret. Filling one where we know the answer gives
 // it.
 [[gnu::noinline]] uint64_t stack_pointer_in(const void* target) {
   jmp_buf here;
   real__setjmp()(here);
-  return arch::scrambled_stack_pointer(target) ^ arch::scrambled_stack_pointer(here) ^ arch::stack_pointer();
+  return saved_word(target, arch::kSavedStackPointer) ^ saved_word(here, arch::kSavedStackPointer) ^
+         arch::stack_pointer();
 }
 
 // Whether the jump abandons the frame. One within a signal handler does not: the handler still returns to it.
@@ -61,6 +69,16 @@ bool before_jump(const sigset_t* mask) {
   return mask != nullptr && dispatch::is_armed && !in_vfork_child() && dispatch::before_restoring(*mask);
 }
 
+// The mask that a long jump will restore, or null. In musl such a jump lands inside sigsetjmp, which has kept
+// the address of its buffer in a register, and takes the mask from there.
+const sigset_t* saved_mask(const __jmp_buf_tag* target) {
+  if (!dispatch::is_armed) return nullptr;
+  if (!libc().is_musl()) return target->__mask_was_saved != 0 ? &target->__saved_mask : nullptr;
+  return libc().has_code_at(saved_word(target, arch::kSavedReturnAddress))
+             ? &reinterpret_cast<const __jmp_buf_tag*>(saved_word(target, 0))->__saved_mask
+             : nullptr;
+}
+
 // When a coroutine returns, libc switches to the context that it is linked to, and no wrapper sees that. If
 // swapcontext saved that context, its wrapper is the first to run afterwards. Any other could bring back a
 // mask that blocks our signals unnoticed.
@@ -82,8 +100,12 @@ void note_context(const sigset_t& mask) {
 [[gnu::no_sanitize_address]] void handle_long_jump(__jmp_buf_tag* target, int value,
                                                    void (*jump)(__jmp_buf_tag*, int)) {
   give_up_frames_left_by(target);
-  if (!before_jump(target->__mask_was_saved != 0 ? &target->__saved_mask : nullptr))
+  if (!before_jump(saved_mask(target))) return jump(target, value);
+  if (libc().is_musl()) {  // it would not use a copy's mask
+    end_guard(abi::Reason::inline_calls);
+    dispatch::disarm_thread();
     return jump(target, value);
+  }
   __jmp_buf_tag copy = *target;
   sigdelset(&copy.__saved_mask, SIGSYS);
   jump(&copy, value);

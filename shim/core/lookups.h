@@ -13,4 +13,8 @@ void before_lookup(const void* handle, const char* name, const void* caller);
 // Call before dlopen, and before dlmopen, which may load a second libc.
 void before_loading(int flags, bool has_own_libc);
 
+// A program may ask whether its libc has a function, by dlsym or by a weak reference, and must not find a
+// wrapper with nothing behind it. For the library's constructor, whether or not the shim is on.
+void withdraw_wrappers_of_missing_functions();
+
 }  // namespace readshim::shim

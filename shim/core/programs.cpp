@@ -11,7 +11,7 @@
 #include "shim/abi/kernel.h"
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
-#include "shim/base/exports.h"
+#include "shim/base/libc.h"
 #include "shim/base/pointers.h"
 #include "shim/base/real.h"
 #include "shim/base/settings.h"
@@ -214,7 +214,7 @@ void before_prctl(int option, long second, long third) {
 }
 
 void remember_library_path() {
-  if (const link_map* ours = own_module()) library_path = ours->l_name;
+  if (const link_map* ours = libc().ours) library_path = ours->l_name;
 }
 
 }  // namespace readshim::shim

@@ -5,8 +5,6 @@
 // while it waits, as it would with a hand-written copy.
 #pragma once
 
-#include <pthread.h>
-
 #include "shim/base/dispositions.h"
 #include "shim/base/settings.h"
 #include "shim/core/serve.h"
@@ -65,7 +63,7 @@ class QuickRead {
 
  private:
   [[gnu::noinline]] static ssize_t with_frame(int fd, void* buffer, size_t length, off_t offset) {
-    if (!is_only_thread()) pthread_testcancel();
+    test_cancel();
     if (usually(quick_copy<kHasOffset>(fd, buffer, length, offset))) return static_cast<ssize_t>(length);
     return kFullRead(fd, buffer, length, offset);
   }

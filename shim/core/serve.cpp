@@ -1,7 +1,5 @@
 #include "shim/core/serve.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 
 #include "shim/base/pointers.h"
@@ -90,7 +88,7 @@ Outcome serve(Access access, ReadRequest request) {
     if (const Reason refusal = require_guard(access.binding.rule); refusal != Reason::none) return {refusal};
   }
   if (!is_ordinary(access, request)) return {Reason::unusual_request};
-  if (request.cancellable) pthread_testcancel();
+  if (request.cancellable) test_cancel();
   if (request.has_offset)
     return serve_range(access, request, static_cast<uint64_t>(request.offset), request.length());
   Position& position = access.file.position;

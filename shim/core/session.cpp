@@ -1,7 +1,6 @@
 #include "shim/core/session.h"
 
 #include <link.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -10,6 +9,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
+#include "shim/base/libc.h"
 #include "shim/base/own_fd.h"
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
@@ -17,6 +17,7 @@
 #include "shim/core/standby.h"
 #include "shim/core/threads.h"
 #include "shim/core/tracking.h"
+#include "shim/files/code_scan.h"
 #include "shim/files/copies.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/sharing.h"
@@ -62,7 +63,7 @@ void after_fork_in_child() {
 }
 
 bool start() {
-  if (!read_settings()) return false;
+  if (libc().kind == Libc::Kind::unknown || !read_settings()) return false;
   find_policy_needs(*settings.policy);
   if (settings.standby) prepare_for_any_policy();
   if (!settings.logging() && !settings.uses_advice && !policy_needs.takes_files()) return false;
@@ -77,12 +78,17 @@ bool start() {
   char* page = sys::allocate(1);
   if (page == nullptr || sys::call(SYS_madvise, page, 1, MADV_WIPEONFORK) != 0) return false;
   own_pid = sys::pid();
-  ticks_are_cycles = arch::cycle_counter_is_steady();
+  ticks_are_cycles = arch::cycle_counter_is_steady(imported<arch::CpuidCopy>(arch::kCpuidCopy));
   start_lanes();
   prepare_for_threads();
   if (settings.logging()) start_facts(abi::Origin::exec);
+  if (policy_needs.guard || settings.standby) trust_thread_library();
   if (settings.standby && !start_standby()) return false;
-  pthread_atfork(before_fork, after_fork, after_fork_in_child);
+  // musl's takes no fourth argument, which names the library that the handlers go away with.
+  using Handler = void();
+  imported<int(Handler*, Handler*, Handler*, void*)>(libc().is_glibc() ? "__register_atfork"
+                                                                       : "pthread_atfork")(
+      before_fork, after_fork, after_fork_in_child, nullptr);
   live_generation = new (page) std::atomic<uint64_t>(++last_generation);
   return true;
 }
@@ -134,9 +140,12 @@ void finish_starting() {
   if (active()) {
     if ((settings.stacks || settings.standby) && !load_unwinder()) note_gap(abi::kGapNoUnwinder);
     if (settings.logging()) look_for_liburing();
-    // Tied to no library and registered before main, so it runs after every destructor.
-    on_exit([](int status, void*) { before_exit(status); }, nullptr);
-    at_quick_exit([] { end_image(abi::Ending::exit); });
+    // Tied to no library and registered before main, so it runs after every destructor. For musl, see
+    // intercept/musl_exit.cpp.
+    if (libc().is_glibc())
+      imported<decltype(on_exit)>("on_exit")([](int status, void*) { before_exit(status); }, nullptr);
+    imported<int(void (*)(), void*)>(libc().is_glibc() ? "__cxa_at_quick_exit" : "at_quick_exit")(
+        [] { end_image(abi::Ending::exit); }, nullptr);
   }
   errno = saved_errno;
 }

@@ -5,6 +5,7 @@
 #include "shim/base/dispatch.h"
 #include "shim/base/pointers.h"
 #include "shim/base/pool.h"
+#include "shim/base/real.h"
 #include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/guard.h"
@@ -24,6 +25,8 @@ READSHIM_PER_PROCESS(Pool<Launch>, launches);
 
 constexpr pthread_key_t kNoKey = UINT_MAX;
 READSHIM_INHERITED pthread_key_t exit_key = kNoKey;
+using GetMask = int(const pthread_attr_t*, sigset_t*);
+READSHIM_INHERITED GetMask* get_mask = nullptr;  // from glibc 2.32
 
 // libc blocks every signal at the very end of a thread, and then frees memory, which an allocator may do with
 // an inline call. So the thread is disarmed first, but in the last round of the program's own destructors.
@@ -32,13 +35,13 @@ void disarm_in_the_end(void* round) {
   if (sys::call(SYS_gettid) == sys::pid()) end_guard(abi::Reason::inline_calls);
   const auto next = reinterpret_cast<uintptr_t>(round) + 1;
   if (next > PTHREAD_DESTRUCTOR_ITERATIONS) return dispatch::disarm_thread();
-  pthread_setspecific(exit_key, reinterpret_cast<void*>(next));
+  thread_functions.set_key(exit_key, reinterpret_cast<void*>(next));
 }
 
 [[gnu::noinline]] Launch arm(Launch* given) {
   const Launch launch = *given;
   launches.give(given);
-  if (pthread_setspecific(exit_key, reinterpret_cast<void*>(1)) != 0 ||
+  if (thread_functions.set_key(exit_key, reinterpret_cast<void*>(1)) != 0 ||
       !dispatch::arm_thread(launch.has_sigsys_hidden))
     end_guard(abi::Reason::no_guard);
   return launch;
@@ -51,21 +54,34 @@ void* start_thread(void* given) {
 }
 
 void before_second_thread() {
-  flight_ring::empty();
-  start_guard();
+  if (active()) {
+    prepare_for_threads();
+    flight_ring::empty();
+    start_guard();
+  }
+  has_seen_no_thread.store(0, kRelaxed);
 }
 
 }  // namespace
 
 // This early, since glibc calls the program's allocator for keys from the 33rd on.
 void prepare_for_threads() {
-  if ((policy_needs.guard || settings.standby) && pthread_key_create(&exit_key, disarm_in_the_end) == 0)
-    pthread_setspecific(exit_key, reinterpret_cast<void*>(1));
+  if (thread_functions.make_key != nullptr) return;
+  if (auto* flag = imported<std::atomic<char>>("__libc_single_threaded")) only_thread_flag = flag;
+  auto* make_key = imported<decltype(pthread_key_create)>("pthread_key_create");
+  if (make_key == nullptr) return;
+  thread_functions = {make_key, imported<decltype(pthread_setspecific)>("pthread_setspecific"),
+                      imported<void()>("pthread_testcancel")};
+  return_lanes_at_thread_exit();
+  if (!policy_needs.guard && !settings.standby) return;
+  get_mask = imported<GetMask>("pthread_attr_getsigmask_np");
+  if (make_key(&exit_key, disarm_in_the_end) == 0)
+    thread_functions.set_key(exit_key, reinterpret_cast<void*>(1));
 }
 
 int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function, void* argument,
                       FunctionRef<int(ThreadFunction, void*)> real) {
-  if (active()) before_second_thread();
+  before_second_thread();
   Launch* launch = dispatch::is_on() && exit_key != kNoKey ? launches.take() : nullptr;
   if (launch == nullptr) {
     if (dispatch::is_on()) end_guard(abi::Reason::no_memory);
@@ -73,7 +89,8 @@ int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function,
     return real(function, argument);
   }
   sigset_t own_mask;
-  const bool inherits_mask = attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
+  const bool inherits_mask =
+      attributes == nullptr || get_mask == nullptr || get_mask(attributes, &own_mask) != 0;
   *launch = {function, argument, inherits_mask && dispatch::is_hidden()};
   const int error = real(start_thread, launch);
   if (error != 0) launches.give(launch);
@@ -81,8 +98,8 @@ int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function,
 }
 
 void before_helper_thread(const sigevent* notice) {
-  if (!active() || !policy_needs.takes_files()) return;
   before_second_thread();
+  if (!active() || !policy_needs.takes_files()) return;
   const bool runs_the_programs_code =
       notice != nullptr && Pointers().can_read(notice) && notice->sigev_notify == SIGEV_THREAD;
   if (runs_the_programs_code && !arch::kCanScanCode) end_guard(abi::Reason::inline_calls);

@@ -11,6 +11,7 @@ namespace readshim::shim {
 
 using ThreadFunction = void* (*)(void*);
 
+// Does nothing if it has been done, or while the process cannot have threads.
 void prepare_for_threads();
 
 // real(function, argument) starts the thread, and returns 0 if it did.

@@ -8,4 +8,9 @@ namespace readshim::shim {
 // thread.
 bool has_inline_calls();
 
+// The kernel lets system calls through from one range of addresses, and before glibc 2.34 libpthread makes
+// calls of its own at every wait. This makes the range span both libraries, if no code between them can make
+// one. Call it at the start, while every gap between them is still the loader's.
+void trust_thread_library();
+
 }  // namespace readshim::shim

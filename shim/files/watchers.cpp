@@ -3,8 +3,9 @@
 #include "shim/abi/words.h"
 #include "shim/base/arch.h"
 #include "shim/base/atomics.h"
-#include "shim/base/exports.h"
+#include "shim/base/libc.h"
 #include "shim/base/text.h"
+#include "shim/base/threading.h"
 #include "shim/files/kernel_text.h"
 
 namespace readshim::shim {
@@ -17,8 +18,7 @@ bool is_strace(std::string_view pid) {
 
 // It preloads a library, which therefore comes before libc.
 bool is_under_valgrind() {
-  const link_map* libc = libc_module();
-  for (const link_map* module = _r_debug.r_map; module != libc; module = module->l_next) {
+  for (const link_map* module = libc().first; module != libc().module; module = module->l_next) {
     if (std::string_view(module->l_name).find("/vgpreload_") != std::string_view::npos) return true;
   }
   return false;

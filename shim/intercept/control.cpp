@@ -44,7 +44,8 @@ INTERCEPT(int, flock, (int fd, int operation)) {
 INTERCEPT(int, ioctl, (int fd, unsigned long request, ...)) {
   fd = hide_own(fd);
   VARIADIC_ARGUMENT(void*, argument, request);
-  return static_cast<int>(handle_ioctl(fd, request, [&] { return real_ioctl()(fd, request, argument); }));
+  return static_cast<int>(
+      handle_ioctl(fd, static_cast<unsigned>(request), [&] { return real_ioctl()(fd, request, argument); }));
 }
 
 INTERCEPT(ssize_t, sendmsg, (int socket, const msghdr* message, int flags)) {

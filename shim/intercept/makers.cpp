@@ -14,6 +14,7 @@
 #include "shim/core/numbers.h"
 #include "shim/core/tracking.h"
 #include "shim/intercept/intercept.h"
+#include "shim/intercept/streams.h"
 #include "shim/trace/unwinder.h"
 
 namespace readshim::shim {
@@ -93,15 +94,18 @@ INTERCEPT_TEMPORARY(mkostemp, (char* path, int flags), (path, flags), 0, flags)
 INTERCEPT_TEMPORARY(mkstemps, (char* path, int suffix), (path, suffix), suffix, 0)
 INTERCEPT_TEMPORARY(mkostemps, (char* path, int suffix, int flags), (path, suffix, flags), suffix, flags)
 
-static int number_of(FILE* stream) { return stream->_fileno; }
-static int number_of(DIR* folder) { return dirfd(folder); }
+static int adopt(FILE* stream) {
+  hook_stream(stream);
+  return number_of(stream);
+}
+static int adopt(DIR* folder) { return dirfd(folder); }
 
 #define INTERCEPT_HANDLE_MAKER(Handle, name, parameters, arguments) \
   INTERCEPT(Handle*, name, parameters) {                            \
     Handle* made = nullptr;                                         \
     handle_new_descriptor([&] {                                     \
       made = real_##name() arguments;                               \
-      return made != nullptr ? number_of(made) : -1;                \
+      return made != nullptr ? adopt(made) : -1;                    \
     });                                                             \
     return made;                                                    \
   }

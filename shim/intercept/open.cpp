@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <pthread.h>
 
 #include <cstdarg>
 
@@ -59,7 +58,7 @@ INTERCEPT(int, creat, (const char* path, mode_t mode)) {
 INTERCEPT_ALIAS(creat, creat64)
 
 INTERCEPT(int, close, (int fd)) {
-  pthread_testcancel();  // or libc's would, after the descriptor had left our table
+  test_cancel();  // or libc's would, after the descriptor had left our table
   return static_cast<int>(handle_close(fd, [&] { return real_close()(fd); }));
 }
 INTERCEPT_ALIAS(close, __close)

@@ -6,13 +6,15 @@
 
 #include <cstdarg>
 
+#include "shim/base/libc.h"
+#include "shim/core/lookups.h"
 #include "shim/core/numbers.h"
 #include "shim/core/programs.h"
 #include "shim/core/session.h"
 #include "shim/core/standby.h"
 #include "shim/files/copies.h"
 #include "shim/intercept/intercept.h"
-#include "shim/intercept/stdio_table.h"
+#include "shim/intercept/streams.h"
 #include "shim/trace/facts.h"
 
 namespace readshim::shim {
@@ -22,7 +24,8 @@ using Strings = char* const*;
 READSHIM_REAL(int, execve, (const char*, Strings, Strings))
 
 [[gnu::constructor]] static void start_library(int /*count*/, Strings arguments) {
-  arguments_at_start = arguments;
+  if (libc().is_glibc()) arguments_at_start = arguments;  // no other passes them
+  withdraw_wrappers_of_missing_functions();
   finish_starting();
   hook_stdio();
   if (!active()) return;

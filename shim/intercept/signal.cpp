@@ -19,11 +19,11 @@ INTERCEPT(sighandler_t, signal, (int signal, sighandler_t handler)) {
 INTERCEPT_ALIAS(signal, bsd_signal)
 INTERCEPT_ALIAS(signal, ssignal)
 
-INTERCEPT(sighandler_t, sysv_signal, (int signal, sighandler_t handler)) {
+INTERCEPT(sighandler_t, __sysv_signal, (int signal, sighandler_t handler)) {
   return handle_signal(signal, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER),
-                       [&] { return real_sysv_signal()(signal, handler); });
+                       [&] { return real___sysv_signal()(signal, handler); });
 }
-INTERCEPT_ALIAS(sysv_signal, __sysv_signal)
+INTERCEPT_ALIAS(__sysv_signal, sysv_signal)
 
 INTERCEPT(sighandler_t, sigset, (int signal, sighandler_t handler)) {
   before_foreign_disposition(signal);
@@ -93,6 +93,7 @@ INTERCEPT_BEFORE(__sigsetjmp) {
   before_saving_place(static_cast<int>(b) != 0 ? &reinterpret_cast<__jmp_buf_tag*>(a)->__saved_mask
                                                : nullptr);
 }
+READSHIM_FRAMELESS_WRAPPER(sigsetjmp, readshim_enter___sigsetjmp);  // musl's name
 
 INTERCEPT_BEFORE(getcontext) { before_saving_context(*reinterpret_cast<ucontext_t*>(a)); }
 INTERCEPT_BEFORE(makecontext) { before_making_context(*reinterpret_cast<const ucontext_t*>(a)); }

@@ -2,13 +2,14 @@
 #include <cstdio>
 #include <string_view>
 
+#include "shim/base/libc.h"
 #include "shim/core/closing.h"
 #include "shim/core/numbers.h"
 #include "shim/core/programs.h"
 #include "shim/core/tracking.h"
 #include "shim/files/sharing.h"
 #include "shim/intercept/intercept.h"
-#include "shim/intercept/stdio_table.h"
+#include "shim/intercept/streams.h"
 
 namespace readshim::shim {
 namespace {
@@ -28,21 +29,22 @@ int flags_of(std::string_view mode) {
 // With "m", glibc maps the file and moves the position by itself.
 FILE* follow_stream(FILE* stream, const char* mode) {
   if (stream == nullptr) return stream;
-  with_known_file(stream->_fileno, [&](OpenFile& file) {
+  hook_stream(stream);
+  with_known_file(number_of(stream), [&](OpenFile& file) {
     file.stdio_stream.store(stream, kRelaxed);
-    if (!has_letter(mode, 'm')) return;
+    if (!has_letter(mode, 'm') || !libc().is_glibc()) return;
     file.mapped_by_stdio = true;
-    share_position(file, stream->_fileno);
+    share_position(file, number_of(stream));
   });
   return stream;
 }
 
 FILE* open_stream(const char* path, const char* mode, FunctionRef<FILE*()> real) {
-  hook_stdio();  // another library's constructor may run before ours
+  hook_stdio();  // before the open, which is private only if stdio is seen
   FILE* stream = nullptr;
   handle_open({AT_FDCWD, path, flags_of(mode)}, [&] {
     stream = real();
-    return stream != nullptr ? stream->_fileno : -1;
+    return stream != nullptr ? number_of(stream) : -1;
   });
   return follow_stream(stream, mode);
 }
@@ -58,7 +60,7 @@ INTERCEPT_ALIAS(fopen, _IO_fopen)
 INTERCEPT(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
   return open_stream(path, mode, [&] {
     FILE* reopened = nullptr;
-    handle_close(stream->_fileno, [&] {
+    handle_close(number_of(stream), [&] {
       reopened = real_freopen()(path, mode, stream);
       return 0;
     });
@@ -69,26 +71,29 @@ INTERCEPT_ALIAS(freopen, freopen64)
 
 INTERCEPT(FILE*, fdopen, (int fd, const char* mode)) {
   fd = hide_own(fd);
-  hook_stdio();
   return follow_stream(real_fdopen()(fd, mode), mode);
 }
 INTERCEPT_ALIAS(fdopen, _IO_fdopen)
 
 // Streams from popen, and those opened with "m", have tables of their own.
 INTERCEPT(int, fclose, (FILE * stream)) {
-  return static_cast<int>(handle_unseen_close(stream->_fileno, [&] { return real_fclose()(stream); }));
+  return static_cast<int>(handle_unseen_close(number_of(stream), [&] { return real_fclose()(stream); }));
 }
-INTERCEPT_ALIAS(fclose, pclose)
 INTERCEPT_ALIAS(fclose, _IO_fclose)
+
+INTERCEPT(int, pclose, (FILE * stream)) {
+  return static_cast<int>(handle_unseen_close(number_of(stream), [&] { return real_pclose()(stream); }));
+}
 
 INTERCEPT(FILE*, popen, (const char* command, const char* mode)) {
   FILE* stream = nullptr;
   handle_shell_command([&] {
     return handle_new_descriptor([&] {
       stream = real_popen()(command, mode);
-      return stream != nullptr ? stream->_fileno : -1;
+      return stream != nullptr ? number_of(stream) : -1;
     });
   });
+  hook_stream(stream);
   return stream;
 }
 INTERCEPT_ALIAS(popen, _IO_popen)

@@ -29,7 +29,7 @@ INTERCEPT(int, thrd_create, (void* thread, ThreadFunction function, void* argume
 INTERCEPT(int, pthread_cancel, (pthread_t thread)) {
   if (is_only_thread()) {
     before_helper_thread(nullptr);
-    __libc_single_threaded = 0;
+    *only_thread_flag = 0;
   }
   return real_pthread_cancel()(thread);
 }

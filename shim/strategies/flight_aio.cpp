@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "shim/base/sys.h"
+#include "shim/base/threading.h"
 #include "shim/files/filter.h"
 #include "shim/trace/trace_file.h"
 

@@ -8,6 +8,7 @@
 #include "shim/abi/policy.h"
 #include "shim/base/sys.h"
 #include "shim/base/text.h"
+#include "shim/base/threading.h"
 #include "shim/files/filter.h"
 #include "shim/strategies/ring_queues.h"
 

@@ -8,6 +8,7 @@
 #include "shim/base/arch.h"
 #include "shim/base/atomics.h"
 #include "shim/base/fork.h"
+#include "shim/base/threading.h"
 #include "shim/trace/trace_guard.h"
 
 namespace readshim::shim {

@@ -4,7 +4,11 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <climits>
 
+#include "shim/abi/environment.h"
+#include "shim/abi/words.h"
+#include "shim/base/libc.h"
 #include "shim/base/modules.h"
 #include "shim/base/real.h"
 #include "shim/base/sys.h"
@@ -28,10 +32,14 @@ READSHIM_INHERITED Libunwind libunwind{};
 READSHIM_INHERITED std::atomic<bool> loaded{false};
 READSHIM_INHERITED std::atomic<bool> cache_is_stale{false};
 
+// Or the program would find it.
+void forget_loaders_error() { imported<char*()>("dlerror")(); }
+
 template <class Pointer>
 bool find(void* library, std::string_view prefix, std::string_view name, Pointer& pointer) {
   std::array<char, 64> buffer{};
   pointer = reinterpret_cast<Pointer>(real_dlsym()(library, (Text(buffer) << prefix << name).c_str()));
+  if (pointer == nullptr) forget_loaders_error();
   return pointer != nullptr;
 }
 
@@ -102,6 +110,30 @@ bool make_harmless(const dl_phdr_info& library) {
           redirect_import(library, "__tls_get_addr", reinterpret_cast<void*>(find_thread_variable)));
 }
 
+void* open_library(const char* name) {
+  void* library = real_dlopen()(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (library == nullptr) forget_loaders_error();
+  return library;
+}
+
+// The portable archive has copies in a folder beside this library.
+void* open_our_copy(std::string_view name) {
+  const std::string_view own_path = libc().ours->l_name;
+  std::array<char, PATH_MAX> buffer{};
+  Text path(buffer);
+  path << abi::before(own_path, own_path.rfind('/') + 1) << abi::kUnwinderFolder << '/' << name;
+  return own_path.find('/') != std::string_view::npos ? open_library(path.c_str()) : nullptr;
+}
+
+// The system's own come first, since a library of the same name that the program loads later would be ours.
+void* open_libunwind() {
+  void* library = open_library("libunwind.so.8");
+  if (library == nullptr) library = open_our_copy("libunwind.so.8");
+  if (library == nullptr && open_our_copy("liblzma.so.5") != nullptr)
+    library = open_our_copy("libunwind.so.8");
+  return library;
+}
+
 // Marks the thread while libunwind runs, and hides its effect on errno.
 class Inside {
  public:
@@ -121,18 +153,17 @@ class Inside {
 
 bool load_unwinder() {
   const Inside inside;
-  void* library = real_dlopen()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!start_finding_modules()) return false;
+  void* library = open_libunwind();
   int (*set_caching_policy)(void*, int) = nullptr;
   void** address_space = nullptr;
   const char* prefix = arch::kUnwindPrefix;
-  if (library == nullptr || !start_finding_modules() ||
-      !find(library, "unw_", "backtrace", libunwind.backtrace) ||
+  if (library == nullptr || !find(library, "unw_", "backtrace", libunwind.backtrace) ||
       !find(library, prefix, "init_local", libunwind.init_local) ||
       !find(library, prefix, "step", libunwind.step) ||
       !find(library, prefix, "get_reg", libunwind.get_reg) ||
       !find(library, prefix, "set_caching_policy", set_caching_policy) ||
       !find(library, prefix, "local_addr_space", address_space)) {
-    dlerror();
     return false;
   }
   const auto module = find_module(reinterpret_cast<void*>(libunwind.step));

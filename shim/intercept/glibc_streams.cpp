@@ -1,5 +1,3 @@
-#include "shim/intercept/stdio_table.h"
-
 #include <algorithm>
 #include <cstdio>
 
@@ -10,8 +8,7 @@
 #include "shim/core/descriptor_control.h"
 #include "shim/core/reads.h"
 #include "shim/core/tracking.h"
-#include "shim/files/sharing.h"
-#include "shim/trace/trace_file.h"
+#include "shim/intercept/streams.h"
 
 namespace readshim::shim {
 
@@ -27,14 +24,6 @@ using StdioTable = std::array<void*, 21>;
 #pragma GCC visibility pop
 
 namespace {
-
-// libc opens streams for itself past every wrapper, perhaps on the number of a file that was closed unseen.
-void check_first_use(const FILE* stream) {
-  const OpenFile* known = active() ? Descriptors::get(stream->_fileno).file() : nullptr;
-  if (known == nullptr || known->stdio_stream.load(kRelaxed) == stream) return;
-  forget_if_replaced(stream->_fileno);
-  with_known_file(stream->_fileno, [&](OpenFile& file) { file.stdio_stream.store(stream, kRelaxed); });
-}
 
 ssize_t stream_read(FILE* stream, void* buffer, ssize_t length) {
   check_first_use(stream);
@@ -68,7 +57,9 @@ struct Patch {
   void* replacement;
 };
 
-bool patch_tables() {
+}  // namespace
+
+bool hook_glibc_streams() {
   const std::array<Patch, 4> patches{{
       {reinterpret_cast<void*>(glibc_read), reinterpret_cast<void*>(stream_read)},
       {reinterpret_cast<void*>(glibc_write), reinterpret_cast<void*>(stream_write)},
@@ -95,15 +86,6 @@ bool patch_tables() {
     if (is_protected(at)) sys::call(SYS_mprotect, at, page, PROT_READ);
   }
   return true;
-}
-
-}  // namespace
-
-void hook_stdio() {
-  static READSHIM_INHERITED std::atomic<bool> tried{false};
-  if (tried.load(kRelaxed) || !active() || tried.exchange(true)) return;
-  Sharing::sees_all_reads = patch_tables();
-  if (!Sharing::sees_all_reads) note_gap(abi::kGapStdio);
 }
 
 }  // namespace readshim::shim
