@@ -33,6 +33,7 @@ enum class Bars : uint8_t { never, always, if_stable };
   ROW(go_program, "go-program", warning, program, never) \
   ROW(program_of_32_bits, "32-bit-program", warning, program, never) \
   ROW(setuid_program, "setuid-program", warning, program, never) \
+  ROW(container_client, "container-client", warning, program, never) \
   ROW(untraced_program, "untraced-program", warning, program, never) \
   ROW(seccomp, "seccomp", warning, program, never) \
   ROW(raw_clone, "raw-clone", warning, program, never) \

@@ -121,7 +121,7 @@ bool matches_any(const char* globs, std::string_view path) {
 
 bool starts_with(const FileSummary& file, std::string_view magic) {
   std::string start(magic.size(), '\0');
-  const File opened = !magic.empty() && file.host == host_name() ? File::regular(file.path) : File();
+  const File opened = !magic.empty() && file.host == host_name() ? File::regular(file.path_here()) : File();
   if (!opened) return false;
   posix_fadvise(opened.fd(), 0, 0, POSIX_FADV_RANDOM);  // so that only this page is cached
   return pread(opened.fd(), start.data(), start.size(), 0) > 0 && start == magic;

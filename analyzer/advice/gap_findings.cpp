@@ -20,6 +20,11 @@ std::string listed(const std::vector<std::string>& items) {
 
 // The finding's id, and the cause.
 std::pair<Id, std::string> why_untraced(const UntracedProgram& untraced) {
+  if (is_container_client(untraced.program.path))
+    return {
+        Id::container_client,
+        "it is a client, and what it starts runs in a container. Run readshim in there, from its portable "
+        "archive, or attach to the container's process from the host"};
   switch (untraced.program.kind) {
     case ProgramKind::static_program:
       return {Id::static_program, "a statically linked program cannot load the library"};
@@ -39,14 +44,14 @@ std::pair<Id, std::string> why_untraced(const UntracedProgram& untraced) {
       return {id, "it was started without the library's environment variables"};
     case abi::Obstacle::folder_denied:
       return {id,
-              "it was started with no right to write to the trace folder; if the command changes user, as "
-              "runuser and su do, leave that to --user"};
+              "it was started with no right to write to the trace folder. After a change of user, it needs "
+              "readshim to run as root, and a TMPDIR that this user can reach"};
     case abi::Obstacle::folder_missing:
       return {id, "the trace folder did not exist where it was started, as in a chroot"};
     case abi::Obstacle::library_unreadable:
       return {id,
-              "libreadshim.so could not be read where it was started; if the command changes user, as "
-              "runuser and su do, leave that to --user"};
+              "libreadshim.so could not be read where it was started. Install readshim where every user can "
+              "read it, and under any root folder that the command changes to"};
     case abi::Obstacle::filtered:
       return {
           id,
@@ -54,7 +59,9 @@ std::pair<Id, std::string> why_untraced(const UntracedProgram& untraced) {
     case abi::Obstacle::none:
       break;
   }
-  return {id, "it left no trace file, and the trace does not show why"};
+  return {id,
+          "it left no trace file. The trace does not show why, but one cause is a C library other than glibc "
+          "and musl"};
 }
 
 void add_untraced(const Summary& summary, bool helpers, Findings& findings) {
@@ -69,8 +76,17 @@ void add_untraced(const Summary& summary, bool helpers, Findings& findings) {
                  helpers ? "By the kernel's count it read next to nothing; what it mapped is unknown."
                          : "Its reads are unknown, not zero.");
     findings.back().is_minor = helpers;
-    if (programs[0].is_seen_by_ptrace() && !helpers) findings.back().command = ptrace_commands(summary);
+    if (programs[0].is_seen_by_ptrace() && !helpers && cause.first != Id::container_client)
+      findings.back().command = ptrace_commands(summary);
   }
+}
+
+void add_container_client(const Summary& summary, Findings& findings) {
+  const ContainerWay& way = summary.run.container;
+  findings.add(Id::container_client,
+               "Only {} itself was traced, and not the program in the container, whose reads are unknown. {}",
+               printable(way.client), printable(way.advice));
+  findings.back().command = container_line(summary);
 }
 
 std::span<const Image> images_of(const Summary& summary) {
@@ -211,13 +227,15 @@ void flagged_gaps(const Summary& summary, Findings& findings) {
   add(abi::kGapForeignCalls, Id::program_of_32_bits,
       "A process made 32-bit system calls, which are not traced. Its reads are unknown, not zero.");
   add(abi::kGapStdio, Id::stdio_unseen,
-      "Reads inside stdio (fread, fgets and the like) were not traced: this C library's tables could not be "
-      "patched.");
+      "Reads inside stdio (fread, fgets and the like) were not traced: this C library's streams are not laid "
+      "out "
+      "as the shim expects.");
   add(abi::kGapSharedClone, Id::raw_clone,
       "A process used clone or unshare to share memory or descriptors in a way that the shim cannot follow. "
       "The rest of that process was not traced or rewritten.");
   add(abi::kGapNoUnwinder, Id::no_libunwind,
-      "No call sites were recorded: that needs glibc 2.35 and libunwind.so.8. Install libunwind8.");
+      "No call sites were recorded. They need the program to run on glibc 2.35 or later, and so not on musl. "
+      "If it does, install libunwind8.");
   if (summary.coverage.idle_file.empty() || summary.coverage.has(abi::kGapIoUring | abi::kGapAio)) return;
   findings.add(Id::io_uring,
                "The program has liburing loaded, and opened {} with no read that the shim saw. Reads through "
@@ -349,6 +367,9 @@ void other_caveats(const Summary& summary, Findings& findings) {
 }  // namespace
 
 void find_gaps(const Summary& summary, Findings& findings) {
+  // What the client did is of no interest, and nor is what the trace lacks of that.
+  if (!summary.run.container.client.empty() && !summary.run.is_by_ptrace)
+    return add_container_client(summary, findings);
   add_untraced(summary, false, findings);
   for (const auto find :
        {stood_down_for_filters, hidden_processes, missed_from_outside, flagged_gaps, unseen_bytes,
@@ -356,6 +377,8 @@ void find_gaps(const Summary& summary, Findings& findings) {
     find(summary, findings);
 }
 
-void find_small_helpers(const Summary& summary, Findings& findings) { add_untraced(summary, true, findings); }
+void find_small_helpers(const Summary& summary, Findings& findings) {
+  if (summary.run.container.client.empty()) add_untraced(summary, true, findings);
+}
 
 }  // namespace readshim

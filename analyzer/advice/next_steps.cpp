@@ -30,7 +30,9 @@ std::string command_line(const Summary& summary, const char* verb, const Words& 
                          const std::string& redirection = "") {
   const Invocation& run = summary.run;
   // A service that we found running is not ours to start again.
-  if (run.attachment || run.command.empty() || !run.command_is_whole || run.had_nameless_input) return "";
+  if (run.attachment || !run.container.client.empty() || run.command.empty() || !run.command_is_whole ||
+      run.had_nameless_input)
+    return "";
   Words words = conditions_of(summary);
   Words others;
   for (size_t i = 0; i + 1 < run.options.size(); i += 2) {
@@ -145,6 +147,18 @@ std::string replay_line(const Summary& summary, const Words& options) {
   std::error_code ignored;
   words.push_back(std::filesystem::proximate(summary.trace->folder, ignored));
   return "readshim replay " + shell_command(words);
+}
+
+std::string container_line(const Summary& summary) {
+  const Invocation& run = summary.run;
+  if (run.container.start.empty()) return "";
+  Words words = run.policy.is_control() ? Words{"run"} : Words{"run", "--io", run.policy.spelling()};
+  // The container may have no folder of its own to write to.
+  append(words, {"-o", "/dev/shm/readshim.trace", "--"});
+  append(words, run.container.command);
+  return fmt::format("{}{} {}{}", run.folder.empty() ? "" : "cd " + shell_word(run.folder) + " && ",
+                     run.container.start, shell_command(words),
+                     run.input.empty() ? "" : " < " + shell_word(run.input));
 }
 
 std::string ptrace_commands(const Summary& summary) {

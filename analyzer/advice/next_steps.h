@@ -16,6 +16,8 @@ std::string attach_line(const Summary& summary, std::vector<std::string> options
 std::string run_line(const Summary& summary, const std::vector<std::string>& options);
 std::string compare_line(const Summary& summary, std::vector<std::string> options);
 std::string replay_line(const Summary& summary, const std::vector<std::string>& options);
+// The command that runs readshim inside the container that the traced client asked for.
+std::string container_line(const Summary& summary);
 // The two commands that give an answer for a program whose reads the library cannot see.
 std::string ptrace_commands(const Summary& summary);
 

@@ -45,7 +45,7 @@ std::optional<Policy> if_valid(const std::string& text) {
 }
 
 bool may_be_copied_up(const FileSummary& file) {
-  return !file.opened_writable && !stays_in_its_layer(File::regular(file.path, O_RDONLY));
+  return !file.opened_writable && !stays_in_its_layer(File::regular(file.path_here(), O_RDONLY));
 }
 
 // The shim's own tests, in files/mounts.cpp and each strategy, decide. This foresees them.
@@ -53,7 +53,7 @@ Assurances needed_for(const abi::Rule& rule, const FileSummary& file) {
   using Views = abi::FileSystem::Views;
   if (file.kind != abi::FileKind::regular) return {};
   const bool is_here = file.host == host_name();
-  const auto storage = file.storage || !is_here ? file.storage : storage_of(file.path);
+  const auto storage = file.storage || !is_here ? file.storage : storage_of(file.path_here());
   const Assurances for_guard = is_here && !can_guard_inline_calls() ? kLibcOnly : Assurances();
   const bool keeps_a_copy =
       abi::replaces_mappings(rule.strategy) ||

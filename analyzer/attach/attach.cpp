@@ -18,10 +18,11 @@ class Attacher {
         process_(process),
         folder_(folder),
         family_({File(folder.path(), O_RDONLY | O_DIRECTORY), abi::LogMode::calls, abi::TouchMode::bound,
-                 plan.max_trace,
+                 plan.max_trace.value_or(0),
                  abi::kAttached | abi::kFromOutside | (on_standby ? uint32_t{abi::kBesideLibrary} : 0)}),
         tracing_(options(), [this](RunNotes& notes) { notes.attachment = attachment_; }) {
     attachment_.pid = static_cast<uint32_t>(process.pid());
+    attachment_.mounts = process.mounts();
     outcome_.pid = process.pid();
     on_standby ? take_control() : open_tracepoints();
     before_ = process.usage();
@@ -52,9 +53,9 @@ class Attacher {
   }
 
   void take_control() {
-    controller_.emplace(process_,
-                        Controller::Wishes{folder_.path_for_process(), plan_.max_trace, plan_.stacks},
-                        Choices(), true);
+    controller_.emplace(
+        process_, Controller::Wishes{folder_.path_for_process(), plan_.max_trace.value_or(0), plan_.stacks},
+        Choices(), true);
     attachment_.reads_by = "library";
   }
 
@@ -139,13 +140,14 @@ class Attacher {
 
 }  // namespace
 
-void attach(const AttachPlan& plan) {
+void attach(AttachPlan plan) {
   raise_descriptor_limit();
   RunningProcess process(plan.pid);
   const bool on_standby = is_on_standby(process);
   const SignalGate gate(SignalGate::Mode::interrupt);
   std::optional<TemporaryFolder> folder;
   on_standby ? folder.emplace(process, plan.destination) : folder.emplace(std::nullopt, plan.destination);
+  if (!plan.max_trace) plan.max_trace = room_for_trace(folder->path());
   Attacher(plan, process, *folder, on_standby).run(gate);
   folder->move_to_destination(false);
 }

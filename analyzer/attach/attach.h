@@ -16,12 +16,12 @@ struct AttachPlan {
   double seconds = INFINITY;  // or until Ctrl-C, or the end of the process
   std::string destination;    // from check_trace_folder()
   bool stacks = false;
-  uint64_t max_trace = abi::kDefaultMaxTrace;
+  std::optional<uint64_t> max_trace;
   // Is called a few times a second, with the time so far and the folder that is being written.
   std::function<void(double seconds, const std::string& folder)> watch;
 };
 
 // Throws Error.
-void attach(const AttachPlan& plan);
+void attach(AttachPlan plan);
 
 }  // namespace readshim

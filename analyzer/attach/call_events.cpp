@@ -8,6 +8,7 @@
 
 #include <sstream>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 
 namespace readshim::outside {
@@ -41,7 +42,10 @@ Tracepoints find_tracepoints() {
   }
   Tracepoints points;
   if (!(std::istringstream(found) >> points.entry >> points.exit >> points.number_offset))
-    fail("{}", geteuid() == 0 ? "tracefs can be neither read nor mounted here" : "they need root");
+    fail("{}", geteuid() != 0
+                   ? "they need root"
+                   : "tracefs can be neither read nor mounted here" +
+                         granted_by("--cap-add PERFMON -v /sys/kernel/tracing:/sys/kernel/tracing:ro"));
   return points;
 }
 

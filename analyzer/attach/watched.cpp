@@ -114,7 +114,7 @@ FileNames::Name Watched::name_mapped(const FaultEvent& mapping) {
   if (!S_ISREG(inode->mode)) return nullptr;
   // By now the name may lead to another file, which is not ours to open.
   const bool may_open = inode->number == mapping.inode && !is_leased(inode->number);
-  const File file = may_open ? File::regular(fmt::format("/proc/self/fd/{}", handle.fd())) : File();
+  const File file = may_open ? File::regular(path_of(handle)) : File();
   fact.device = inode->device;
   fact.inode = inode->number;
   fact.size = inode->size;

@@ -92,6 +92,10 @@ std::optional<std::string> ask_a_child(const std::function<std::string()>& work)
   return length > 0 ? std::optional(std::string(text.data(), length - 1)) : std::nullopt;
 }
 
+std::string proc_path(pid_t pid, std::string_view name) { return fmt::format("/proc/{}/{}", pid, name); }
+
+std::string path_of(const File& file) { return fmt::format("/proc/self/fd/{}", file.fd()); }
+
 std::optional<std::string> read_text(const std::string& path, size_t limit) {
   const File file = File::regular(path);
   if (!file) return std::nullopt;

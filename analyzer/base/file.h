@@ -52,6 +52,11 @@ std::string current_folder();
 // one.
 std::optional<std::string> ask_a_child(const std::function<std::string()>& work);
 
+// "/proc/PID/NAME".
+std::string proc_path(pid_t pid, std::string_view name);
+// A path that leads to the open file, even if that has no name.
+std::string path_of(const File& file);
+
 // The first `limit` bytes, or nothing.
 std::optional<std::string> read_text(const std::string& path, size_t limit = 1 << 20);
 // The number that follows `key` in a file of /proc or /sys.

@@ -47,6 +47,8 @@ void raise_descriptor_limit() {
 
 uint64_t memory_limit() {
   uint64_t limit = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_size();
+  // With cgroup v1, a container sees its own group there.
+  limit = std::min(limit, read_number("/sys/fs/cgroup/memory/memory.limit_in_bytes").value_or(limit));
   for (const std::string& line : split(read_text("/proc/self/cgroup").value_or(""), '\n')) {
     if (!line.starts_with("0::/")) continue;
     for (fs::path group = line.substr(3);; group = group.parent_path()) {

@@ -25,6 +25,8 @@ bool survives(const std::vector<long>& numbers) {
 
 }  // namespace
 
+bool may_be_from_filter(int error) { return (error == EPERM || error == ENOSYS) && is_filtered(); }
+
 bool may_call(const std::vector<long>& numbers) { return !is_filtered() || survives(numbers); }
 
 bool may_call(abi::OptionalCall call) {

@@ -16,4 +16,7 @@ bool may_call(const std::vector<long>& numbers);
 // The value of READSHIM_SAFE_CALLS that passes those answers on to the shim. Empty where there is no filter.
 std::string safe_calls_setting();
 
+// Whether a call that failed with this errno may have been refused by a seccomp filter.
+bool may_be_from_filter(int error);
+
 }  // namespace readshim

@@ -5,10 +5,12 @@
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
 #include "analyzer/base/machine.h"
+#include "analyzer/base/mounts.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/text.h"
 #include "shim/abi/kernel.h"
@@ -19,19 +21,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Mount {
-  std::string type = "unknown";
-  std::string source;
-};
-
 Mount mount_of(uint64_t id) {
-  for (const std::string& line : split(read_text("/proc/self/mountinfo", 16 << 20).value_or(""), '\n')) {
-    const size_t separator = line.find(" - ");
-    if (!line.starts_with(fmt::format("{} ", id)) || separator == std::string::npos) continue;
-    const std::vector<std::string> fields = split(line.substr(separator + 3), ' ');
-    if (fields.size() >= 2) return {fields[0], fields[1]};
-  }
-  return {};
+  const std::vector<Mount> mounts = own_mounts();
+  const auto found = std::ranges::find(mounts, id, &Mount::id);
+  return found != mounts.end() ? *found : Mount{};
 }
 
 std::string numbers_of(dev_t device) { return fmt::format("{}:{}", major(device), minor(device)); }
@@ -82,11 +75,11 @@ std::optional<Storage> storage_of(const std::string& path) {
   if (!file || statx(file.fd(), "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &status) != 0)
     return std::nullopt;
   const bool is_device = S_ISBLK(status.stx_mode);
-  const Mount mount = is_device ? Mount{"none", ""} : mount_of(status.stx_mnt_id);
+  const Mount mount = is_device ? Mount{} : mount_of(status.stx_mnt_id);
   const dev_t device = is_device ? makedev(status.stx_rdev_major, status.stx_rdev_minor)
                                  : makedev(status.stx_dev_major, status.stx_dev_minor);
   Storage storage;
-  storage.file_system = mount.type;
+  storage.file_system = is_device ? "none" : mount.type;
   if (!is_device) storage.allows = file_system_of(file);
   storage.has_atomic_reads = abi::has_atomic_reads(storage.allows, status.stx_attributes_mask);
   storage.is_network =

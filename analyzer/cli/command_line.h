@@ -43,6 +43,7 @@ class CommandLine {
   // Throws Error.
   CommandLine(const CommandSpec& spec, const Arguments& arguments);
 
+  const char* verb() const { return spec_.name; }
   bool has(const std::string& name) const;
   std::string text(const std::string& name, const std::string& otherwise = "") const;
   std::vector<std::string> all(const std::string& name) const;

@@ -29,7 +29,7 @@ Command doctor_command();
 
 // For the commands that write a trace.
 inline const Option kMaxTraceOption{"max-trace", "SIZE", "cap on each process's call records (default 1G)"};
-uint64_t max_trace_of(const CommandLine& line);
+std::optional<uint64_t> max_trace_of(const CommandLine& line);
 // To stderr. `given` is the folder as the user named it, and `running` names the processes that are still
 // traced.
 void print_summary(const std::string& folder, const std::string& given,

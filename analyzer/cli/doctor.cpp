@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "analyzer/attach/call_events.h"
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/machine.h"
 #include "analyzer/base/text.h"
@@ -12,7 +13,9 @@
 #include "analyzer/run/memory/cgroup_place.h"
 #include "analyzer/run/memory/page_cache.h"
 #include "analyzer/run/probes/probes.h"
+#include "analyzer/run/process/child.h"
 #include "analyzer/run/process/preload.h"
+#include "analyzer/run/tracing/trace_folder.h"
 
 namespace readshim {
 namespace {
@@ -34,6 +37,18 @@ std::string describe_exact_counting() {
       watcher.detail);
 }
 
+std::string describe_temporary_folder() {
+  try {
+    const TemporaryFolder folder(std::nullopt);
+    const std::string parent = printable(std::filesystem::path(folder.path()).parent_path().string());
+    if (!storage_of(parent).value_or(Storage{}).in_memory) return parent + ", on a disk";
+    return fmt::format("{}, in memory ({}): a process's records of calls stop at {}", parent,
+                       "set TMPDIR to a disk" + granted_by("-v /var/tmp"), bytes(room_for_trace(parent)));
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 Facts machine_facts() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -41,7 +56,7 @@ Facts machine_facts() {
   const auto mappings = max_map_count();
   const CgroupPlace place = find_cgroup_place({.memory_bytes = 1});
   const CgroupPlace io_place = find_cgroup_place({.device = {.how = Device::How::capped}});
-  return {{
+  Facts facts{{
       {"library", printable(library_path())},
       {"memory", fmt::format("{}, {} available; pages of {}", bytes(memory_limit()),
                              available ? bytes(*available * 1024) : "unknown", bytes(page_size()))},
@@ -74,7 +89,12 @@ Facts machine_facts() {
       {"tracepoints", answer(outside::probe_tracepoints(), "attach sees the reads of any process",
                              "attach sees reads only in a process on standby")},
       {"ptrace", answer(probe_ptrace(), "--via ptrace works", "--via ptrace is refused")},
+      {"temporary files", describe_temporary_folder()},
   }};
+  if (!has_shell())
+    facts.add("shell", answer({false, "there is no /bin/sh" + granted_by(kWithShell)}, "",
+                              "--load and the like take only a program and its arguments"));
+  return facts;
 }
 
 std::string describe_device(const Storage& storage) {
@@ -121,7 +141,9 @@ Facts path_facts(const std::string& path) {
 }
 
 int doctor(const CommandLine& line) {
-  Document document{"doctor", "Linux " + printable(kernel_release()), {machine_facts()}};
+  Document document{"doctor",
+                    "Linux " + printable(kernel_release()) + (is_in_container() ? ", in a container" : ""),
+                    {machine_facts()}};
   for (const std::string& path : line.operands().empty() ? Arguments{"."} : line.operands()) {
     append(document.blocks, {Heading{printable(path)}, path_facts(path)});
   }

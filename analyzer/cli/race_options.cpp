@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <random>
 
 #include "analyzer/base/error.h"
@@ -8,6 +9,7 @@
 #include "analyzer/cli/shared_options.h"
 #include "analyzer/compare/statistics.h"
 #include "analyzer/run/memory/read_ahead.h"
+#include "analyzer/run/process/container_client.h"
 #include "analyzer/run/process/standard_input.h"
 #include "shim/abi/words.h"
 
@@ -49,6 +51,33 @@ void require_lasting_inputs(const Plan& plan) {
         "only the first run could read {}, as with any pipe from <(...), and the command is run many times; "
         "save that input to a file, and name the file",
         name);
+}
+
+// No policy would reach the program. An arm that has none, such as another command, can still be timed.
+void refuse_container_client(const CommandLine& line, const Plan& plan) {
+  if (std::ranges::any_of(plan.arms, [](const ArmPlan& arm) { return !arm.policy; })) return;
+  constexpr const char* kInputInside = "/readshim-input";
+  Arguments mount;
+  Arguments words{line.verb()};
+  if (!plan.input.name.empty()) {
+    add_option(mount, "-v",
+               fmt::format("{}:{}:ro", std::filesystem::absolute(plan.input.name).string(), kInputInside));
+  }
+  const ContainerWay way = find_way_into_container(plan.command, mount);
+  if (way.client.empty()) return;
+  const bool mounts_input = way.start.find(kInputInside) != std::string::npos;
+  if (mounts_input) add_option(words, "--input", kInputInside);
+  for (const auto& [name, value] : line.given()) {
+    if (name != "input" || !mounts_input)
+      append(words, value.empty() ? Arguments{"--" + name} : Arguments{"--" + name, value});
+  }
+  words.emplace_back("--");
+  append(words, way.command);
+  throw Error(
+      Failure{fmt::format("{} is only a client, so no policy would reach the program in the container. {}{}",
+                          printable(way.client), way.advice,
+                          way.start.empty() ? "" : " Paths are then the container's. Run:"),
+              way.start.empty() ? Arguments{} : Arguments{way.start + " " + shell_command(words)}});
 }
 
 }  // namespace
@@ -156,6 +185,7 @@ void read_command_options(const CommandLine& line, Plan& plan) {
   plan.prepare = line.text("prepare");
   plan.check = line.text("check");
   require_lasting_inputs(plan);
+  refuse_container_client(line, plan);
   plan.metrics = line.all("metric");
   std::erase(plan.metrics, "");
   if (const Device& device = plan.conditions.device; device.is_estimated() && !plan.metrics.empty())

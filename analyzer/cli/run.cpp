@@ -10,6 +10,7 @@
 #include "analyzer/ptrace/tracer.h"
 #include "analyzer/report/summary/summary_document.h"
 #include "analyzer/run/memory/read_ahead.h"
+#include "analyzer/run/process/container_client.h"
 #include "analyzer/run/process/segment.h"
 #include "analyzer/run/process/standard_input.h"
 #include "analyzer/run/server/loaded_run.h"
@@ -48,7 +49,7 @@ ShimOptions shim_options(const CommandLine& line) {
   options.touch_times = line.choice<TouchTimes>("touch-times");
   if (options.stacks && options.log != abi::LogMode::calls)
     fail("--stacks needs a record of each call; leave --log at calls");
-  options.max_trace = max_trace_of(line);
+  options.max_trace = max_trace_of(line).value_or(abi::kDefaultMaxTrace);
   options.via = line.choice<Via>("via");
   if (options.via == Via::ptrace) require_ptrace(options);
   return options;
@@ -102,7 +103,7 @@ class Confinement {
  public:
   Confinement(const Conditions& conditions, Launch& launch, ShimOptions& options)
       : evicted_(launch.user, cold_option(conditions)) {
-    options.evicted_files = evicted_.id();
+    options.evicted_files = evicted_.name();
     if (const Limits limits{conditions.memory_bytes, conditions.device}) {
       launch.group = &group_.emplace(home_.emplace(limits));
       launch.group->cap_device();
@@ -131,7 +132,7 @@ int run(const CommandLine& line) {
     fail("{} must see the program's files to evict them; use --log counts in place of off",
          cold_option(conditions));
   Launch launch{find_program(line.operands()[0]), line.operands(), {}, service.user};
-  if (options.via == Via::preload) library_path(service.user);
+  if (options.via == Via::preload) library_path_for(service.user);
   const std::string given = line.text("output", kDefaultTrace);
   const std::string folder = check_trace_folder(given);
   require_conditions(conditions);
@@ -145,6 +146,7 @@ int run(const CommandLine& line) {
   const File claim = in_place ? claim_trace_folder(folder) : File();
   options.trace_folder =
       in_place ? folder : temporary.emplace(service.user, folder, conditions.memory_bytes.has_value()).path();
+  if (!line.has("max-trace")) options.max_trace = room_for_trace(options.trace_folder);
 
   std::optional<Tracer> tracer;
   if (options.via == Via::ptrace)
@@ -160,6 +162,7 @@ int run(const CommandLine& line) {
     if (confinement) append(notes.read_ahead_settings, confinement->settings);
     if (tracer) add_option(notes.options, "--via", "ptrace");
     note_input(input, notes);
+    notes.container = find_way_into_container(launch.command);
   });
   const Outcome outcome =
       service.is_server() ? run_server(launch, service, tracing, *gate) : run_traced(launch, tracing, *gate);
@@ -188,10 +191,11 @@ int run(const CommandLine& line) {
 
 }  // namespace
 
-uint64_t max_trace_of(const CommandLine& line) {
-  const auto size = line.has("max-trace") ? abi::parse_size(line.text("max-trace")) : abi::kDefaultMaxTrace;
+std::optional<uint64_t> max_trace_of(const CommandLine& line) {
+  if (!line.has("max-trace")) return std::nullopt;
+  const auto size = abi::parse_size(line.text("max-trace"));
   if (!size) fail("--max-trace takes a size such as 100M, not '{}'", excerpt(line.text("max-trace"), 100));
-  return *size;
+  return size;
 }
 
 void print_summary(const std::string& folder, const std::string& given,

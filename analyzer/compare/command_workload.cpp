@@ -127,7 +127,8 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   // Only the profiles that are slow anyway, none of whose times is used.
   if (options.touch == abi::TouchMode::exact || options.via == Via::ptrace)
     options.touch_times = TouchTimes::faults;
-  options.max_trace = std::min(256 * units::kMiB, group != nullptr ? group->cap_bytes() / 32 : UINT64_MAX);
+  options.max_trace = std::min({256 * units::kMiB, room_for_trace(folder->path()),
+                                group != nullptr ? group->cap_bytes() / 32 : UINT64_MAX});
   options.may_evict = plan_.conditions.cache == CacheState::cold;
   std::optional<Tracer> tracer;
   if (options.via == Via::ptrace)

@@ -50,8 +50,7 @@ bool has_policy(const ArmPlan& arm) { return arm.policy.has_value(); }
 
 // As the process names it, which may have other mounts than we have.
 std::string library_in(pid_t pid) {
-  for (const std::string& line :
-       split(read_text(fmt::format("/proc/{}/maps", pid), 1 << 30).value_or(""), '\n')) {
+  for (const std::string& line : split(read_text(proc_path(pid, "maps"), 1 << 30).value_or(""), '\n')) {
     if (line.ends_with("/libreadshim.so")) return line.substr(line.find('/'));
   }
   return library_path();
@@ -63,7 +62,9 @@ class Experiment {
       : plan_(plan), hooks_(hooks), workload_(make_workload()), referee_(plan, *workload_) {
     result_.plan = plan;
     result_.workload = workload_->description();
-    result_.library = plan.pid ? library_in(*plan.pid) : library_path(plan.service.user);
+    result_.library = plan.pid            ? library_in(*plan.pid)
+                      : plan.service.user ? library_path_for(plan.service.user)
+                                          : library_path();
     result_.safe_calls = safe_calls_setting();
     result_.kernel = kernel_release();
     result_.host = host_name();
@@ -175,6 +176,7 @@ class Experiment {
     progress_.show("profiling");
     const RunResult run = referee_.profile_untouched(baseline(), abi::TouchMode::exact);
     Profile& profile = baseline().profile.emplace(make_profile(run));
+    if (run.summary->run.changed_user && !plan_.pid) result_.library = library_path_for(plan_.service.user);
     if (plan_.conditions.device.has_speed()) require_counted_requests(profile, plan_.conditions.device);
     const std::optional<RunResult> by_ptrace = profile_by_ptrace(baseline(), run, profile.why_not_by_ptrace);
     if (by_ptrace) files_.add(*by_ptrace->summary);

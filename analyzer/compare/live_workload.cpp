@@ -86,6 +86,7 @@ LiveWorkload::LiveWorkload(const Plan& plan, WorkingSet& files, const Say& say)
     description_.first_step = "waiting for its reads";
     description_.caveat = nullptr;
     folder_.emplace(process_.emplace(*plan.pid), "");
+    mounts_ = process_->mounts();
   } else {
     folder_.emplace(plan.service.user);
   }
@@ -97,11 +98,11 @@ ShimOptions LiveWorkload::shim_options() const {
   ShimOptions options;
   options.trace_folder = folder_->path();
   options.touch = abi::TouchMode::off;
-  options.max_trace = kMaxTrace;
+  options.max_trace = std::min(kMaxTrace, room_for_trace(folder_->path()));
   options.standby = !board_;
   if (board_) {
     options.policy = board_->joined_policy();
-    options.switchboard = board_->id();
+    options.switchboard = board_->name();
   }
   return options;
 }
@@ -338,7 +339,7 @@ Summary LiveWorkload::summarize_so_far(const Policy& policy, const std::optional
   notes.pid = static_cast<uint32_t>(process_ ? process_->pid() : server_->pid());
   notes.start_realtime_ns = process_ ? start_realtime_ns_ : server_->start_realtime_ns();
   notes.usage = family().usage();
-  if (controller_) notes.attachment = Attachment{.pid = notes.pid, .reads_by = "library"};
+  if (controller_) notes.attachment = Attachment{.pid = notes.pid, .reads_by = "library", .mounts = mounts_};
   notes.load = stretch;
   save_notes(notes, folder_->path());
   Trace trace = load_trace(folder_->path());

@@ -69,6 +69,7 @@ class LiveWorkload : public Workload {
   WorkingSet& files_;
   Clients clients_;
   SignalGate signals_{SignalGate::Mode::interrupt};
+  ForeignMounts mounts_;
   std::optional<RunningProcess> process_;  // with --pid
   std::optional<TemporaryFolder> folder_;
   std::optional<Switchboard> board_;

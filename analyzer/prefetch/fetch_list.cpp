@@ -83,7 +83,7 @@ class Lister {
     constexpr uint64_t kLargestCounted = uint64_t{1} << 42;  // a damaged trace may claim any size
     if (!source.fault.empty()) {
       source.size = traced.size > 0 ? std::min(traced.size, kLargestCounted) : kLargestCounted;
-    } else if (const File file = File::regular(traced.path);
+    } else if (const File file = File::regular(traced.path_here());
                file_system_of(file).place != abi::FileSystem::Place::memory) {
       source.size = file.size();
       source.traced_size = std::min(traced.size, kLargestCounted);
@@ -101,7 +101,7 @@ class Lister {
     wanted &= ~(((uint64_t{1} << count) - 1) << first);
     if (!source.listed_as) {
       source.listed_as = list_.paths.size();
-      list_.paths.push_back(trace_.files[index].path);
+      list_.paths.push_back(trace_.files[index].path_here());
     }
     list_.requests.push_back({(page - page % block_pages_ + first) * page_,
                               static_cast<uint32_t>(count * page_), *source.listed_as});

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/ptrace/filter.h"
 #include "analyzer/ptrace/follower.h"
@@ -20,7 +21,7 @@ std::string why_not_seized() {
   if (read_number("/proc/self/status", "TracerPid:") > 0U) return "readshim is itself being traced";
   if (const auto scope = read_number("/proc/sys/kernel/yama/ptrace_scope"); scope > 1U)
     return fmt::format("kernel.yama.ptrace_scope is {}, and it needs 1 or less", scope.value_or(0));
-  return "ptrace: " + error;
+  return "ptrace: " + error + granted_by("--cap-add SYS_PTRACE");
 }
 
 // Nothing if all is well. The child dies with us.

@@ -24,10 +24,6 @@ abi::Call Syscall::as(abi::Op op, uint64_t offset, uint64_t length) const {
   return call;
 }
 
-std::string proc_path(pid_t thread, std::string_view name) {
-  return fmt::format("/proc/{}/{}", thread, name);
-}
-
 bool is_hidden(pid_t thread) {
   // A descriptor's link takes two rights: to enter the folder `fd`, and to follow the thread's links. This
   // path takes both, and exists whichever descriptors are open.

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/base/file.h"
 #include "analyzer/base/machine.h"
 #include "shim/abi/trace_format.h"
 
@@ -30,8 +31,6 @@ struct Syscall {
 // What to do once the call has returned this, which is negative for an errno. If it is empty, the thread does
 // not stop again.
 using AtReturn = std::function<void(int64_t result)>;
-
-std::string proc_path(pid_t thread, std::string_view name);
 
 // Whether the kernel keeps us from looking into a stopped thread. Being its tracer is not enough if it is not
 // dumpable or belongs to another user.

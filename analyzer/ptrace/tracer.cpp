@@ -54,7 +54,7 @@ void become_tracer(File socket, File folder, const ShimOptions& options) {
   // Under a seccomp filter, the first question forks a child for each call. Better now than in mid-trace.
   may_call(abi::OptionalCall::cachestat);
   outside::Follower follower({std::move(folder), options.log, options.touch, options.max_trace},
-                             options.evicted_files.has_value());
+                             !options.evicted_files.empty());
   const std::optional<pid_t> command = receive_number(socket);
   if (!command) return;
   const bool is_seized = outside::seize(*command);

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "analyzer/analysis/tally/summarize.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/units.h"
 #include "analyzer/compare/command_workload.h"
@@ -125,9 +126,17 @@ bool ring_works(const Plan& plan, const Survey& survey) {
 // so is not kept in memory if there is a choice.
 File make_script() {
   const char* chosen = getenv("TMPDIR");
-  File file = nameless_file({chosen != nullptr ? chosen : "/var/tmp", "/var/tmp", "/tmp"});
+  File file = nameless_file({chosen != nullptr ? chosen : "/var/tmp", "/var/tmp", "/tmp", "/dev/shm"});
   if (!file) fail("cannot make a temporary file: {}; set TMPDIR to a writable folder", describe_errno());
   return file;
+}
+
+// The portable command is static, and so cannot load the shim. It brings a player that can, and a libc for
+// it.
+std::vector<std::string> player_command() {
+  const auto bundle = bundle_folder();
+  if (!bundle) return {own_program(), kPlayScript};
+  return {*bundle / "ld-linux.so", "--library-path", *bundle, *bundle / "player"};
 }
 
 bool reached_device(const Summary& summary) {
@@ -226,8 +235,8 @@ Replay run_replay(Trace trace, const ReplayRequest& request, Plan plan) {
     replay.script = write_script(replay.summary, selection.filter, touches, replay.survey, script);
   }
   replay.has_ring = ring_works(plan, replay.survey);
-  plan.command = {std::filesystem::read_symlink("/proc/self/exe"), kPlayScript,
-                  fmt::format("/proc/{}/fd/{}", getpid(), script.fd())};
+  plan.command = player_command();
+  plan.command.push_back(proc_path(getpid(), fmt::format("fd/{}", script.fd())));
   replay.comparison = run_experiment(
       plan,
       {[&](WorkingSet& files, const Say& say) {

@@ -40,7 +40,7 @@ class ScriptWriter {
     std::string paths;
     for (size_t i = 0; i < survey.is_replayed.size(); ++i) {
       path_offsets_.push_back(paths.size());
-      if (survey.is_replayed[i]) paths.append(summary.trace->files[i].path.c_str()).push_back('\0');
+      if (survey.is_replayed[i]) paths.append(summary.trace->files[i].path_here().c_str()).push_back('\0');
     }
     paths.resize((paths.size() + 7) / 8 * 8);
     head_.path_bytes = paths.size();

@@ -206,10 +206,8 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, std::span<
     fail("{} of the reads cannot be replayed, which is too much: {}; {}",
          units::percent(survey.left_out_share), survey.left_out_in_words(),
          survey.left_out[0].has_changed ? "trace again, or add --changed-files to read them as they are now"
-         : summary.run.attachment
-             ? fmt::format("if the process has mounts of its own, replay among them, with nsenter -m -t {}; "
-                           "or else choose the others with --path",
-                           summary.run.attachment->pid)
+         : survey.left_out[0].reason == Inspector::kOutOfReach
+             ? "replay while the process still runs, as root or as its user; or choose the others with --path"
              : "restore them, trace again, or choose the others with --path");
   }
   return survey;

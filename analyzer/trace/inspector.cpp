@@ -9,7 +9,6 @@ namespace readshim {
 Inspector::Inspector(const Trace& trace, bool takes_changed_files)
     : takes_changed_files_(takes_changed_files) {
   for (const RunNotes& run : trace.runs) {
-    if (run.attachment) process_root_ = "/proc/" + std::to_string(run.attachment->pid) + "/root";
     for (const FinalState& state : run.files) final_states_[state.path] = &state;
     end_ns_ = std::max(end_ns_, run.start_realtime_ns + static_cast<uint64_t>(run.usage.wall_seconds * 1e9));
   }
@@ -22,19 +21,17 @@ Inspector::Inspector(const Trace& trace, bool takes_changed_files)
 // A path from a trace is never opened before its kind is known.
 std::string_view Inspector::fault_of(const TracedFile& file, uint64_t read_end) const {
   if (file.is_replaced) return "replaced";
-  const File handle(file.path, O_PATH);
+  const std::string path = file.path_here();
+  if (path.empty() && file.mounts != nullptr) return kOutOfReach;
+  const File handle(path, O_PATH);
   struct stat status {};
-  if (!file.path.starts_with('/') || !handle || fstat(handle.fd(), &status) != 0)
+  if (!path.starts_with('/') || !handle || fstat(handle.fd(), &status) != 0)
     return errno == EACCES ? "unreadable" : "missing";
-  if (struct stat theirs{};
-      !process_root_.empty() && stat((process_root_ + file.path).c_str(), &theirs) == 0 &&
-      theirs.st_ino == file.inode && (theirs.st_dev != status.st_dev || theirs.st_ino != status.st_ino))
-    return "another file than the process sees";
   const bool is_device = S_ISBLK(status.st_mode) && file.kind == abi::FileKind::block_device;
   if (!is_device &&
       (!S_ISREG(status.st_mode) || file_system_of(handle).place == abi::FileSystem::Place::nowhere))
     return "not an ordinary file";
-  if (access(file.path.c_str(), R_OK) != 0) return "unreadable";
+  if (access(path.c_str(), R_OK) != 0) return "unreadable";
   if (is_device) return "";
   const auto size = static_cast<uint64_t>(status.st_size);
   if (size < read_end) return kShorter;

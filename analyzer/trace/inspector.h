@@ -14,6 +14,7 @@ class Inspector {
  public:
   static constexpr std::string_view kChanged = "changed";
   static constexpr std::string_view kShorter = "shorter than its reads";
+  static constexpr std::string_view kOutOfReach = "not to be found outside the process's mounts";
 
   Inspector(const Trace& trace, bool takes_changed_files);
 
@@ -25,7 +26,6 @@ class Inspector {
 
   bool takes_changed_files_;
   std::string host_ = host_name();
-  std::string process_root_;  // of one that was attached to, which may have mounts of its own
   std::map<std::string_view, const FinalState*> final_states_;
   uint64_t end_ns_ = 0;
 };

@@ -5,8 +5,10 @@
 #include <sys/xattr.h>
 
 #include <memory>
+#include <set>
 
 #include "analyzer/base/file.h"
+#include "shim/abi/glob.h"
 
 namespace readshim {
 namespace {
@@ -40,7 +42,7 @@ ProgramKind kind_of(const std::string& path) {
   if (elf && elf_kind(elf.get()) == ELF_K_ELF) {
     if (has_section(elf.get(), ".go.buildinfo")) return ProgramKind::go;
     if (gelf_getclass(elf.get()) != ELFCLASS64) return ProgramKind::other_machine;
-    if (!has_interpreter(elf.get()) && path.find("/ld-linux") == std::string::npos)
+    if (!has_interpreter(elf.get()) && !abi::base_name(path).starts_with("ld-"))
       return ProgramKind::static_program;
   }
   struct stat status {};
@@ -61,6 +63,13 @@ InspectedProgram inspect_program(const std::string& path) {
     program = start.substr(begin, start.find_first_of(" \t\n", begin) - begin);
   }
   return {kind_of(program), program};
+}
+
+bool is_container_client(const std::string& path) {
+  static const std::set<std::string_view> kClients{
+      "docker", "docker-compose", "podman", "podman-compose", "nerdctl", "ctr", "crictl", "kubectl", "oc",
+      "lxc",    "incus"};
+  return kClients.contains(abi::base_name(path));
 }
 
 }  // namespace readshim

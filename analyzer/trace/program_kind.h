@@ -15,4 +15,7 @@ struct InspectedProgram {
 
 InspectedProgram inspect_program(const std::string& path);
 
+// By its name alone.
+bool is_container_client(const std::string& path);
+
 }  // namespace readshim

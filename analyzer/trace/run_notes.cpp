@@ -30,15 +30,17 @@ READSHIM_JSON_FIELDS(TouchNotes::Module, path, build_id)
 READSHIM_JSON_FIELDS(TouchNotes, source, no_faults, count, missed, files, modules, stacks)
 READSHIM_JSON_FIELDS(Usage, wall_seconds, user_seconds, system_seconds, minor_faults, major_faults,
                      device_bytes, peak_memory_bytes, read_chars, exit_status, cap, disk, ready_seconds)
+READSHIM_JSON_FIELDS(ForeignMounts, root, places)
+READSHIM_JSON_FIELDS(ContainerWay, client, start, command, advice)
 READSHIM_JSON_FIELDS(Attachment, pid, reads_by, no_tracepoints, lost_events, unnamed_reads, unnamed_bytes,
-                     doubtful_reads, doubtful_bytes, has_ended)
+                     doubtful_reads, doubtful_bytes, has_ended, mounts)
 READSHIM_JSON_FIELDS(SampledPages, image, mapping, file, extents, settled_counts)
 READSHIM_JSON_FIELDS(FinalState, path, size, resident_bytes, allocated_bytes, modified_ns, counts_fetches)
 READSHIM_JSON_FIELDS(Stretch, from_realtime_ns, to_realtime_ns, usage, unseen_bytes, running_pids)
 READSHIM_JSON_FIELDS(RunNotes, host, command, options, program, input, had_nameless_input, folder, written_in,
                      policy, logged, pid, start_realtime_ns, usage, load, swap_bytes, max_map_count,
                      memory_bytes, peak_mappings, gaps, samples, touches, files, device, read_ahead_settings,
-                     attachment)
+                     attachment, container, changed_user)
 
 namespace {
 
@@ -56,6 +58,12 @@ void convert_text(RunNotes& notes, std::string (*convert)(std::string_view)) {
   for (TouchNotes::Module& module : notes.touches.modules) module.path = convert(module.path);
   for (auto& [image, id] : notes.touches.files) image = convert(image);
   for (FinalState& file : notes.files) file.path = convert(file.path);
+  for (std::string& word : notes.container.command) word = convert(word);
+  if (!notes.attachment) return;
+  for (auto& [point, place] : notes.attachment->mounts.places) {
+    point = convert(point);
+    place = convert(place);
+  }
 }
 
 }  // namespace
@@ -133,6 +141,9 @@ RunNotes load_notes(const std::string& path) {
     fail("it is corrupt");
   }
   convert_text(notes, unescape);
+  // It was printable when it was written, and goes to the terminal as it is.
+  if (std::ranges::any_of(notes.container.start, [](unsigned char c) { return std::iscntrl(c) != 0; }))
+    fail("it is corrupt");
   return notes;
 }
 

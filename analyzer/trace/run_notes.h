@@ -8,6 +8,7 @@
 #include <vector>
 #include "analyzer/base/device.h"
 #include "analyzer/base/disks.h"
+#include "analyzer/base/mounts.h"
 
 namespace readshim {
 
@@ -109,6 +110,16 @@ struct Attachment {
   uint64_t doubtful_reads = 0;
   uint64_t doubtful_bytes = 0;
   bool has_ended = false;  // the process, before the trace did
+  ForeignMounts mounts = {};
+};
+
+// For a command such as `docker run`, which only asks for the program to be started elsewhere.
+struct ContainerWay {
+  std::string client;  // empty for any other command
+  // A shell command that starts readshim beside the program, and lacks only its arguments. May be empty.
+  std::string start = {};
+  std::vector<std::string> command = {};  // the program's, in there
+  std::string advice = {};                // whole sentences
 };
 
 struct RunNotes {
@@ -127,6 +138,8 @@ struct RunNotes {
   Usage usage;
   std::optional<Stretch> load;  // or for which we were attached
   std::optional<Attachment> attachment;
+  ContainerWay container;
+  bool changed_user = false;  // some process wrote its trace in the annex
   Device device;
   std::vector<std::string> read_ahead_settings;  // that were changed for it; see Storage
   std::optional<uint64_t> swap_bytes;

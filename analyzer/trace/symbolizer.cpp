@@ -67,14 +67,14 @@ void find_inlined(Dwarf_Die parent, Dwarf_Addr address, std::vector<Dwarf_Die>& 
 
 class Symbolizer::Module {
  public:
-  explicit Module(const ModuleName& name) : path_(name.path) {
+  Module(const ModuleName& name, const std::string& path_here) : path_(name.path) {
     static const Dwfl_Callbacks kCallbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
                                            dwfl_offline_section_address, nullptr};
     if (!path_.starts_with('/')) return;
     changed_ = true;
     session_.reset(dwfl_begin(&kCallbacks));
-    if (!session_ || !File::regular(path_)) return;
-    Dwfl_Module* module = dwfl_report_elf(session_.get(), "", path_.c_str(), -1, 0, true);
+    if (!session_ || !File::regular(path_here)) return;
+    Dwfl_Module* module = dwfl_report_elf(session_.get(), "", path_here.c_str(), -1, 0, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
     GElf_Addr ignored = 0;
     if (module == nullptr || dwfl_module_getelf(module, &ignored) == nullptr) return;
@@ -157,12 +157,14 @@ std::string fold_stack(const std::vector<SourceFrame>& frames) {
   return stack;
 }
 
-Symbolizer::Symbolizer() = default;
+Symbolizer::Symbolizer(const ForeignMounts* mounts) : mounts_(mounts) {}
 Symbolizer::~Symbolizer() = default;
 
 const std::vector<SourceFrame>& Symbolizer::frames_at(const ModuleName& module, uint64_t address) {
   std::unique_ptr<Module>& known = modules_[module];
-  if (!known) known = std::make_unique<Module>(module);
+  if (!known)
+    known = std::make_unique<Module>(
+        module, mounts_ != nullptr ? mounts_->find(module.path).value_or("") : module.path);
   return known->frames_at(address);
 }
 

@@ -9,6 +9,8 @@
 #include <tuple>
 #include <vector>
 
+#include "analyzer/base/mounts.h"
+
 namespace readshim {
 
 struct SourceFrame {
@@ -36,7 +38,7 @@ struct ModuleName {
 
 class Symbolizer {
  public:
-  Symbolizer();
+  explicit Symbolizer(const ForeignMounts* mounts = nullptr);
   ~Symbolizer();
 
   // The frames at a return address, innermost first: more than one where calls were inlined.
@@ -47,6 +49,7 @@ class Symbolizer {
 
  private:
   class Module;
+  const ForeignMounts* mounts_;
   std::map<ModuleName, std::unique_ptr<Module>> modules_;
 };
 

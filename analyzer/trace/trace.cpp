@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <deque>
 #include <filesystem>
 #include <map>
 
@@ -39,8 +40,7 @@ std::string load_all(const std::vector<std::string>& paths, T (*load)(const std:
 std::vector<std::string> list_images(const std::string& folder, Trace& trace) {
   std::map<fs::path, std::string> by_name;
   const auto add = [&](const std::string& from) {
-    for (const std::string& path : list_files(from, abi::kTraceSuffix))
-      by_name[fs::path(path).filename()] = path;
+    for (const std::string& path : list_trace_files(from)) by_name[fs::path(path).filename()] = path;
   };
   add(folder);
   for (const RunNotes& run : trace.runs) {
@@ -58,6 +58,18 @@ std::vector<std::string> list_images(const std::string& folder, Trace& trace) {
   return map_to(by_name, [](const auto& entry) { return entry.second; });
 }
 
+// A process in a container has a host name and mounts of its own, but what was attached to ran on our
+// machine.
+void place_attached_processes(Trace& trace) {
+  if (trace.runs.size() != 1) return;
+  const RunNotes& run = trace.runs[0];
+  if (!run.attachment) return;
+  for (Image& image : trace.images) image.host = run.host;
+  static std::deque<ForeignMounts> lasting;
+  if (run.attachment->mounts && run.host == host_name())
+    trace.mounts = &lasting.emplace_back(run.attachment->mounts);
+}
+
 void index_files(Trace& trace) {
   size_t most = 0;
   for (const Image& image : trace.images) most = std::max(most, image.files.size());
@@ -66,6 +78,7 @@ void index_files(Trace& trace) {
     table.add(image);
     if (!image.damage.empty()) trace.problems.push_back(problem_with(image.path, image.damage));
   }
+  for (TracedFile& file : trace.files) file.mounts = trace.mounts;
 }
 
 }  // namespace
@@ -83,8 +96,21 @@ std::vector<std::string> list_files(const std::string& folder, std::string_view 
   return paths;
 }
 
+// A file that is in both has grown in the annex since it was copied.
+std::vector<std::string> list_trace_files(const std::string& folder) {
+  std::map<fs::path, std::string> by_name;
+  for (const std::string& path : list_files(folder, abi::kTraceSuffix))
+    by_name[fs::path(path).filename()] = path;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(fs::path(folder) / kAnnexLink, error)) {
+    if (entry.path().extension() == abi::kTraceSuffix && !entry.is_symlink(error))
+      by_name[entry.path().filename()] = entry.path();
+  }
+  return map_to(by_name, [](const auto& entry) { return entry.second; });
+}
+
 void for_each_image(const std::string& folder, const std::function<void(const Image&)>& visit) {
-  for (const std::string& path : list_files(folder, abi::kTraceSuffix)) {
+  for (const std::string& path : list_trace_files(folder)) {
     try {
       visit(load_image(path));
     } catch (const Error&) {
@@ -137,6 +163,7 @@ Trace load_trace(const std::string& path) {
   trace.start_realtime_ns = trace.images.empty() ? UINT64_MAX : trace.images[0].header.start_realtime_ns;
   for (const RunNotes& run : trace.runs)
     trace.start_realtime_ns = std::min(trace.start_realtime_ns, run.start_realtime_ns);
+  place_attached_processes(trace);
   index_files(trace);
   mark_replaced_files(trace.files);
   return trace;

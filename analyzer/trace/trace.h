@@ -20,6 +20,10 @@ struct TracedFile : FileNames {
   uint64_t size = 0;  // the largest seen
   std::optional<uint64_t> resident_at_first_use;
   uint64_t inode = 0;
+  const ForeignMounts* mounts = nullptr;  // if the process had its own; lasts as long as the program
+
+  // The path by which we can open it. Empty if it is known that none leads to it.
+  std::string path_here() const { return mounts != nullptr ? mounts->find(path, inode).value_or("") : path; }
 };
 
 // A part of a trace, in nanoseconds from its start.
@@ -39,6 +43,7 @@ struct Trace {
   std::vector<TracedFile> files;  // files[kNoFile] stands for calls that name none
   std::vector<std::string> problems;
   uint64_t start_realtime_ns = 0;
+  const ForeignMounts* mounts = nullptr;  // as for a file
 
   static uint32_t file_index(const Image& image, uint32_t id) {
     // Ids count up from 1, and few are skipped.
@@ -62,6 +67,10 @@ Trace load_trace(const std::string& path);
 // there is none, or it is gone.
 std::string continuation_of(const RunNotes& run, const std::string& folder);
 
+// In a trace folder, a symbolic link to where processes of other users are writing: see run/tracing/annex.h.
+inline constexpr std::string_view kAnnexLink = "annex";
+// The paths of the trace files in the folder and its annex, in the order of their names.
+std::vector<std::string> list_trace_files(const std::string& folder);
 // Visits each trace file of the folder that can be read. A report names the others.
 void for_each_image(const std::string& folder, const std::function<void(const Image&)>& visit);
 // The paths of the folder's entries that end in `suffix`, sorted.

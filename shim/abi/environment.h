@@ -25,13 +25,15 @@ inline constexpr const char* kEnvSafeCalls = "READSHIM_SAFE_CALLS";
 inline constexpr const char* kEnvLive = "READSHIM_LIVE";
 // Set by the launcher: see evicted_files.h.
 inline constexpr const char* kEnvEvict = "READSHIM_EVICT";
+// Set by the launcher: where a process writes its trace after a change of user has closed the folder to it.
+inline constexpr const char* kEnvAnnex = "READSHIM_ANNEX";
 
-inline constexpr std::array kVariables{kEnvIo,        kEnvTrace,  kEnvLog,    kEnvMaxTrace,
-                                       kEnvTouch,     kEnvStacks, kEnvFollow, kEnvKeepCache,
-                                       kEnvSafeCalls, kEnvLive,   kEnvEvict,  kEnvStandby};
+inline constexpr std::array kVariables{kEnvIo,     kEnvTrace,   kEnvLog,       kEnvMaxTrace,  kEnvTouch,
+                                       kEnvStacks, kEnvFollow,  kEnvKeepCache, kEnvSafeCalls, kEnvLive,
+                                       kEnvEvict,  kEnvStandby, kEnvAnnex};
 
-// Beside the library, for a system that has no libunwind.
-inline constexpr const char* kUnwinderFolder = "readshim-unwinder";
+// Beside the library in the portable archive. It has what the system may lack, such as libunwind.
+inline constexpr const char* kBundleFolder = "readshim";
 
 enum class LogMode : uint8_t { calls, counts, off };
 inline constexpr std::array<std::string_view, 3> kLogModeNames{"calls", "counts", "off"};

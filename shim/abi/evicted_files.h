@@ -2,7 +2,7 @@
 //
 // A cached page is charged to whoever read it first, so the cap holds only for files that start out cold. The
 // launcher cannot know the files beforehand. So the first process to use each one evicts it, and the others
-// leave it. This is a System V segment, as a switchboard is, whose id is in READSHIM_EVICT.
+// leave it. This is shared as a switchboard is, and named by READSHIM_EVICT.
 #pragma once
 
 #include <array>

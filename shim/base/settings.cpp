@@ -108,6 +108,7 @@ bool read_trace_settings(std::string_view folder) {
                             if (trace.front() != '/') text << folder << '/';
                             text << trace;
                           }).data();
+  if (const std::string_view annex = keep(abi::kEnvAnnex); !annex.empty()) settings.annex = annex.data();
   settings.log = log;
   settings.touch = touch;
   settings.stacks = stacks && log == abi::LogMode::calls;

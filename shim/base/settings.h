@@ -16,6 +16,7 @@ struct Settings {
   const abi::Policy* policy = nullptr;
   std::string_view policy_text;
   const char* trace_folder = nullptr;  // absolute
+  const char* annex = nullptr;         // see abi::kEnvAnnex
   abi::LogMode log = abi::LogMode::off;
   abi::TouchMode touch = abi::TouchMode::off;
   uint64_t max_trace = abi::kDefaultMaxTrace;

@@ -98,7 +98,6 @@ inline constexpr OwnCall kOwnCalls[] = {
     OWN_CALL(optional, kill),
     OWN_CALL(optional, shmctl),
     OWN_CALL(optional, shmat),
-    OWN_CALL(optional, shmdt),
 
     OwnCall{abi::kSysCachestat, OwnCall::Need::probed, "cachestat"},
     OWN_CALL(probed, mincore),

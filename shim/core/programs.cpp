@@ -54,29 +54,43 @@ bool preloads_us(std::span<char* const> entries) {
          find_entry(entries, kPreload).find(library_path) != std::string_view::npos;
 }
 
-// Starts the program with the shim put back in its environment, or, under a seccomp filter that the shim's
-// start might break, switched off. The copy is on the stack, since this may be a vfork child.
+// After a chroot, the loader would complain on the program's stderr.
+bool can_load_library() {
+  const long error = library_path != nullptr ? sys::call(SYS_faccessat, AT_FDCWD, library_path, R_OK) : 0;
+  return error != -ENOENT && error != -EACCES;
+}
+
+// Starts the program with the shim put back in its environment, or taken out where it cannot be loaded, or,
+// under a seccomp filter that the shim's start might break, switched off. The copy is on the stack, since
+// this may be a vfork child.
 long start_with_environment(char* const* environment, RealStart real) {
   const bool switch_off = !can_start_under_filter();
   if (!switch_off && (!settings.follow || library_path == nullptr)) return real(environment);
   // Checking takes a system call, which the program's filter may punish.
   if (!switch_off && !is_readable(environment)) return real(environment);
   const auto entries = entries_of(environment);
-  const bool add_preload = !switch_off && !preloads_us(entries);
-  const bool add_settings = !switch_off && find_entry(entries, abi::kEnvFollow).empty();
-  if (!switch_off && !add_preload && !add_settings) return real(environment);
+  const bool wants_preload = !switch_off && can_load_library();
+  const bool change_preload = !switch_off && wants_preload != preloads_us(entries);
+  const bool add_settings = wants_preload && find_entry(entries, abi::kEnvFollow).empty();
+  if (!switch_off && !change_preload && !add_settings) return real(environment);
 
   auto** copy = static_cast<char**>(alloca((entries.size() + settings.entries.size() + 2) * sizeof(char*)));
   char** end = std::ranges::copy_if(entries, copy, [&](const char* entry) {
-                 return !(add_preload && abi::has_prefix(entry, kPreload)) &&
+                 return !(change_preload && abi::has_prefix(entry, kPreload)) &&
                         !(switch_off && abi::has_prefix(entry, kOurPrefix));
                }).out;
-  if (add_preload) {
-    const std::string_view others = abi::from(find_entry(entries, kPreload), kPreload.size());
-    const size_t size = kPreload.size() + std::string_view(library_path).size() + others.size() + 2;
+  if (change_preload) {
+    const std::string_view ours = library_path;
+    const std::string_view given = abi::from(find_entry(entries, kPreload), kPreload.size());
+    const size_t size = kPreload.size() + ours.size() + given.size() + 2;
     Text preload({static_cast<char*>(alloca(size)), size});
-    preload << kPreload << library_path << (others.empty() ? "" : ":") << others;
-    *end++ = preload.c_str();
+    if (wants_preload) {
+      preload << kPreload << ours << (given.empty() ? "" : ":") << given;
+    } else {
+      preload << kPreload << abi::before(given, given.find(ours))
+              << abi::from(given, given.find(ours) + ours.size() + 1);
+    }
+    if (preload.view() != kPreload) *end++ = preload.c_str();
   }
   if (add_settings)
     end = std::ranges::copy_if(settings.entries, end, [](const char* entry) { return entry; }).out;
@@ -116,11 +130,11 @@ abi::Obstacle find_obstacle(char* const* environment, bool can_follow) {
   if (!can_start_under_filter()) return abi::Obstacle::filtered;
   if (!can_follow && (!preloads_us(entries) || find_entry(entries, abi::kEnvTrace).empty()))
     return abi::Obstacle::environment_cleared;
-  if (const long error = sys::call(SYS_faccessat, AT_FDCWD, settings.trace_folder, W_OK | X_OK); error != 0)
-    return error == -ENOENT ? abi::Obstacle::folder_missing : abi::Obstacle::folder_denied;
-  const bool can_load =
-      library_path == nullptr || sys::call(SYS_faccessat, AT_FDCWD, library_path, R_OK) == 0;
-  return can_load ? abi::Obstacle::none : abi::Obstacle::library_unreadable;
+  long error = sys::call(SYS_faccessat, AT_FDCWD, settings.trace_folder, W_OK | X_OK);
+  if (error == -EACCES && settings.annex != nullptr)
+    error = sys::call(SYS_faccessat, AT_FDCWD, settings.annex, W_OK | X_OK);
+  if (error != 0) return error == -ENOENT ? abi::Obstacle::folder_missing : abi::Obstacle::folder_denied;
+  return can_load_library() ? abi::Obstacle::none : abi::Obstacle::library_unreadable;
 }
 
 // A `pid` of 0 stands for a shell that glibc starts by itself, whose environment we cannot mend.

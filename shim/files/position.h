@@ -34,6 +34,7 @@
 #include "shim/abi/call.h"
 #include "shim/base/arch.h"
 #include "shim/base/atomics.h"
+#include "shim/base/threading.h"
 
 namespace readshim::shim {
 

@@ -63,6 +63,9 @@ INTERCEPT(int, close, (int fd)) {
 }
 INTERCEPT_ALIAS(close, __close)
 
+// Only musl has it.
+WRAPPER(int, posix_close, (int fd, int /*flags*/)) { return wrap_close(fd); }
+
 INTERCEPT(int, closedir, (DIR * folder)) {
   const auto real = [&] { return real_closedir()(folder); };
   return folder == nullptr ? real() : static_cast<int>(handle_close(dirfd(folder), real));

@@ -120,13 +120,18 @@ abi::Chunk* create_trace_file(abi::Header& header, abi::Chunk first) {
   header.start = read_clocks();
   header.start_realtime_ns = nanoseconds(CLOCK_REALTIME);
   header.pid = sys::pid();
-  Text name(path);
-  abi::print_trace_name(name << settings.trace_folder << '/', header);
 
   const Lock lock;
-  const int fd = sys::open(lock, path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
-  if (fd >= 0 && header.origin == abi::Origin::exec)
-    guard_trace(fd, with_file);  // a child has the same folder
+  const auto create_in = [&](const char* folder) {
+    Text name(path);
+    abi::print_trace_name(name << folder << '/', header);
+    return sys::open(lock, path.data(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
+  };
+  int fd = create_in(settings.trace_folder);
+  const bool needs_annex = fd == -EACCES && settings.annex != nullptr;
+  if (needs_annex) fd = create_in(settings.annex);
+  // Any other child has the folder of its parent.
+  if (fd >= 0 && (header.origin == abi::Origin::exec || needs_annex)) guard_trace(fd, with_file);
   char* memory = extend(fd, 0, header.file_size, first.kind);
   const TraceWrite write;
   if (memory == nullptr) {

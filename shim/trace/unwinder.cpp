@@ -121,7 +121,7 @@ void* open_our_copy(std::string_view name) {
   const std::string_view own_path = libc().ours->l_name;
   std::array<char, PATH_MAX> buffer{};
   Text path(buffer);
-  path << abi::before(own_path, own_path.rfind('/') + 1) << abi::kUnwinderFolder << '/' << name;
+  path << abi::before(own_path, own_path.rfind('/') + 1) << abi::kBundleFolder << '/' << name;
   return own_path.find('/') != std::string_view::npos ? open_library(path.c_str()) : nullptr;
 }
 

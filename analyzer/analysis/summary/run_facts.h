@@ -27,6 +27,8 @@ struct Invocation {
   abi::TouchMode touch = abi::TouchMode::bound;
   bool is_by_ptrace = false;
   std::optional<Attachment> attachment;
+  ContainerWay container;
+  bool changed_user = false;
   std::optional<int> exit_status;
   std::optional<double> ready_seconds;
 

@@ -43,7 +43,7 @@ void CallSites::add(const TouchNotes& notes, uint32_t stack, double bytes) {
 }
 
 void CallSites::finish(Summary& summary) {
-  Symbolizer symbolizer;
+  Symbolizer symbolizer(summary.trace ? summary.trace->mounts : nullptr);
   Progress progress;
   for (auto& [stack, site] : sites_) {
     if (site.read_calls == 0 && site.mmap_calls == 0 && site.faults == 0) continue;

@@ -92,6 +92,8 @@ void add_runs(const Trace& trace, Summary& summary) {
   const RunNotes& first = trace.runs.front();
   summary.run.command = first.command;
   summary.run.options = first.options;
+  summary.run.container = first.container;
+  summary.run.changed_user = first.changed_user;
   summary.run.command_is_whole = true;
   summary.run.policy_text = first.policy;
   summary.run.had_nameless_input = first.had_nameless_input;

@@ -246,7 +246,7 @@ class Summarizer {
     add_up_groups(summary_);
     constexpr size_t kProbed = 8;
     for (FileSummary& file : std::span(summary_.files).first(std::min(kProbed, summary_.files.size()))) {
-      if (!file.is_system && file.host == host_name()) file.storage = storage_of(file.path);
+      if (!file.is_system && file.host == host_name()) file.storage = storage_of(file.path_here());
     }
   }
 

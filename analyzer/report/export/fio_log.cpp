@@ -21,7 +21,7 @@ std::string why_left_out(const TracedFile& file, bool is_from_here) {
       printable(file.path) != file.path)
     return "fio takes no path with spaces or control characters, or over 256 characters";
   struct stat status {};
-  if (file.is_replaced || (is_from_here && stat(file.path.c_str(), &status) != 0 && errno == ENOENT))
+  if (file.is_replaced || (is_from_here && stat(file.path_here().c_str(), &status) != 0 && errno == ENOENT))
     return "deleted or replaced since the read";
   return "";
 }

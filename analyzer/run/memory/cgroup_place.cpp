@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/text.h"
@@ -108,7 +109,13 @@ void choose_how(Device& device, bool with_memory) {
 CgroupPlace find_cgroup_place(const Limits& limits) {
   const std::string kinds = join(limits.controllers(), " and ");
   const std::optional<fs::path> current = own_group();
-  if (!current || !lists(tree() / "cgroup.controllers", limits)) {
+  std::error_code missing;
+  const bool has_tree = current && lists(tree() / "cgroup.controllers", limits);
+  if (is_in_container() && !systemd_runs() && !is_writable(current.value_or(tree())) &&
+      (has_tree || fs::is_empty(tree(), missing) || missing))
+    return refusal("the container cannot write to a cgroup tree" +
+                   granted_by("--privileged --cgroupns=private"));
+  if (!has_tree) {
     return refusal(
         fmt::format("{} is no cgroup v2 tree with the {} controller; boot with "
                     "systemd.unified_cgroup_hierarchy=1, or use a virtual machine",
@@ -135,8 +142,7 @@ CgroupPlace find_cgroup_place(const Limits& limits) {
         " has other processes; start readshim alone in a group of yours, or as a container's own command");
   return refusal("no control group with " + kinds +
                  " limits is yours to write to, and there is no systemd to ask; have root "
-                 "delegate one, or give the container a writable " +
-                 tree().string());
+                 "delegate one");
 }
 
 }  // namespace readshim

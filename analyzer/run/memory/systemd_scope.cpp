@@ -3,6 +3,7 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/text.h"
 #include "analyzer/run/memory/cgroup_place.h"
 
@@ -19,7 +20,7 @@ bool was_started_again = false;
   const File arguments(memfd_create("arguments", 0));
   arguments.write_all(read_text("/proc/self/cmdline", SIZE_MAX).value_or(""));
   setenv(kPassedArguments, std::to_string(arguments.fd()).c_str(), 1);
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe");
+  const std::string program = own_program();
   execlp("systemd-run", "systemd-run", geteuid() == 0 ? "--system" : "--user", "--scope", "--quiet",
          "--collect", "--property=Delegate=yes", "--", program.c_str(), nullptr);
   limits.refuse(fmt::format("systemd-run cannot be run: {}; install it", describe_errno()));

@@ -5,8 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/machine.h"
 #include "analyzer/run/tracing/fault_events.h"
 #include "shim/abi/residency.h"
@@ -14,11 +16,23 @@
 namespace readshim {
 namespace {
 
-Probe fatal() { return {false, "a seccomp filter kills whoever tries"}; }
+Probe fatal() { return {false, "a seccomp filter kills whoever tries" + granted_by(kWithoutSeccomp)}; }
+
+// The static build can load no library, so it goes by the loader that the system's programs have.
+Probe probe_bundled_libunwind() {
+  for (const char* loader : {"/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"}) {
+    if (read_text(loader).value_or("").find("GLIBC_2.35") != std::string::npos) return {true, ""};
+  }
+  return {false, "it needs glibc 2.35"};
+}
 
 }  // namespace
 
-Probe refused(const char* what) { return {false, fmt::format("{}: {}", what, describe_errno())}; }
+Probe refused(const char* what) {
+  const int error = errno;
+  return {false, fmt::format("{}: {}{}", what, describe_errno(error),
+                             may_be_from_filter(error) ? granted_by(kWithoutSeccomp) : "")};
+}
 
 Probe probe_fault_watcher() {
   if (!may_call(abi::OptionalCall::userfaultfd)) return fatal();
@@ -67,6 +81,7 @@ Probe probe_fault_events() {
 }
 
 Probe probe_libunwind() {
+  if (bundle_folder()) return probe_bundled_libunwind();
   if (dlsym(RTLD_DEFAULT, "_dl_find_object") == nullptr) return {false, "it needs glibc 2.35"};
   return dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL) != nullptr ? Probe{true, ""}
                                                                      : Probe{false, "install libunwind8"};

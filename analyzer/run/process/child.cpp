@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/program_options/parsers.hpp>
 #include <tuple>
 #include <utility>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -245,8 +247,17 @@ Outcome Child::take_outcome() {
   return std::move(outcome_);
 }
 
+bool has_shell() { return access("/bin/sh", X_OK) == 0; }
+
 Launch shell_launch(const std::string& command) {
-  return {"/bin/sh", {"sh", "-c", command}, plain_environment()};
+  if (has_shell()) return {"/bin/sh", {"sh", "-c", command}, plain_environment()};
+  const bool is_plain = command.find_first_of("|&;<>()$`\\*?[]{}~#!\n") == std::string::npos;
+  const std::vector<std::string> words =
+      is_plain ? boost::program_options::split_unix(command) : std::vector<std::string>();
+  if (words.empty() || words[0].find('=') != std::string::npos)
+    fail("there is no /bin/sh to run '{}'; give just a program and its arguments{}", excerpt(command),
+         granted_by(kWithShell));
+  return {find_program(words[0]), words, plain_environment()};
 }
 
 std::string find_program(const std::string& name) {

@@ -116,7 +116,9 @@ class Child {
   bool all_ended_ = false;
 };
 
-// `sh -c COMMAND`, with no shim.
+bool has_shell();
+// `sh -c COMMAND`, with no shim. An image may have no shell, and then a command of plain words is run as it
+// is. Throws Error.
 Launch shell_launch(const std::string& command);
 
 // The file that a shell would run. Throws Error with status 127 or 126.

@@ -25,12 +25,12 @@ bool has_own_memory(const Descendant& process, bool may_compare) {
   if (process.is_zombie || process.name + "\n" == read_text("/proc/self/comm")) return false;
   const long order = may_compare ? syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) : -1;
   if (order >= 0) return order != 0;
-  const auto sizes = [](pid_t pid) { return read_text(fmt::format("/proc/{}/statm", pid)); };
+  const auto sizes = [](pid_t pid) { return read_text(proc_path(pid, "statm")); };
   return sizes(process.pid) != sizes(process.parent);
 }
 
 bool add_memory(pid_t pid, TreeMemory& sum) {
-  const std::string smaps = read_text(fmt::format("/proc/{}/smaps", pid), 256 << 20).value_or("");
+  const std::string smaps = read_text(proc_path(pid, "smaps"), 256 << 20).value_or("");
   bool is_trace = false;
   uint64_t resident = 0;
   uint64_t all_resident = 0;

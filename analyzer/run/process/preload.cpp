@@ -8,6 +8,7 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/text.h"
 #include "analyzer/trace/program_kind.h"
@@ -19,32 +20,42 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPreload = "LD_PRELOAD=";
 
-// A folder that all can read and only we can write. What is put there stays, since a daemon's children and a
-// printed LD_PRELOAD line need it.
+// A folder that all can pass through, and only we can list or write to. What is put there stays, since a
+// daemon's children and a printed LD_PRELOAD line need it.
 bool make_public_folder(const fs::path& folder) {
   struct stat status {};
-  mkdir(folder.c_str(), 0755);
+  mkdir(folder.c_str(), 0711);
   return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 && chmod(folder.c_str(), 0755) == 0;
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 && chmod(folder.c_str(), 0711) == 0;
 }
 
-std::string copy_for(const User& user, const std::string& library) {
-  const std::string content = read_text(library, SIZE_MAX).value_or("");
-  for (const char* parent : {"/tmp", "/var/tmp"}) {
-    const std::string folder = fmt::format("{}/readshim-{}", parent, geteuid());
-    std::string copy = fmt::format("{}/libreadshim-{:x}.so", folder, std::hash<std::string>()(content));
-    if (!make_public_folder(folder)) continue;
-    if (access(copy.c_str(), F_OK) != 0) {
-      const std::string part = fmt::format("{}.{}", copy, getpid());
-      const File file(part, O_WRONLY | O_CREAT | O_TRUNC);
-      if (!file.write_all(content) || fchmod(file.fd(), 0755) != 0 || rename(part.c_str(), copy.c_str()) != 0)
-        unlink(part.c_str());
-    }
+// Another run may be making the same copy.
+void copy_once(const fs::path& from, const fs::path& to) {
+  if (access(to.c_str(), F_OK) == 0 || !make_public_folder(to.parent_path())) return;
+  const std::string part = fmt::format("{}.{}", to.string(), getpid());
+  std::error_code error;
+  if (!fs::copy_file(from, part, error) || chmod(part.c_str(), 0755) != 0 ||
+      rename(part.c_str(), to.c_str()) != 0)
+    unlink(part.c_str());
+}
+
+// The name comes from its content, so only those find it who have it already, or are told.
+std::optional<std::string> copy_for_others(const fs::path& library) {
+  static const size_t kHash = std::hash<std::string>()(read_text(library, SIZE_MAX).value_or(""));
+  // Sandboxes hide /tmp more often.
+  for (const char* parent : {"/var/tmp", "/tmp", "/dev/shm"}) {
+    const fs::path folder = fmt::format("{}/readshim-{}/{:x}", parent, geteuid(), kHash);
+    if (!make_public_folder(folder.parent_path())) continue;
+    const fs::path copy = folder / library.filename();
+    copy_once(library, copy);
     // The right to execute it is refused where the mount would not let it be loaded.
-    if (user.may_access(copy, R_OK | X_OK)) return copy;
+    if (!is_open_to_all(copy, S_IROTH) || access(copy.c_str(), X_OK) != 0) continue;
+    for (const char* name : {"libunwind.so.8", "liblzma.so.5"}) {
+      if (const auto bundle = bundle_folder()) copy_once(*bundle / name, folder / abi::kBundleFolder / name);
+    }
+    return copy;
   }
-  fail("{} can load neither '{}' nor a copy of it under /tmp or /var/tmp; run make install",
-       printable(user.name), printable(library));
+  return std::nullopt;
 }
 
 // LD_PRELOAD splits at spaces and colons and has no escape.
@@ -73,17 +84,20 @@ std::string anchored_glob(const std::string& glob) {
   return anchored;
 }
 
-std::string library_path(const std::optional<User>& user) {
-  std::error_code error;
-  const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
-  for (const fs::path& candidate : {folder / "libreadshim.so", folder.parent_path() / "lib/libreadshim.so"}) {
-    if (access(candidate.c_str(), R_OK) != 0) continue;
-    if (user && !user->may_access(candidate, R_OK)) return copy_for(*user, candidate);
-    return candidate.string().find_first_of(" :$") == std::string::npos ? candidate.string()
-                                                                        : link_to(candidate);
-  }
-  fail("libreadshim.so is neither in '{}' nor in ../lib from there; run make, or install again",
-       printable(folder.string()));
+std::string library_path() {
+  const std::string library = own_library();
+  return library.find_first_of(" :$") == std::string::npos ? library : link_to(library);
+}
+
+std::string library_path_for(const std::optional<User>& user) {
+  const fs::path library = own_library();
+  if (user ? user->may_access(library, R_OK) : !may_change_user() || is_open_to_all(library, S_IROTH))
+    return library_path();
+  const auto copy = copy_for_others(library);
+  if (!copy && user)
+    fail("{} can load neither '{}' nor a copy of it under /var/tmp, /tmp or /dev/shm; run make install",
+         printable(user->name), printable(library.string()));
+  return copy ? *copy : library_path();
 }
 
 std::vector<std::string> plain_environment() {
@@ -103,8 +117,8 @@ std::vector<std::string> shim_environment(const ShimOptions& options, const std:
   const char* others = getenv("LD_PRELOAD");
   std::erase_if(entries, [](const std::string& entry) { return entry.starts_with(kPreload); });
   const bool has_others = others != nullptr && *others != '\0';
-  entries.push_back(
-      fmt::format("{}{}{}{}", kPreload, library_path(user), has_others ? ":" : "", has_others ? others : ""));
+  entries.push_back(fmt::format("{}{}{}{}", kPreload, library_path_for(user), has_others ? ":" : "",
+                                has_others ? others : ""));
   const auto set = [&](const char* name, const auto& value) {
     entries.push_back(fmt::format("{}={}", name, value));
   };
@@ -122,8 +136,9 @@ std::vector<std::string> shim_environment(const ShimOptions& options, const std:
   set(abi::kEnvMaxTrace, options.max_trace);
   if (options.stacks) set(abi::kEnvStacks, 1);
   if (!options.may_evict) set(abi::kEnvKeepCache, 1);
-  if (options.switchboard) set(abi::kEnvLive, *options.switchboard);
-  if (options.evicted_files) set(abi::kEnvEvict, *options.evicted_files);
+  if (!options.switchboard.empty()) set(abi::kEnvLive, options.switchboard);
+  if (!options.evicted_files.empty()) set(abi::kEnvEvict, options.evicted_files);
+  if (!options.annex.empty()) set(abi::kEnvAnnex, options.annex);
   return entries;
 }
 

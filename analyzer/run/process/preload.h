@@ -26,10 +26,11 @@ struct ShimOptions {
   uint64_t max_trace = abi::kDefaultMaxTrace;
   bool stacks = false;
   TouchTimes touch_times = TouchTimes::off;
-  bool may_evict = true;  // to count exactly on a kernel that has no other way
-  bool standby = false;   // then a controller gives the policy and the trace
-  std::optional<int> switchboard;
-  std::optional<int> evicted_files;
+  bool may_evict = true;    // to count exactly on a kernel that has no other way
+  bool standby = false;     // then a controller gives the policy and the trace
+  std::string switchboard;  // these two name a SharedMemory, or are empty
+  std::string evicted_files;
+  std::string annex;  // see run/tracing/annex.h
   Via via = Via::preload;
 };
 
@@ -37,8 +38,10 @@ struct ShimOptions {
 Policy checked_policy(const std::string& text);
 std::string anchored_glob(const std::string& glob);
 
-// A path of the library that LD_PRELOAD can take, and that the user can read. Throws Error if there is none.
-std::string library_path(const std::optional<User>& user = {});
+// A path of the library that LD_PRELOAD can take. These two throw Error if there is none.
+std::string library_path();
+// The same for a command that runs as that user, or as any that it may change to.
+std::string library_path_for(const std::optional<User>& user);
 
 // Our own environment, less any settings for the shim.
 std::vector<std::string> plain_environment();

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <filesystem>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
 #include "analyzer/base/lists.h"
@@ -17,8 +18,7 @@ namespace {
 
 // A server that sets its title pads it.
 std::vector<std::string> command_of(const Descendant& process) {
-  std::vector<std::string> words =
-      split(read_text(fmt::format("/proc/{}/cmdline", process.pid)).value_or(""), '\0');
+  std::vector<std::string> words = split(read_text(proc_path(process.pid, "cmdline")).value_or(""), '\0');
   while (!words.empty() && abi::trim(words.back()).empty()) words.pop_back();
   return words.empty() ? std::vector{process.name} : words;
 }
@@ -28,8 +28,8 @@ std::vector<std::string> command_of(const Descendant& process) {
 std::vector<pid_t> threads_of(pid_t pid) {
   std::vector<pid_t> threads;
   std::error_code error;
-  for (std::filesystem::directory_iterator thread(fmt::format("/proc/{}/task", pid), error), end;
-       thread != end; thread.increment(error))
+  for (std::filesystem::directory_iterator thread(proc_path(pid, "task"), error), end; thread != end;
+       thread.increment(error))
     threads.push_back(std::stoi(thread->path().filename()));
   return threads;
 }
@@ -52,14 +52,14 @@ RunningProcess::RunningProcess(pid_t pid) {
   const std::optional<Descendant> found = describe_process(pid);
   if (!found || found->is_zombie || pid == getpid())
     fail("there is no process {}; `pgrep -o NAME` prints the number of one", pid);
-  if (const auto leader = read_number(fmt::format("/proc/{}/status", pid), "Tgid:");
+  if (const auto leader = read_number(proc_path(pid, "status"), "Tgid:");
       leader && std::cmp_not_equal(*leader, pid))
     fail("{} is a thread; give its process, which is {}", pid, *leader);
-  if (!File(fmt::format("/proc/{}/maps", pid), O_RDONLY) || !found->usage.read_chars)
+  if (!File(proc_path(pid, "maps"), O_RDONLY) || !found->usage.read_chars)
     fail(
         "the kernel does not let us look into process {}, since it is another user's or has changed its "
-        "user; run readshim as root, with CAP_SYS_PTRACE",
-        pid);
+        "user; run readshim as root, with CAP_SYS_PTRACE{}",
+        pid, granted_by("--cap-add SYS_PTRACE"));
   root_ = *found;
   command_ = command_of(root_);
 }
@@ -93,7 +93,7 @@ std::vector<pid_t> RunningProcess::threads() const {
 
 std::optional<User> RunningProcess::user() const {
   for (const Descendant& process : processes()) {
-    const std::string status = fmt::format("/proc/{}/status", process.pid);
+    const std::string status = proc_path(process.pid, "status");
     const auto id = static_cast<uid_t>(read_number(status, "Uid:").value_or(0));
     if (id != 0 && id != geteuid())
       return User{fmt::format("user {}", id),
@@ -103,6 +103,13 @@ std::optional<User> RunningProcess::user() const {
                   ""};
   }
   return std::nullopt;
+}
+
+pid_t RunningProcess::contained_pid() const {
+  for (const Descendant& process : processes()) {
+    if (ForeignMounts::of(process.pid)) return process.pid;
+  }
+  return pid();
 }
 
 Usage RunningProcess::usage() {

@@ -1,6 +1,7 @@
 // A process that someone else has started, with its descendants.
 #pragma once
 
+#include "analyzer/base/mounts.h"
 #include "analyzer/run/process/descendants.h"
 #include "analyzer/run/process/user.h"
 
@@ -28,6 +29,9 @@ class RunningProcess : public ProcessFamily {
   std::vector<pid_t> threads() const;
   // The first user among them that is neither we nor root.
   std::optional<User> user() const;
+  // The first among them to have mounts of its own, or else the process itself; and those mounts.
+  pid_t contained_pid() const;
+  ForeignMounts mounts() const { return ForeignMounts::of(contained_pid()); }
 
   // Of their whole lives, with exact CPU time. Once it has ended, as it was last seen.
   Usage usage() override;

@@ -1,45 +1,45 @@
-// Memory that the launcher shares with all of a run's processes: a System V segment, which ends with its last
-// user.
+// Memory that the launcher shares with all of a run's processes.
+//
+// That is a System V segment, which ends with its last user. But only its owner and one more user can be let
+// into one, so for a command that may change user it is a file in a SecretFolder.
 #pragma once
 
-#include <sys/shm.h>
-
-#include <cstring>
-
-#include "analyzer/base/error.h"
+#include "analyzer/run/process/secret_folder.h"
 #include "analyzer/run/process/user.h"
 
 namespace readshim {
 
-template <class Shared>
-class Segment {
+class SharedMemory {
  public:
   // Throws Error, which names the option that needs it.
-  Segment(const std::optional<User>& user, const char* option)
-      : id_(shmget(IPC_PRIVATE, sizeof(Shared), 0600)) {
-    void* memory = shmat(id_, nullptr, 0);
-    if (reinterpret_cast<intptr_t>(memory) == -1)
-      fail("{0} needs System V shared memory, and cannot have any: {1}; leave out {0}", option,
-           describe_errno());
-    if (shmid_ds status{}; user && shmctl(id_, IPC_STAT, &status) == 0) {
-      status.shm_perm.uid = user->id;
-      shmctl(id_, IPC_SET, &status);
-    }
-    shmctl(id_, IPC_RMID, nullptr);  // Linux keeps it, and lets others attach, until its last user has gone
-    shared_ = static_cast<Shared*>(memory);
-    std::memset(memory, 0, sizeof(Shared));  // so that its pages are charged to us
-    shared_->magic = Shared::kMagic;
-  }
-  ~Segment() { shmdt(shared_); }
-  Segment(const Segment&) = delete;
-  Segment& operator=(const Segment&) = delete;
+  SharedMemory(size_t size, const std::optional<User>& user, const char* option);
+  ~SharedMemory();
+  SharedMemory(const SharedMemory&) = delete;
+  SharedMemory& operator=(const SharedMemory&) = delete;
 
-  int id() const { return id_; }
-  Shared* operator->() const { return shared_; }
+  // For the library: see shim/base/segment.h.
+  const std::string& name() const { return name_; }
+
+ protected:
+  void* memory_ = nullptr;
 
  private:
-  int id_;
-  Shared* shared_;
+  bool make_file();
+  bool make_segment(const std::optional<User>& user);
+
+  size_t size_;
+  std::optional<SecretFolder> folder_;
+  std::string name_;
+};
+
+template <class Shared>
+class Segment : public SharedMemory {
+ public:
+  Segment(const std::optional<User>& user, const char* option) : SharedMemory(sizeof(Shared), user, option) {
+    (*this)->magic = Shared::kMagic;
+  }
+
+  Shared* operator->() const { return static_cast<Shared*>(memory_); }
 };
 
 }  // namespace readshim

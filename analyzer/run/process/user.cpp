@@ -1,10 +1,15 @@
 #include "analyzer/run/process/user.h"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <charconv>
+#include <filesystem>
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
@@ -25,6 +30,22 @@ void User::adapt(std::vector<std::string>& environment) const {
     std::erase_if(environment,
                   [prefix = variable](const std::string& entry) { return entry.starts_with(prefix); });
     environment.push_back(variable + value);
+  }
+}
+
+bool may_change_user() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &header, sets.data()) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_SETUID)) != 0;
+}
+
+bool is_open_to_all(const std::string& path, mode_t rights) {
+  std::error_code error;
+  for (auto part = std::filesystem::canonical(path, error);; part = part.parent_path()) {
+    struct stat status {};
+    if (stat(part.c_str(), &status) != 0 || (status.st_mode & rights) != rights) return false;
+    if (part == part.root_path()) return true;
+    rights = S_IXOTH;
   }
 }
 

@@ -24,6 +24,11 @@ struct User {
   void adapt(std::vector<std::string>& environment) const;
 };
 
+// Whether a command of ours could take another user by itself, as a start script does with runuser or gosu.
+bool may_change_user();
+// Whether every user can reach the file, and has these rights to it, which are bits such as S_IROTH.
+bool is_open_to_all(const std::string& path, mode_t rights);
+
 // By name or number. Nothing if that is who we are already. Throws Error unless we can become that user.
 std::optional<User> find_user(const std::string& name);
 

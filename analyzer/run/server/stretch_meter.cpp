@@ -32,7 +32,7 @@ Stretch StretchMeter::finish(double settle_seconds) const {
 uint64_t StretchMeter::explained_chars() const {
   uint64_t sum = 0;
   if (folder_.empty()) return sum;
-  for (const std::string& path : list_files(folder_, abi::kTraceSuffix)) {
+  for (const std::string& path : list_trace_files(folder_)) {
     abi::Header header{};
     File::regular(path).read_at(&header, sizeof header, 0);
     for (const abi::Stripe& stripe : header.explained_chars) sum += stripe.value;

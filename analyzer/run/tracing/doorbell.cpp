@@ -35,14 +35,13 @@ bool may_be_doorbell(const File& file) {
 
 std::unique_ptr<Doorbell> Doorbell::of(pid_t pid) {
   std::error_code error;
-  for (fs::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end; entry != end;
-       entry.increment(error)) {
+  for (fs::directory_iterator entry(proc_path(pid, "fd"), error), end; entry != end; entry.increment(error)) {
     // That is how the kernel names a file that never had a name.
     std::error_code ignored;
     if (!fs::read_symlink(*entry, ignored).filename().string().starts_with('#')) continue;
     const File found(entry->path(), O_PATH);
     if (!may_be_doorbell(found)) continue;
-    File file(fmt::format("/proc/self/fd/{}", found.fd()), O_RDWR | O_NONBLOCK);
+    File file(path_of(found), O_RDWR | O_NONBLOCK);
     uint64_t magic = 0;
     file.read_at(&magic, sizeof magic, 0);
     if (magic == abi::Doorbell::kMagic) return std::make_unique<Doorbell>(std::move(file), entry->path());
@@ -53,7 +52,7 @@ std::unique_ptr<Doorbell> Doorbell::of(pid_t pid) {
 Doorbell::Doorbell(File file, std::string link)
     : file_(std::move(file)),
       link_(std::move(link)),
-      inode_(inode_at(fmt::format("/proc/self/fd/{}", file_.fd()))),
+      inode_(inode_at(path_of(file_))),
       bell_(static_cast<abi::Doorbell*>(
           mmap(nullptr, kWholeSize, PROT_READ | PROT_WRITE, MAP_SHARED, file_.fd(), 0))) {
   if (bell_ == MAP_FAILED)

@@ -130,14 +130,14 @@ std::vector<uint32_t> FaultLog::find_files(const std::string& folder, TouchNotes
   return files;
 }
 
-void FaultLog::add_stacks(TouchNotes& notes) const {
+void FaultLog::add_stacks(TouchNotes& notes, const ForeignMounts& mounts) const {
   std::map<const std::string*, std::pair<uint32_t, ModuleFile>> modules;
   notes.stacks.resize(stacks_.size());
   for (const auto& [frames, index] : stacks_) {
     for (const auto& [path, offset] : frames) {
       if (!modules.contains(path)) {
         const std::string name = path != nullptr ? *path : "";
-        const ModuleFile file(name);
+        const ModuleFile file(mounts ? mounts.find(name).value_or("") : name);
         modules.emplace(path, std::pair(notes.modules.size(), file));
         notes.modules.push_back({name, file.build_id()});
       }
@@ -156,7 +156,7 @@ std::vector<FirstTouch> FaultLog::finish(const std::string& folder, RunNotes& ru
     touch.file = files[touch.file];
     if (touch.file != kNoFile) kept.push_back(touch);
   }
-  if (!kept.empty()) add_stacks(run.touches);
+  if (!kept.empty()) add_stacks(run.touches, run.attachment.value_or(Attachment{}).mounts);
   run.touches.missed = missed_;
   return kept;
 }

@@ -39,7 +39,7 @@ class FaultLog {
   void fault(const FaultEvent& event);
   static Frames frames_of(const Space& space, const FaultEvent& event);
   std::vector<uint32_t> find_files(const std::string& folder, TouchNotes& notes) const;
-  void add_stacks(TouchNotes& notes) const;
+  void add_stacks(TouchNotes& notes, const ForeignMounts& mounts) const;
 
   bool with_stacks_;
   std::map<std::string, uint64_t> inodes_;  // by path

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <bit>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/optional_calls.h"
 
@@ -40,14 +41,16 @@ uint64_t ring_bytes(uint64_t for_root) {
     fail("kernel.perf_event_paranoid is {}, and they need 2 or less", level.value_or(0));
   if (error == EMFILE)
     fail("they take a descriptor for each thread and processor, and ulimit -n allows too few");
-  fail("perf_event_open: {}", describe_errno(error));
+  fail("perf_event_open: {}{}", describe_errno(error),
+       error == EACCES || may_be_from_filter(error) ? granted_by("--cap-add PERFMON") : "");
 }
 
 }  // namespace
 
 PerfRings::PerfRings(clockid_t clock, uint64_t root_bytes)
     : clock_(clock), bytes_(ring_bytes(root_bytes)), stop_(eventfd(0, EFD_CLOEXEC)) {
-  if (!may_call(std::vector<long>{SYS_perf_event_open})) fail("a seccomp filter forbids perf_event_open");
+  if (!may_call(std::vector<long>{SYS_perf_event_open}))
+    fail("a seccomp filter forbids perf_event_open{}", granted_by(kWithoutSeccomp));
   if (!stop_) fail("eventfd: {}", describe_errno());
 }
 

@@ -45,8 +45,7 @@ std::optional<MemoryView> view_if_traced(uint32_t pid, const abi::Header& header
 static std::multimap<uint32_t, uint32_t> find_nested_pids() {
   std::multimap<uint32_t, uint32_t> pids;
   for (const Descendant& process : descendants_of(getpid())) {
-    for (const std::string& line :
-         split(read_text(fmt::format("/proc/{}/status", process.pid)).value_or(""), '\n')) {
+    for (const std::string& line : split(read_text(proc_path(process.pid, "status")).value_or(""), '\n')) {
       if (line.starts_with("NSpid:") && std::ranges::count(line, '\t') > 1)
         pids.emplace(std::strtoul(&line[line.rfind('\t')], nullptr, 10), process.pid);
     }
@@ -70,7 +69,7 @@ static uint32_t asynchronous_io_in(const std::string& maps, const std::string& t
 void Sampler::sample() {
   nested_pids_.reset();
   try {
-    for (const std::string& path : list_files(folder_, abi::kTraceSuffix)) {
+    for (const std::string& path : list_trace_files(folder_)) {
       if (!ended_.contains(path) && !sample_image(path)) ended_.insert(path);
     }
   } catch (const Error&) {

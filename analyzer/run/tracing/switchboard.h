@@ -50,7 +50,7 @@ class Switchboard : public Switch {
   Switchboard(const std::vector<Policy>& choices, const std::optional<User>& user);
 
   // The two things that the shim must be started with.
-  int id() const { return board_.id(); }
+  const std::string& name() const { return board_.name(); }
   const Policy& joined_policy() const { return choices_.joined(); }
 
   void switch_to(const Policy& choice, bool logs_reads) override {

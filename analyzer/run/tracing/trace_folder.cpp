@@ -10,9 +10,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
+#include "analyzer/base/machine.h"
 #include "analyzer/base/storage.h"
 #include "analyzer/base/text.h"
+#include "analyzer/run/tracing/annex.h"
 #include "analyzer/run/tracing/sampler.h"
 #include "analyzer/trace/first_touches.h"
 #include "analyzer/trace/trace.h"
@@ -24,6 +27,8 @@ namespace fs = std::filesystem;
 
 bool is_ours(const std::string& path) {
   std::error_code error;
+  if (fs::path(path).filename() == kAnnexLink && fs::is_symlink(path, error))
+    return SecretFolder::has_such_a_name(fs::read_symlink(path, error));
   if (!fs::is_regular_file(fs::symlink_status(path, error))) return false;
   if (path.ends_with(kTouchesSuffix)) return looks_like_touches(path);
   return path.ends_with(abi::kTraceSuffix) ? looks_like_image(path)
@@ -44,10 +49,10 @@ bool is_locked(const std::string& folder) { return !try_lock(File(folder, O_RDON
 
 // A process that outlived its launcher, or never had one, and still writes to the folder.
 std::optional<uint32_t> writer_of(const std::string& folder) {
-  for (const std::string& path : list_files(folder, abi::kTraceSuffix)) {
+  for (const std::string& path : list_trace_files(folder)) {
     abi::Header header{};
     File::regular(path).read_at(&header, sizeof header, 0);
-    const std::string name = fs::canonical(folder).filename() / fs::path(path).filename();
+    const std::string name = fs::weakly_canonical(path).parent_path().filename() / fs::path(path).filename();
     if (header.pid != 0 && header.ending == abi::Ending::none &&
         view_if_traced(header.pid, header, path, name))
       return header.pid;
@@ -86,6 +91,7 @@ bool require_free(const std::string& folder) {
 }
 
 void remove_trace(const std::string& folder) {
+  Annex::remove(folder);
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder, error)) {
     if (is_ours(entry.path())) unlink(entry.path().c_str());
@@ -135,16 +141,6 @@ std::string absolute_folder(const std::string& folder) {
   return error ? "" : path;
 }
 
-std::vector<fs::path> temporary_parents() {
-  const char* chosen = getenv("TMPDIR");
-  std::vector<fs::path> parents;
-  for (const char* parent : {chosen != nullptr ? chosen : "", "/tmp", "/var/tmp", "/dev/shm"}) {
-    std::error_code error;
-    if (fs::path path = fs::canonical(parent, error); !error) parents.push_back(std::move(path));
-  }
-  return parents;
-}
-
 std::string temporary_prefix(const std::string& destination) {
   std::error_code ignored;
   return fmt::format("readshim-{:08x}-",
@@ -172,30 +168,49 @@ bool let_in(const User& user, const File& folder, const std::string& path) {
          user.may_access(path, W_OK | X_OK);
 }
 
+}  // namespace
+
 // Another user may have put anything in the folder, and a link must not lead us to a file that they cannot
 // read.
 void copy_regular_file(const fs::path& from, const fs::path& to) {
   const File opened(from, O_PATH | O_NOFOLLOW);
   struct stat status {};
   if (fstat(opened.fd(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-  fs::copy_file(fmt::format("/proc/self/fd/{}", opened.fd()), to);
+  fs::copy_file(path_of(opened), to);
   fs::permissions(to, fs::perms::owner_read | fs::perms::owner_write);
 }
 
-}  // namespace
+std::vector<fs::path> temporary_parents(bool prefers_disk, bool may_be_here) {
+  const char* chosen = getenv("TMPDIR");
+  const std::string here = current_folder() + "/";
+  std::vector<fs::path> parents;
+  for (const char* parent : {chosen != nullptr ? chosen : "", "/tmp", "/var/tmp", "/dev/shm"}) {
+    std::error_code error;
+    if (fs::path path = fs::canonical(parent, error);
+        !error && (may_be_here || !(path.string() + "/").starts_with(here)))
+      parents.push_back(std::move(path));
+  }
+  // Under a memory cap, such as a container's, pages of a trace that have no disk behind them could never be
+  // reclaimed.
+  if (prefers_disk || (chosen == nullptr && is_in_container()))
+    std::stable_partition(parents.begin(), parents.end(), [](const fs::path& parent) {
+      return !storage_of(parent).value_or(Storage{}).in_memory;
+    });
+  return parents;
+}
+
+// A container's /dev/shm has only 64 MiB by default, and the program may need it too.
+uint64_t room_for_trace(const std::string& folder) {
+  if (!storage_of(folder).value_or(Storage{}).in_memory) return abi::kDefaultMaxTrace;
+  std::error_code ignored;
+  return std::min({abi::kDefaultMaxTrace, memory_limit() / 16, fs::space(folder, ignored).available / 8});
+}
 
 TemporaryFolder::TemporaryFolder(const std::optional<User>& user, const std::string& destination,
                                  bool prefers_disk)
     : destination_(destination), is_shared_(user.has_value()) {
-  const std::string here = current_folder() + "/";
-  std::vector<fs::path> parents = temporary_parents();
-  // Under a memory cap, pages of a trace that have no disk behind them could never be reclaimed.
-  if (prefers_disk)
-    std::stable_partition(parents.begin(), parents.end(), [](const fs::path& parent) {
-      return !storage_of(parent).value_or(Storage{}).in_memory;
-    });
-  for (const fs::path& parent : parents) {
-    if (!(parent.string() + "/").starts_with(here) && make_in(parent, user)) return;
+  for (const fs::path& parent : temporary_parents(prefers_disk)) {
+    if (make_in(parent, user)) return;
   }
   if (user) {
     fail(
@@ -204,7 +219,8 @@ TemporaryFolder::TemporaryFolder(const std::optional<User>& user, const std::str
         "system with access lists",
         printable(user->name));
   }
-  fail("cannot make a temporary folder: {}; set TMPDIR to a writable one", describe_errno());
+  fail("cannot make a temporary folder: {}; set TMPDIR to a writable one{}", describe_errno(),
+       granted_by("-v /var/tmp"));
 }
 
 // The process may keep its files mapped after we are done, so they are always copied.
@@ -213,12 +229,11 @@ TemporaryFolder::TemporaryFolder(const RunningProcess& process, const std::strin
   for (const char* parent : {"/tmp", "/var/tmp", "/dev/shm"}) {
     // By a descriptor, which outlasts the process.
     inner_parent_ =
-        File(fmt::format("/proc/{}/root{}", process.pid(), parent), O_PATH | O_DIRECTORY | O_NOFOLLOW);
-    if (!inner_parent_ || !make_in(fmt::format("/proc/self/fd/{}", inner_parent_.fd()), process.user()))
-      continue;
+        File(proc_path(process.contained_pid(), "root") + parent, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    if (!inner_parent_ || !make_in(path_of(inner_parent_), process.user())) continue;
     inner_path_ = parent / fs::path(path_).filename();
     // The process may own that parent, and put something else under the name.
-    path_ = fmt::format("/proc/self/fd/{}", lock_.fd());
+    path_ = path_of(lock_);
     return;
   }
   fail(
@@ -232,8 +247,8 @@ bool TemporaryFolder::make_in(const std::string& parent, const std::optional<Use
   if (mkdtemp(path_.data()) == nullptr) return false;
   lock_ = File(path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   struct stat status {};
-  if (inner_parent_ && (fstat(lock_.fd(), &status) != 0 || status.st_uid != geteuid() ||
-                        !fs::is_empty(fmt::format("/proc/self/fd/{}", lock_.fd()))))
+  if (inner_parent_ &&
+      (fstat(lock_.fd(), &status) != 0 || status.st_uid != geteuid() || !fs::is_empty(path_of(lock_))))
     return false;
   flock(lock_.fd(), LOCK_EX);
   if (!user || let_in(*user, lock_, path_)) return true;
@@ -289,7 +304,7 @@ File claim_trace_folder(const std::string& folder) {
 std::optional<std::string> find_run_in_progress(const std::string& folder) {
   if (is_locked(folder)) return folder;
   const std::string prefix = temporary_prefix(absolute_folder(folder));
-  for (const fs::path& parent : temporary_parents()) {
+  for (const fs::path& parent : temporary_parents(false, true)) {
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(parent, error)) {
       const fs::path& path = entry.path();

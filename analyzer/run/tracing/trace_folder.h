@@ -4,6 +4,7 @@
 // is live. The lock ends with the launcher, however that ends.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -42,6 +43,14 @@ class TemporaryFolder {
   File lock_;
   bool keep_ = false;
 };
+
+// The folders to try for temporary files, in order. They are outside the current one, which the program may
+// search, unless that is allowed.
+std::vector<std::filesystem::path> temporary_parents(bool prefers_disk, bool may_be_here = false);
+// The default for --max-trace, which is lower where the folder is in memory.
+uint64_t room_for_trace(const std::string& folder);
+// Does nothing for any other kind of file. Throws std::filesystem::filesystem_error.
+void copy_regular_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
 // The absolute path. Throws Error unless a trace can go there with nothing lost.
 std::string check_trace_folder(const std::string& folder);

@@ -16,11 +16,12 @@ namespace {
 
 // The largest files only, so that a run over many small ones does not end with a second pass over them. And
 // those under `stable` that a killed process had no chance to look at again.
-std::vector<FinalState> final_states(const std::string& folder) {
+std::vector<FinalState> final_states(const std::string& folder, const ForeignMounts& mounts) {
   constexpr size_t kMostFiles = 256;
   std::multimap<uint64_t, std::string, std::greater<>> largest;
   std::set<std::string> chosen;
   std::set<std::string> wanted;
+  std::map<std::string, uint64_t> inodes;
   for_each_image(folder, [&](const Image& image) {
     std::set<uint32_t> left_open;
     for (const abi::VouchedFact& vouched : image.vouched) {
@@ -28,6 +29,7 @@ std::vector<FinalState> final_states(const std::string& folder) {
     }
     for (const auto& file : image.files) {
       if (left_open.contains(file.id) && file.resolved != 0) wanted.insert(file.tail);
+      if (mounts) inodes[file.tail] = file.inode;
       const bool is_larger = largest.size() < kMostFiles || file.size > largest.rbegin()->first;
       if (file.kind != abi::FileKind::regular || file.resolved == 0 || !is_larger ||
           !chosen.insert(file.tail).second)
@@ -40,7 +42,7 @@ std::vector<FinalState> final_states(const std::string& folder) {
   std::vector<FinalState> states;
   for (const std::string& path : wanted) {
     struct stat status {};
-    const File file = File::regular(path);
+    const File file = File::regular(mounts ? mounts.find(path, inodes[path]).value_or("") : path);
     if (!file || fstat(file.fd(), &status) != 0) continue;
     const abi::FileSystem& system = file_system_of(file);
     const bool is_on_disk = system.place == abi::FileSystem::Place::disk;
@@ -78,6 +80,8 @@ void Tracing::prepare(const RunningProcess& process, const std::vector<FaultEven
 }
 
 void Tracing::prepare(Launch& launch) {
+  if (options_.via == Via::preload && options_.log != abi::LogMode::off && !launch.user && may_change_user())
+    options_.annex = annex_.emplace(folder()).path();
   launch.environment = options_.via == Via::ptrace ? plain_environment()
                                                    : shim_environment(options_, launch.program, launch.user);
   std::error_code ignored;
@@ -131,13 +135,14 @@ void Tracing::finish(const Outcome& outcome, const std::optional<Stretch>& load)
     notes_.swap_bytes = *swap_after - *swap_before_;
   sampler_.add_to(notes_);
   add_notes_(notes_);
+  notes_.changed_user = annex_ && annex_->hand_over(outcome.lives_on);
   try {
     save_touches();
   } catch (const Error& error) {
     problem_ = error.what();
   }
   try {
-    notes_.files = final_states(folder());
+    notes_.files = final_states(folder(), notes_.attachment.value_or(Attachment{}).mounts);
     save_notes(notes_, folder());
   } catch (const Error& error) {
     problem_ = error.what();

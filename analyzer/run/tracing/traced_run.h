@@ -3,6 +3,7 @@
 #include "analyzer/run/process/child.h"
 #include "analyzer/run/process/preload.h"
 #include "analyzer/run/process/running.h"
+#include "analyzer/run/tracing/annex.h"
 #include "analyzer/run/tracing/fault_log.h"
 #include "analyzer/run/tracing/sampler.h"
 
@@ -40,6 +41,7 @@ class Tracing {
   ShimOptions options_;
   std::function<void(RunNotes&)> add_notes_;
   RunNotes notes_;
+  std::optional<Annex> annex_;
   Sampler sampler_;
   FaultLog fault_log_;
   std::optional<FaultEvents> fault_events_;

@@ -1,0 +1,19 @@
+// Where readshim's own files are.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace readshim {
+
+std::filesystem::path own_program();
+// Throws Error.
+std::filesystem::path own_library();
+// The folder in which the portable archive has the programs and libraries that a system may lack. Nothing in
+// any other build.
+std::optional<std::filesystem::path> bundle_folder();
+// The top folder of an unpacked portable archive: this one, or the one that `make portable` left in our
+// build.
+std::optional<std::filesystem::path> portable_folder();
+
+}  // namespace readshim
