@@ -22,7 +22,8 @@ PRECOMPILE ?= $(GCC_VERSION)
 
 PROJECT_FLAGS := -std=c++20 -I. -Wall -Wextra $(WERROR) -DREADSHIM_VERSION='"$(VERSION)"'
 # GCC 12 sees overlapping and oversized copies in ordinary std::string code (its bug 105329).
-FALSE_WARNINGS := $(if $(filter 12,$(GCC_VERSION)),-Wno-restrict -Wno-stringop-overflow)
+# On aarch64 it also notes how GCC 9 would have passed some arguments.
+FALSE_WARNINGS := $(if $(filter 12,$(GCC_VERSION)),-Wno-restrict -Wno-stringop-overflow) $(if $(GCC_VERSION),-Wno-psabi)
 COMPILE = $(CXX) $(CPPFLAGS) $(PROJECT_FLAGS) $(FALSE_WARNINGS) $(CXXFLAGS) -MMD -MP
 # Last, so that they hold under a distribution's flags: the library may need nothing of libstdc++.
 SHIM_FLAGS := -fPIC -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-plt \
@@ -48,7 +49,7 @@ ANALYZER_SOURCES := $(filter-out analyzer/cli/main.cpp,$(wildcard analyzer/*/*.c
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.cpp=$(BUILD)/%.o) $(ABI_OBJECTS)
 COMMAND_OBJECTS := $(BUILD)/analyzer/cli/main.o $(filter-out $(ABI_OBJECTS),$(ANALYZER_OBJECTS))
 
-.PHONY: all shim tools demo bench lint install uninstall deb clean
+.PHONY: all shim tools demo bench lint install uninstall deb portable clean
 all: $(BUILD)/readshim shim
 shim: $(BUILD)/libreadshim.so
 
@@ -130,6 +131,29 @@ deb:
 	rm -rf "$(DEB_FOLDER)/root" "$(DEB_FOLDER)/debian"
 	@$(MAKE) install DESTDIR="$(DEB_FOLDER)/root" PREFIX=/usr
 	scripts/package/make-deb "$(DEB_FOLDER)" $(VERSION)
+
+# One archive that needs nothing installed. It is also left unpacked, in $(BUILD)/portable.
+PORTABLE := $(BUILD)/readshim-$(VERSION)-$(firstword $(subst -, ,$(shell $(CXX) -dumpmachine 2>/dev/null))).tar.gz
+portable:
+	@scripts/deps build portable
+	@$(MAKE) $(PORTABLE)
+$(PORTABLE): scripts/package/make-portable $(addprefix $(BUILD)/,static/readshim static/player libreadshim.so) README.md
+	$(SAY) scripts/package/make-portable $(BUILD) $@ $(CXX)
+
+# From an archive, so that the player takes only what it needs.
+$(BUILD)/static/analyzer.a: $(ANALYZER_OBJECTS) $(BUILD)/static/fmt.o
+	$(SAY) mkdir -p $(@D) && rm -f $@ && $(AR) rcsT $@ $^
+# Debian has no static fmt, but all of it is in its headers, and GCC can be told to keep that.
+$(BUILD)/static/fmt.o:
+	@mkdir -p $(@D)
+	$(SAY) $(CXX) $(CPPFLAGS) -std=c++20 -O1 -fno-inline -fkeep-inline-functions -ffunction-sections -DFMT_HEADER_ONLY \
+	  -include fmt/format.h -c -o $@ -x c++ /dev/null
+STATIC_LIBS = -lboost_program_options $(shell $(PKG_CONFIG) --static --libs re2 libdw)
+$(BUILD)/static/readshim: $(BUILD)/analyzer/cli/main.o $(BUILD)/scripts/package/static_libc.o $(BUILD)/static/analyzer.a
+	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections,--wrap=dlopen -pthread -o $@ $^ $(STATIC_LIBS)
+$(BUILD)/static/player: $(BUILD)/scripts/package/player.o $(BUILD)/static/analyzer.a
+	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -static-libstdc++ -static-libgcc -s -Wl,--gc-sections -pthread -o $@ $^ \
+	  -Wl,-Bstatic $(filter-out -lm -lpthread -ldl,$(STATIC_LIBS)) -Wl,-Bdynamic,--as-needed
 
 include tests/tests.mk
 

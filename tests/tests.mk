@@ -1,14 +1,14 @@
 # The tests, and the programs that they run. Included by the Makefile.
 PROGRAMS := $(BUILD)/tests/programs
 TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
-SPECIAL_PROGRAMS := $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so stops_at_start.so static_program with_asan) \
+SPECIAL_PROGRAMS := $(PROGRAMS)/static_program $(PROGRAMS)/with_asan \
   $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(PROGRAMS)/program32)
 UNIT_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/unit/*.cpp) tests/fuzz/targets.cpp)
 TEST_OBJECTS := $(UNIT_OBJECTS) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/cli/*.cpp tests/support/*.cpp))
 # These programs' frames and calls are what is tested, so they do not take the user's flags.
 BUILD_PROGRAM = $(SAY) mkdir -p $(@D) && $(CXX) $(PROJECT_FLAGS) -O1 -g -U_FORTIFY_SOURCE -MMD -MP -pthread -Wl,--as-needed -o $@ $<
 
-.PHONY: test test-unit test-systems test-toolchains syntax test-build test-programs sanitized fuzz
+.PHONY: test test-unit test-systems test-toolchains syntax test-build test-programs test-plugins sanitized fuzz
 test:
 	@scripts/deps build test
 	@$(MAKE) test-build
@@ -37,8 +37,9 @@ $(BUILD)/%.parsed: %.cpp
 	$(SAY) $(COMPILE) -fsyntax-only -MT $@ -MF $@.d $< && touch $@
 
 # The manual is here so that two tests that install at once do not both write it.
-test-build: all $(BUILD)/readshim.1 tools test-programs sanitized $(SPECIAL_PROGRAMS) $(BUILD)/tests/tests
+test-build: all $(BUILD)/readshim.1 tools test-programs test-plugins sanitized $(SPECIAL_PROGRAMS) $(BUILD)/tests/tests
 test-programs: $(TEST_PROGRAMS)
+test-plugins: $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so stops_at_start.so)
 
 TEST_HEADER := $(BUILD)/tests/support/precompiled.h.gch
 $(TEST_OBJECTS) $(TEST_HEADER): PART_FLAGS := -O0 -g0 -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'

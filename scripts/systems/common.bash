@@ -19,6 +19,21 @@ require_mounts() {
   unshare -m true 2>/dev/null || skip "this machine allows no mount namespace"
 }
 
+# conda_packages NAME PACKAGE...: installs them from conda-forge, and sets `env` to their folder.
+conda_packages() {
+  [[ $(uname -m) == x86_64 ]] || skip "these packages are for x86-64"
+  command -v micromamba >/dev/null || skip "$1 comes from conda-forge, and micromamba is not installed"
+  # The folder's name follows the list, so that a changed list is installed anew.
+  local prefix
+  prefix=$cache/$1-$(cksum <<<"${*:2}" | cut -d' ' -f1)
+  env=$prefix/env
+  make_once "$prefix" micromamba create --quiet --yes --root-prefix "$cache/conda" --prefix "$env" \
+    --override-channels --channel conda-forge "${@:2}"
+}
+
+# Prints a filter for the tests of tests/unit.
+unit_tests() { sed -n 's/^TEST[_F]*(\(\w*\),.*/\1.*/p' "$checkout"/tests/unit/*.cpp | sort -u | paste -sd:; }
+
 # make_once FOLDER COMMAND...: runs COMMAND in a new FOLDER, unless an earlier run has finished there.
 make_once() {
   local folder=$1

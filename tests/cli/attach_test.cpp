@@ -92,13 +92,32 @@ TEST_F(Attach, OnStandbyTheLibraryGivesTheWholeTraceAgainAndAgain) {
   }
 }
 
-TEST_F(Attach, AReplayRefusesAFileThatOnlyHasTheSamePath) {
+// With a file that has the same path here, and a host name and process numbers of its own.
+TEST_F(Attach, FollowsAProcessIntoItsMounts) {
   make_data("theirs", 1 << 20);
-  if (run("unshare -rm mount --bind theirs data").status != 0)
+  if (run("unshare -rmu mount --bind theirs data").status != 0)
     GTEST_SKIP() << "cannot make a mount namespace";
-  start("unshare -rm sh -c 'mount --bind theirs data && " + kStandby + "exec \"$@\"' sh ");
-  EXPECT_EQ(file_in(attached_during("file_server ask 100"), "data")["read_bytes"], 100 * kBytesForARequest);
-  expect_error("readshim replay --changed-files", {"another file than the process sees", "nsenter -m"});
+  ok(": > data");
+  start("unshare -rmu sh -c 'hostname inside; mount --bind theirs data && " + kStandby + "exec \"$@\"' sh ");
+  const Json file = file_in(attached_during("file_server ask 1000"), "data");
+  EXPECT_EQ(file["read_bytes"], 1000 * kBytesForARequest);
+  EXPECT_EQ(file["resident_bytes"]["end"], 1 << 20);
+  ok("kill" + kPid);
+  // The volume outlasts the process.
+  const Json replayed = Json::parse(ok("readshim replay --format json --runs 1 --io mmap --changed-files"));
+  EXPECT_EQ(replayed["trace"]["read_bytes"], 1000 * kBytesForARequest);
+}
+
+TEST_F(Attach, AFileThatOnlyAContainerHasIsReachedWhileItRuns) {
+  if (run("unshare -rm mount -t tmpfs none /mnt").status != 0)
+    GTEST_SKIP() << "cannot make a mount namespace";
+  start("unshare -rm sh -c 'mount -t tmpfs none /mnt && cp data /mnt && ln -sf /mnt/data data && " +
+        kStandby + "exec \"$@\"' sh ");
+  attached_during("file_server ask 1000");
+  ok("readshim replay --runs 1 --io mmap --changed-files");
+  ok("p=" + kPid.substr(1) + "; kill $p; while test -e /proc/$p/root/mnt; do sleep 0.01; done");
+  expect_error("readshim replay --changed-files",
+               {"outside the process's mounts", "while the process still runs"});
 }
 
 TEST_F(Attach, EndsWithItsTimeOrWithTheProcess) {

@@ -41,6 +41,7 @@ class Hazards : public Sandbox {
                               std::string(truth.libc_only ? "LIBC_ONLY=1 " : "") +
                               (truth.stable ? "STABLE=1 " : "");
     const Result alone = run(fresh + command + "; exit $?");
+    if (alone.status == 77) GTEST_SKIP() << alone.err;
     ASSERT_NE(alone.out, "") << alone.err;
     const auto expect_the_same = [&](const Arm& arm, const std::string& more) {
       const std::string options = arm.strategy + arm.options + " " + more;

@@ -258,12 +258,56 @@ TEST_F(OtherUser, IsSwitchedLive) {
   EXPECT_GT(json["arms"][1]["rewritten_share"].get<double>(), 0.9);
 }
 
-TEST_F(OtherUser, ACommandThatChangesUserItselfIsToldOfTheOption) {
+TEST_F(OtherUser, ACommandThatChangesUserItselfIsTraced) {
+  // As gosu is, the last is static, and so has no shim in it.
+  write_file("drop.c", R"(#include <unistd.h>
+    int main(int n, char** v) { return setgid(65534) || setuid(65534) || execvp(v[1], v + 1); })");
+  ok("gcc -static drop.c -o drop");
   for (const std::string change :
-       {"runuser -u nobody -- cksum data", "su -s /bin/sh nobody -c 'cksum data'"}) {
-    EXPECT_CONTAINS(run("private/readshim run " + change).err, "--user") << change;
-    EXPECT_CONTAINS(run("private/readshim compare --runs 1 " + change).out, "--user") << change;
+       {"runuser -u nobody -- cksum data", "su -s /bin/sh - nobody -c \"cksum $here/data\"",
+        "setpriv --reuid 65534 --regid 65534 --clear-groups cksum data", "./drop cksum data"}) {
+    for (const std::string place : {"cd private; ./readshim run -q --io mmap env -C .. ",
+                                    "private/readshim run -q --io mmap -o private/readshim.trace "}) {
+      const Result result = run("umask 77; here=$PWD; " + place + change);
+      EXPECT_EQ(result.status, 0) << result.err;
+      EXPECT_LACKS(result.err, "ld.so");
+      EXPECT_GT(file_in(report("private/readshim.trace"), "data")["rewritten_bytes"], 900'000) << change;
+      EXPECT_EQ(ok("stat -c '%U %a' private/readshim.trace{,/*} | sort -u"), "root 600\nroot 700\n");
+    }
   }
+}
+
+TEST_F(OtherUser, NoThirdUserCanFindTheTraceOrTheLibrary) {
+  write_file("look", R"(for path in "$READSHIM_ANNEX" "$LD_PRELOAD"; do
+      while path=${path%/*}; case $path in */readshim-*) true ;; *) false ;; esac; do
+        setpriv --reuid 4242 --regid 4242 --clear-groups sh -c 'ls "$0" || touch "$0/x"' "$path" 2>/dev/null || echo closed
+      done
+    done; echo "$READSHIM_ANNEX" > annex)");
+  EXPECT_EQ(ok("private/readshim run -q sh look"), "closed\nclosed\nclosed\n");
+  EXPECT_EQ(run("test -e $(dirname $(cat annex))").status, 1);
+}
+
+TEST_F(OtherUser, AServerThatChangesUserIsSwitchedLiveAndTheLineThatAppliesItRuns) {
+  const Json json =
+      Json::parse(ok("private/readshim compare --format json --live --slice 20ms --runs 5 --io mmap --ready "
+                     "'./file_server ask "
+                     "0' --load './file_server ask-for 100000' runuser -u nobody -- ./file_server serve"));
+  EXPECT_GT(json["arms"][1]["rewritten_share"].get<double>(), 0.9);
+  const std::string line = Json::parse(
+      ok("private/readshim compare --format json --runs 3 --io mmap --metric '^(\\d+)$' runuser -u nobody -- "
+         "sh -c 'cksum data >/dev/null; echo $((${#READSHIM_IO} > 0 ? 100 : 200))'"))["preload_line"];
+  EXPECT_EQ(ok(line + " 2>&1"), "100\n");
+}
+
+TEST_F(OtherUser, ADaemonThatChangesUserStaysTracedUntilItsTraceIsReplaced) {
+  ok("private/readshim run -q -o private/t sh -c 'runuser -u nobody -- sh -c \"until test -e go; do sleep "
+     "0.05; done; "
+     "cksum data\" > sum &' 2>/dev/null; readlink private/t/annex > annex; touch go; until test -s sum; do "
+     "sleep 0.05; done");
+  EXPECT_EQ(file_in(report("private/t"), "data")["read_bytes"], std::stoi(ok("stat -c %s data")));
+  ok("until private/readshim run -q -o private/t true; do sleep 0.05; done; private/readshim run -q -o "
+     "private/t true");
+  EXPECT_EQ(run("test -e $(cat annex)").status, 1);
 }
 
 }  // namespace

@@ -59,6 +59,14 @@ int main(int argc, char** argv) {
   if (what == "dispatch") refuse(SYS_prctl, EINVAL, {0, readshim::abi::kDispatchOption, BPF_JEQ});
   if (what == "perf") refuse(SYS_perf_event_open, EACCES, {0, 0, BPF_JGE});
   if (what == "handles") refuse(SYS_name_to_handle_at, EINVAL, {4, ~0U});
+  // What the default filters of docker and podman refuse, of the calls that readshim makes.
+  if (what == "container") {
+    constexpr int kCachestat = 451;
+    refuse(kCachestat, ENOSYS, {0, 0, BPF_JGE});
+    for (const int number : {SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, SYS_userfaultfd,
+                             SYS_perf_event_open, SYS_name_to_handle_at})
+      refuse(number, EPERM, {0, 0, BPF_JGE});
+  }
   if (what == "fatal") {
     constexpr int kCachestat = 451;
     for (const int number : {kCachestat, SYS_mincore, SYS_userfaultfd, SYS_io_uring_setup, SYS_io_setup,
