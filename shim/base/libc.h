@@ -16,7 +16,7 @@ struct Libc {
 
   Kind kind = Kind::unknown;
   // Before 2.34, parts of glibc were libraries of their own, such as libpthread, which a program may load
-  // late or never.
+  // late or never. The shim knows only those that it starts with.
   bool is_split = false;
   bool comes_first = false;          // it is searched before this library
   const link_map* module = nullptr;  // null if the kind is unknown

@@ -36,26 +36,6 @@ void* definition_in(const link_map& module, std::string_view name) {
   return address_of(exports, exports.find(name));
 }
 
-// The parts that have these functions are never unloaded, but the modules around them in the list may be, and
-// only dl_iterate_phdr holds that off.
-void* definition_in_late_part(std::string_view name) {
-  struct Search {
-    std::string_view name;
-    void* found;
-  } search{name, nullptr};
-  dl_iterate_phdr(
-      [](dl_phdr_info*, size_t, void* given) {
-        auto& [wanted, found] = *static_cast<Search*>(given);
-        for (const link_map* module = libc().last_initial; module != nullptr && found == nullptr;
-             module = module->l_next) {
-          if (libc().has_part(*module)) found = definition_in(*module, wanted);
-        }
-        return 1;
-      },
-      &search);
-  return search.found;
-}
-
 // The first definition among the initial modules from `module` on, other than in the parts of libc.
 void* definition_outside_libc(const link_map* module, const link_map* end, std::string_view name) {
   for (; module != end && module != nullptr; module = libc().next_initial(module)) {
@@ -114,19 +94,12 @@ void* libc_function(std::string_view name) {
        part = known.next_initial(part)) {
     if (void* found = known.has_part(*part) ? definition_in(*part, name) : nullptr) return found;
   }
-  return may_be_loaded_later(name) ? definition_in_late_part(name) : nullptr;
+  return nullptr;
 }
 
 void* find_import(std::string_view name) {
   void* found = definition_outside_libc(libc().first, libc().module, name);
   return found != nullptr ? found : libc_function(name);
-}
-
-// Old programs take the presence of pthread_cancel to mean that libpthread is loaded.
-bool may_be_loaded_later(std::string_view name) {
-  const auto starts = [&](std::string_view prefix) { return abi::has_prefix(name, prefix); };
-  return libc().is_split && name != "pthread_cancel" &&
-         (starts("pthread_") || starts("thrd_") || starts("aio_") || starts("lio_"));
 }
 
 bool redirect_in_libc(std::string_view name, const void* wrapper) {

@@ -40,9 +40,6 @@ Type* imported(std::string_view name) {
   return reinterpret_cast<Type*>(find_import(name));
 }
 
-// Whether the function is one of those that a split glibc may bring later, and that the shim must see then.
-bool may_be_loaded_later(std::string_view name);
-
 // Changes libc's table of symbols, so that whoever looks for `name` there from now on finds `wrapper`. False
 // if the table cannot be changed.
 bool redirect_in_libc(std::string_view name, const void* wrapper);

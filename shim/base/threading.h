@@ -17,7 +17,7 @@ inline READSHIM_INHERITED std::atomic<char>* only_thread_flag = &has_seen_no_thr
 // Once false, false for good, in forked children too.
 inline bool is_only_thread() { return only_thread_flag->load(kRelaxed) != 0; }
 
-// All null while the process cannot have threads, and while the shim is off.
+// All null if the process started with no libpthread, and while the shim is off.
 struct ThreadFunctions {
   int (*make_key)(pthread_key_t*, void (*)(void*));
   int (*set_key)(pthread_key_t, const void*);

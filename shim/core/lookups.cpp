@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shim/abi/glob.h"
 #include "shim/base/exports.h"
 #include "shim/base/libc.h"
 #include "shim/base/modules.h"
@@ -11,6 +12,7 @@
 #include "shim/core/guard.h"
 #include "shim/core/session.h"
 #include "shim/core/threads.h"
+#include "shim/files/inode_notes.h"
 
 namespace readshim::shim {
 namespace {
@@ -72,8 +74,26 @@ bool has_nothing_behind(const Exports& ours, const Exports::Entry& wrapper) {
 
 }  // namespace
 
+// The program reaches the functions of a part of glibc that it has loaded late past the wrappers.
+static void look_for_late_parts() {
+  if (!libc().is_split || (libc().thread_library() != nullptr && libc_function("aio_write") != nullptr))
+    return;
+  bool has_threads = false;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void* found) {
+        const std::string_view name = abi::base_name(module->dlpi_name);
+        // Its threads write files for aio_write, whose wrapper was withdrawn.
+        if (name == "librt.so.1" && libc_function("aio_write") == nullptr) any_file_written_unseen = true;
+        if (name == "libpthread.so.0") *static_cast<bool*>(found) = true;
+        return 0;
+      },
+      &has_threads);
+  if (has_threads && libc().thread_library() == nullptr) give_up();
+}
+
 void before_lookup(const void* handle, const char* name, const void* caller) {
   if (name == nullptr || !active()) return;
+  look_for_late_parts();
   const Exports ours(*libc().ours);
   const Exports::Entry* wrapper = ours.find(name);
   const bool searches_us = handle == RTLD_DEFAULT || handle == libc().first;
@@ -81,6 +101,10 @@ void before_lookup(const void* handle, const char* name, const void* caller) {
   // A library that wraps the function itself passes on only calls that we have seen, or will see.
   const auto module = module_of(caller);
   if (!module || !also_wraps(*module, ours, *wrapper)) give_up();
+}
+
+void before_thread_of_libpthread() {
+  libc().thread_library() != nullptr ? before_helper_thread(nullptr) : give_up();
 }
 
 void before_loading(int flags, bool has_own_libc) {
@@ -117,8 +141,7 @@ void withdraw_wrappers_of_missing_functions() {
   // Every loader passes over an entry that has no value.
   edit_module(ours.base(), std::as_bytes(ours.all()), [&] {
     for (const Exports::Entry& wrapper : ours.all()) {
-      if (!may_be_loaded_later(ours.name_of(wrapper)) && has_nothing_behind(ours, wrapper))
-        const_cast<Exports::Entry&>(wrapper).st_value = 0;
+      if (has_nothing_behind(ours, wrapper)) const_cast<Exports::Entry&>(wrapper).st_value = 0;
     }
   });
 }

@@ -13,6 +13,9 @@ void before_lookup(const void* handle, const char* name, const void* caller);
 // Call before dlopen, and before dlmopen, which may load a second libc.
 void before_loading(int flags, bool has_own_libc);
 
+// Call when the libpthread of a split glibc is about to clone a thread. It may have been loaded late.
+void before_thread_of_libpthread();
+
 // A program may ask whether its libc has a function, by dlsym or by a weak reference, and must not find a
 // wrapper with nothing behind it. For the library's constructor, whether or not the shim is on.
 void withdraw_wrappers_of_missing_functions();

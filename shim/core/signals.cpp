@@ -4,6 +4,7 @@
 
 #include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
+#include "shim/base/libc.h"
 #include "shim/base/pointers.h"
 #include "shim/base/settings.h"
 #include "shim/core/guard.h"
@@ -56,7 +57,7 @@ sighandler_t handle_signal(int signal, sighandler_t handler, int flags, Function
   struct sigaction previous {};
   action.sa_handler = handler;
   action.sa_flags = flags;
-  if ((flags & SA_NODEFER) == 0) sigaddset(&action.sa_mask, signal);
+  if ((flags & SA_NODEFER) == 0 && libc().is_glibc()) sigaddset(&action.sa_mask, signal);
   return handle_sigaction(signal, &action, &previous, [] { return -1; }) == 0 ? previous.sa_handler : SIG_ERR;
 }
 

@@ -1,8 +1,10 @@
 #include "shim/core/threads.h"
 
 #include <climits>
+#include <cstring>
 
 #include "shim/base/dispatch.h"
+#include "shim/base/libc.h"
 #include "shim/base/pointers.h"
 #include "shim/base/pool.h"
 #include "shim/base/real.h"
@@ -55,7 +57,6 @@ void* start_thread(void* given) {
 
 void before_second_thread() {
   if (active()) {
-    prepare_for_threads();
     flight_ring::empty();
     start_guard();
   }
@@ -66,7 +67,6 @@ void before_second_thread() {
 
 // This early, since glibc calls the program's allocator for keys from the 33rd on.
 void prepare_for_threads() {
-  if (thread_functions.make_key != nullptr) return;
   if (auto* flag = imported<std::atomic<char>>("__libc_single_threaded")) only_thread_flag = flag;
   auto* make_key = imported<decltype(pthread_key_create)>("pthread_key_create");
   if (make_key == nullptr) return;
@@ -95,6 +95,23 @@ int handle_new_thread(const pthread_attr_t* attributes, ThreadFunction function,
   const int error = real(start_thread, launch);
   if (error != 0) launches.give(launch);
   return error;
+}
+
+const pthread_attr_t* with_room_for_the_shim(const pthread_attr_t* attributes, pthread_attr_t& copy) {
+  constexpr size_t kSmall = 64 << 10, kRoom = 32 << 10;
+  if (attributes == nullptr || !libc().is_musl() || !active()) return attributes;
+  size_t size = 0;
+  void* own_stack = nullptr;
+  // musl fails the first call unless the program has brought a stack of its own.
+  if (imported<decltype(pthread_attr_getstack)>("pthread_attr_getstack")(attributes, &own_stack, &size) ==
+          0 ||
+      imported<decltype(pthread_attr_getstacksize)>("pthread_attr_getstacksize")(attributes, &size) != 0 ||
+      size >= kSmall)
+    return attributes;
+  constexpr size_t kSizeInMusl = 56;
+  std::memcpy(&copy, attributes, kSizeInMusl);
+  imported<decltype(pthread_attr_setstacksize)>("pthread_attr_setstacksize")(&copy, size + kRoom);
+  return &copy;
 }
 
 void before_helper_thread(const sigevent* notice) {

@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <cstdarg>
 
+#include "shim/base/libc.h"
+#include "shim/base/sys.h"
 #include "shim/core/hints.h"
 #include "shim/core/mappings.h"
 #include "shim/core/numbers.h"
@@ -50,6 +52,12 @@ INTERCEPT(void*, mremap, (void* address, size_t length, size_t new_length, int f
 }
 
 INTERCEPT(int, mprotect, (void* address, size_t length, int protection)) {
+  // musl takes an address within a page, which the kernel and glibc refuse.
+  if (const size_t into_page = reinterpret_cast<uint64_t>(address) % sys::page_size();
+      into_page != 0 && libc().is_musl()) {
+    address = static_cast<char*>(address) - into_page;
+    length += into_page;
+  }
   return static_cast<int>(handle_mprotect(address, length, protection,
                                           [&] { return real_mprotect()(address, length, protection); }));
 }

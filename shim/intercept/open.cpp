@@ -5,6 +5,7 @@
 
 #include <cstdarg>
 
+#include "shim/base/libc.h"
 #include "shim/base/pointers.h"
 #include "shim/base/sys.h"
 #include "shim/core/closing.h"
@@ -63,8 +64,11 @@ INTERCEPT(int, close, (int fd)) {
 }
 INTERCEPT_ALIAS(close, __close)
 
-// Only musl has it.
-WRAPPER(int, posix_close, (int fd, int /*flags*/)) { return wrap_close(fd); }
+// Of the C libraries, only musl has it. Elsewhere the name may be that of a library's own function.
+INTERCEPT(long, posix_close, ANY_PARAMETERS) {
+  return libc().is_musl() || next_definition("posix_close") == nullptr ? wrap_close(static_cast<int>(a))
+                                                                       : real_posix_close()(a, b, c, d, e, f);
+}
 
 INTERCEPT(int, closedir, (DIR * folder)) {
   const auto real = [&] { return real_closedir()(folder); };

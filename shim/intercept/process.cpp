@@ -156,20 +156,25 @@ INTERCEPT(int, daemon, (int keep_folder, int keep_streams)) {
 INTERCEPT_BEFORE(vfork) { before_vfork(); }
 READSHIM_FRAMELESS_WRAPPER(__vfork, readshim_enter_vfork);
 
-INTERCEPT(int, clone, (int (*run)(void*), void* stack, int flags, void* argument, ...)) {
-  va_list rest;
-  va_start(rest, argument);
-  void* parent_tid = va_arg(rest, void*);
-  void* tls = va_arg(rest, void*);
-  void* child_tid = va_arg(rest, void*);
-  va_end(rest);
+// The last three are there only with the flags that use them, and are passed on regardless.
+INTERCEPT(int, clone,
+          (int (*run)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
+           void* child_tid)) {
   // The child goes straight to the program's code, before the guard can be set up again.
   if ((flags & CLONE_VM) == 0 && active()) restore_mappings(kAllAddresses, abi::Reason::mapping_changed);
   return static_cast<int>(handle_clone(static_cast<unsigned>(flags), [&] {
     return real_clone()(run, stack, flags, argument, parent_tid, tls, child_tid);
   }));
 }
-INTERCEPT_ALIAS(clone, __clone)
+
+// The libpthread of a split glibc starts each of its threads by this name.
+WRAPPER(int, __clone,
+        (int (*run)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
+         void* child_tid)) {
+  const bool is_libpthread = libc().is_split && (flags & CLONE_THREAD) != 0;
+  if (is_libpthread) before_thread_of_libpthread();
+  return (is_libpthread ? real_clone() : wrap_clone)(run, stack, flags, argument, parent_tid, tls, child_tid);
+}
 
 INTERCEPT(int, unshare, (int flags)) {
   if ((flags & CLONE_FILES) != 0) before_unsharing_descriptors();

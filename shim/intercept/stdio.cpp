@@ -58,6 +58,11 @@ INTERCEPT_ALIAS(fopen, fopen64)
 INTERCEPT_ALIAS(fopen, _IO_fopen)
 
 INTERCEPT(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
+  // With no path, musl opens nothing: it changes the flags of the description, or else closes the stream.
+  if (path == nullptr && libc().is_musl()) {
+    return reinterpret_cast<FILE*>(
+        handle_replacement(number_of(stream), [&] { return sys::word(real_freopen()(path, mode, stream)); }));
+  }
   return open_stream(path, mode, [&] {
     FILE* reopened = nullptr;
     handle_close(number_of(stream), [&] {

@@ -13,7 +13,8 @@ namespace readshim::shim {
 INTERCEPT(int, pthread_create,
           (pthread_t * thread, const pthread_attr_t* attributes, ThreadFunction function, void* argument)) {
   return handle_new_thread(attributes, function, argument, [&](ThreadFunction given, void* with) {
-    return real_pthread_create()(thread, attributes, given, with);
+    pthread_attr_t copy;
+    return real_pthread_create()(thread, with_room_for_the_shim(attributes, copy), given, with);
   });
 }
 

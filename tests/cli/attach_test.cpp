@@ -105,7 +105,7 @@ TEST_F(Attach, FollowsAProcessIntoItsMounts) {
   ok("kill" + kPid);
   // The volume outlasts the process.
   const Json replayed = Json::parse(ok("readshim replay --format json --runs 1 --io mmap --changed-files"));
-  EXPECT_EQ(replayed["trace"]["read_bytes"], 1000 * kBytesForARequest);
+  EXPECT_EQ(replayed["replayed"]["read_bytes"], 1000 * kBytesForARequest);
 }
 
 TEST_F(Attach, AFileThatOnlyAContainerHasIsReachedWhileItRuns) {

@@ -33,6 +33,11 @@ TEST_F(OtherLibc, TheCommandAndItsStatusAreKnownWithNoLauncher) {
   }
 }
 
+TEST_F(OtherLibc, AStoreAfterMprotectWithinAPageReachesTheFile) {
+  EXPECT_EQ(ok("readshim run -q --io preread:stable libc_corners"), ok("libc_corners"));
+  EXPECT_GT(file_in(report(), "stored")["loaded_bytes"], 0);
+}
+
 TEST_F(OtherLibc, CallSitesAreRecordedOrSaidToBeMissing) {
   run("readshim run -q --stacks asks_libc");
   const Json result = report();

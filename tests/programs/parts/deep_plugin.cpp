@@ -3,7 +3,7 @@
 #include <csignal>
 
 // As a library that was built against an older glibc would.
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(__GLIBC__)
 asm(".symver pthread_sigmask, pthread_sigmask@GLIBC_2.2.5");
 #endif
 

@@ -5,6 +5,10 @@
 #include <features.h>
 #ifndef __GLIBC__
 #define __GLIBC_PREREQ(major, minor) 0
+#include <bits/c++config.h>
+#undef _GLIBCXX_HAVE_OBSOLETE_ISINF
+#undef _GLIBCXX_HAVE_OBSOLETE_ISNAN
+#define RTLD_DEEPBIND 0
 #endif
 
 #include <asm/unistd.h>
