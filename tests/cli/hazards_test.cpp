@@ -313,11 +313,13 @@ TEST_F(Hazards, ASwitchMakesNoSystemCallAndCostsNoArmItsPosition) {
   EXPECT_LE(calls_of("read", 110) - calls_of("read", 10), 100 * 7);
 }
 
-TEST_F(Hazards, HardStacks) {
-  const std::string command = R"(hard_stacks "$BUILD"/tests/programs/{first,second}_plugin.so)";
-  expect_no_change(command);
+constexpr const char* kHardStacks = R"(hard_stacks "$BUILD"/tests/programs/{first,second}_plugin.so)";
+
+TEST_F(Hazards, HardStacks) { expect_no_change(kHardStacks); }
+
+TEST_F(Hazards, HardStacksHaveTheirCallSites) {
   REQUIRE_FEATURE("call sites");
-  const std::string sites = traced("--stacks " + command)["call_sites"].dump();
+  const std::string sites = traced(std::string("--stacks ") + kHardStacks)["call_sites"].dump();
   EXPECT_CONTAINS(sites, "first_plugin(int)");
   EXPECT_CONTAINS(sites, "second_plugin(int)");
 }

@@ -54,7 +54,7 @@ int main() {
     show_mask_and_read(fd);
   }
 
-  SHOW(in_child([] {
+  const auto end_in_the_last_thread = [] {
     fd = open("data", O_RDONLY);
     show_read(fd, 1000);
     atexit([] { show_inline_read(fd, 100); });
@@ -63,5 +63,11 @@ int main() {
     pthread_create(
         &last, nullptr, [](void*) -> void* { return pthread_join(first, nullptr), nullptr; }, nullptr);
     pthread_exit(nullptr);
-  }));
+  };
+#ifdef __GLIBC__
+  SHOW(in_child(end_in_the_last_thread));
+#else
+  // Before 1.2.5, musl hangs when the first thread of a forked child ends.
+  end_in_the_last_thread();
+#endif
 }

@@ -16,6 +16,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -54,9 +55,17 @@ inline pid_t gettid() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 #define copy_file_range(...) syscall(__NR_copy_file_range, __VA_ARGS__)
 #endif
 
+#if !__GLIBC_PREREQ(2, 27)
+#define pkey_mprotect(...) syscall(__NR_pkey_mprotect, __VA_ARGS__)
+#endif
+
 #ifndef __GLIBC__
 using __locale_t = locale_t;
 #define sysv_signal signal
+// libstdc++ takes this name to mean that there are threads.
+extern "C" [[gnu::weak]] int __pthread_key_create(pthread_key_t* key, void (*end)(void*)) {
+  return pthread_key_create(key, end);
+}
 #define READSHIM_NEXT(Result, alias, name, parameters, arguments)                               \
   extern "C" [[gnu::weak]] Result alias parameters {                                            \
     static auto* const kNext = reinterpret_cast<Result(*) parameters>(dlsym(RTLD_NEXT, #name)); \
