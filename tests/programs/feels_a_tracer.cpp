@@ -33,7 +33,7 @@ static void signal_during(int signal, Wait wait) {
     _exit(0);
   }
   while (state_of(child) != 'S') sched_yield();
-  kill(child, signal);
+  kill_child(child, signal);
   while (state_of(child) != 'S' && state_of(child) != 'Z') sched_yield();
   write(ends[1], "!", 1);
   waitpid(child, nullptr, 0);
@@ -73,9 +73,9 @@ static void stopped_child() {
   SHOW(waitpid(child, &status, WUNTRACED) == child ? status : -1);
   usleep(100'000);
   show_read(ends[0], 1);  // nothing, if it has stayed stopped
-  kill(child, SIGCONT);
+  kill_child(child, SIGCONT);
   SHOW(waitpid(child, &status, WCONTINUED) == child ? status : -1);
-  kill(child, SIGTERM);
+  kill_child(child, SIGTERM);
   SHOW(waitpid(child, &status, 0) == child ? status : -1);
 }
 

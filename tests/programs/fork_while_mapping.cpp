@@ -31,5 +31,5 @@ int main() {
   });
   for (const pid_t child : children) waitpid(child, nullptr, WUNTRACED);
   SHOW(flock(open("data", O_RDONLY), LOCK_EX | LOCK_NB));
-  for (const pid_t child : children) kill(child, SIGKILL);
+  for (const pid_t child : children) kill_child(child);
 }

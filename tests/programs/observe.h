@@ -132,6 +132,11 @@ class Helper {
   pid_t pid_;
 };
 
+// After a fork that failed, kill(-1) would reach every process of the user.
+inline void kill_child(pid_t child, int signal = SIGKILL) {
+  if (child > 0) kill(child, signal);
+}
+
 template <class Work>
 int in_child(Work work) {
   return Helper(work).run();

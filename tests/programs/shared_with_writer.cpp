@@ -20,7 +20,7 @@ int main() {
     lseek(fd, 0, SEEK_END);
     write(fd, "appended", 8);
   }
-  kill(reader, SIGKILL);
+  kill_child(reader);
   wait(nullptr);
   const off_t size = lseek(fd, 0, SEEK_END);
   const char* content = map_file(fd, size, PROT_READ);

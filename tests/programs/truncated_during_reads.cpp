@@ -21,7 +21,7 @@ int main() {
     errors += got < 0 ? 1 : 0;
     zeros += got > 0 && memchr(buffer, 0, got) != nullptr ? 1 : 0;
   }
-  kill(cutter, SIGKILL);
+  kill_child(cutter);
   waitpid(cutter, nullptr, 0);
   SHOW(errors);
   // The kernel's own read can return zeros that a cut is clearing at that moment, though rarely.
