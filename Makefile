@@ -45,8 +45,10 @@ ANALYZER_LIBS := -Wl,--as-needed -lboost_program_options -lfmt $(RE2_LIBS) -ldw 
 SHIM_SOURCES := $(wildcard shim/*/*.cpp)
 SHIM_OBJECTS := $(SHIM_SOURCES:%.cpp=$(BUILD)/%.o)
 ABI_OBJECTS := $(filter $(BUILD)/shim/abi/%,$(SHIM_OBJECTS))
-ANALYZER_SOURCES := $(filter-out analyzer/cli/main.cpp,$(wildcard analyzer/*/*.cpp analyzer/*/*/*.cpp))
-ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.cpp=$(BUILD)/%.o) $(ABI_OBJECTS)
+# The analyzer and the tests are compiled a folder at a time, so that the templates which a folder's files share are
+# compiled once. So two files of one folder cannot use one name for different things.
+units_of = $(addprefix $(BUILD)/,$(addsuffix folder.o,$(sort $(dir $(wildcard $(1))))))
+ANALYZER_OBJECTS := $(call units_of,analyzer/*/*.cpp analyzer/*/*/*.cpp) $(ABI_OBJECTS)
 COMMAND_OBJECTS := $(BUILD)/analyzer/cli/main.o $(filter-out $(ABI_OBJECTS),$(ANALYZER_OBJECTS))
 
 .PHONY: all shim tools demo bench lint install uninstall deb portable clean
@@ -70,9 +72,13 @@ $(BUILD)/readshim: $(BUILD)/analyzer/cli/main.o $(ANALYZER_OBJECTS)
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
 
 $(BUILD)/shim/%: PART_FLAGS := $(SHIM_FLAGS)
+BUILD_OBJECT = $(SAY) mkdir -p $(@D) && $(COMPILE) $(PART_FLAGS) $(addprefix -include ,$(basename $(filter %.gch,$^))) -c -o $@ $<
 $(BUILD)/%.o: %.cpp
-	@mkdir -p $(@D)
-	$(SAY) $(COMPILE) $(PART_FLAGS) $(addprefix -include ,$(basename $(filter %.gch,$^))) -c -o $@ $<
+	$(BUILD_OBJECT)
+$(BUILD)/%/folder.o: $(BUILD)/%/folder.cpp
+	$(BUILD_OBJECT)
+$(BUILD)/%/folder.cpp: %/.
+	@mkdir -p $(@D) && printf '#include "%s"  // NOLINT\n' $(filter-out %/main.cpp,$(sort $(wildcard $*/*.cpp))) > $@
 
 # GCC reads NAME.gch in place of the header NAME. If the flags have changed since, it reads the copy of NAME.
 $(BUILD)/%.h.gch: %.h
@@ -99,11 +105,12 @@ bench:
 	@scripts/deps build bench
 	@BUILD=$(BUILD) scripts/bench $(ONLY)
 
+LINTED_FOLDERS = $(if $(FILES),,$(patsubst %.o,%.cpp,$(filter %/folder.o,$(ANALYZER_OBJECTS) $(TEST_OBJECTS))))
 lint:
 	@scripts/deps build test lint
-	@$(MAKE) shim
+	@$(MAKE) shim $(LINTED_FOLDERS)
 	@scripts/check-structure $(BUILD)/libreadshim.so
-	@scripts/lint $(FILES) -- $(PROJECT_FLAGS) -DREADSHIM_SOURCE='"."'
+	@FOLDERS='$(LINTED_FOLDERS)' scripts/lint $(FILES) -- $(PROJECT_FLAGS) -DREADSHIM_SOURCE='"."'
 
 # Each is MODE:SOURCE:DESTINATION. The command looks for the library in ../lib from itself.
 INSTALLED := 755:$(BUILD)/readshim:bin/readshim 644:$(BUILD)/libreadshim.so:lib/libreadshim.so \

@@ -3,8 +3,8 @@ PROGRAMS := $(BUILD)/tests/programs
 TEST_PROGRAMS := $(patsubst tests/programs/%.cpp,$(PROGRAMS)/%,$(wildcard tests/programs/*.cpp))
 SPECIAL_PROGRAMS := $(PROGRAMS)/static_program $(PROGRAMS)/with_asan \
   $(if $(findstring x86_64,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(PROGRAMS)/program32)
-UNIT_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/unit/*.cpp) tests/fuzz/targets.cpp)
-TEST_OBJECTS := $(UNIT_OBJECTS) $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/cli/*.cpp tests/support/*.cpp))
+UNIT_OBJECTS := $(call units_of,tests/unit/*.cpp) $(BUILD)/tests/fuzz/targets.o
+TEST_OBJECTS := $(UNIT_OBJECTS) $(call units_of,tests/cli/*.cpp tests/support/*.cpp)
 # These programs' frames and calls are what is tested, so they do not take the user's flags.
 BUILD_PROGRAM = $(SAY) mkdir -p $(@D) && $(CXX) $(PROJECT_FLAGS) -O1 -g -U_FORTIFY_SOURCE -MMD -MP -pthread -Wl,--as-needed -o $@ $<
 
@@ -30,10 +30,9 @@ test-toolchains:
 	@$(MAKE) test-build
 	@BUILD=$(BUILD) scripts/test-toolchains $(if $(QUICK),--quick) $(ONLY)
 
-# Parses the analyzer without building it. No header is precompiled, so a missing #include shows.
-syntax: $(COMMAND_OBJECTS:.o=.parsed)
-$(BUILD)/%.parsed: %.cpp
-	@mkdir -p $(@D)
+# Parses the analyzer without building it.
+syntax: $(patsubst %.o,%.parsed,$(filter %/folder.o,$(COMMAND_OBJECTS)))
+%.parsed: %.cpp
 	$(SAY) $(COMPILE) -fsyntax-only -MT $@ -MF $@.d $< && touch $@
 
 # The manual is here so that two tests that install at once do not both write it.

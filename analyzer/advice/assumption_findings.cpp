@@ -42,7 +42,7 @@ bool entered_the_cache(const FileSummary& file) {
          file.resident_at_end > *file.resident_at_first_use + least_from_device(file) / 2;
 }
 
-FileSet read_directly(const Summary& summary) {
+FileSet files_read_directly(const Summary& summary) {
   return FileSet(summary, [](const FileSummary& file) { return least_from_device(file) > 0; });
 }
 
@@ -52,7 +52,7 @@ std::string doctor_line(const FileSet& group) {
 
 void direct_was_buffered(const Summary& summary, Findings& findings) {
   if (const std::string why = why_direct_was_buffered(summary); !why.empty())
-    findings.push_back({Id::direct_was_buffered, why + ".", doctor_line(read_directly(summary))});
+    findings.push_back({Id::direct_was_buffered, why + ".", doctor_line(files_read_directly(summary))});
 }
 
 void exact_unavailable(const Summary& summary, Findings& findings) {
@@ -176,7 +176,7 @@ void device_findings(const Summary& summary, Findings& findings) {
 
 std::string why_direct_was_buffered(const Summary& summary) {
   constexpr uint64_t kEnoughToTell = 512 * units::kKiB;
-  const FileSet group = read_directly(summary);
+  const FileSet group = files_read_directly(summary);
   uint64_t least = 0;
   uint64_t cached = 0;
   for (const FileSummary* file : group.files) {

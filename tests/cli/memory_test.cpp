@@ -6,7 +6,6 @@
 
 namespace {
 
-constexpr uint64_t kMiB = 1 << 20;
 
 class Memory : public ServerSandbox {
  protected:

@@ -3,7 +3,6 @@
 
 namespace {
 
-constexpr uint64_t kPage = 4096;
 
 class Prefetch : public Sandbox {
  protected:

@@ -5,7 +5,6 @@
 
 namespace {
 
-constexpr uint64_t kMiB = 1 << 20;
 
 class Preread : public Sandbox {
  protected:

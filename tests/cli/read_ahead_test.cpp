@@ -3,7 +3,6 @@
 
 namespace {
 
-constexpr uint64_t kMiB = 1 << 20;
 
 class ReadAhead : public Sandbox {
  protected:

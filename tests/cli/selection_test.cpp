@@ -3,7 +3,6 @@
 
 namespace {
 
-constexpr uint64_t kMiB = 1 << 20;
 
 std::map<std::string, uint64_t> files_by_group(const Json& report) {
   std::map<std::string, uint64_t> counts;

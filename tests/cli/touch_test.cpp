@@ -5,14 +5,13 @@
 
 namespace {
 
-constexpr uint64_t kSize = 16 << 20;
-const auto kPage = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+constexpr uint64_t kDataSize = 16 << 20;
 
 class Touch : public Sandbox {
  protected:
   void SetUp() override {
     Sandbox::SetUp();
-    make_data("data", kSize);
+    make_data("data", kDataSize);
   }
   void evict() const { ok("sync data; dd if=data iflag=nocache count=0"); }
   Json touched(const std::string& options, const std::string& arguments) const {
@@ -30,7 +29,7 @@ TEST_F(Touch, ExactCountsEqualTheTruthWithoutRoot) {
       if (cold) evict();
       ok(as_user + "./readshim run -q --touch exact ./touches data " + std::to_string(stride) + " exit");
       const Json file = file_in(report(), "data");
-      EXPECT_EQ(file["touched_bytes"], (stride == 0 ? 2 : (kSize / kPage + stride - 1) / stride) * kPage)
+      EXPECT_EQ(file["touched_bytes"], (stride == 0 ? 2 : (kDataSize / kPage + stride - 1) / stride) * kPage)
           << stride << " " << cold;
       EXPECT_EQ(file["touched_accuracy"], "exact");
     }
@@ -55,9 +54,9 @@ TEST_F(Touch, NoWayOfEndingLosesPages) {
   for (const std::string ending :
        {"munmap", "part", "mremap", "fixed", "dontneed", "fork", "exec", "_exit", "store", "private"}) {
     const Json file = touched("--touch exact", "8 " + ending);
-    EXPECT_EQ(file["touched_bytes"], kSize / 8) << ending;
+    EXPECT_EQ(file["touched_bytes"], kDataSize / 8) << ending;
     EXPECT_EQ(file["touched_accuracy"], "exact") << ending;
-    EXPECT_EQ(file["mapped_bytes"], kSize) << ending;
+    EXPECT_EQ(file["mapped_bytes"], kDataSize) << ending;
   }
   EXPECT_EQ(ok("readshim run -q --touch exact touches data 0 protect"), ok("touches data 0 protect"));
 }
@@ -74,7 +73,7 @@ TEST_F(Touch, SplittingAHugePageLosesNoneOfIt) {
       const Result result = run(command + call);
       if (result.status == 77) GTEST_SKIP() << "the kernel has no huge page to spare";
       EXPECT_EQ(result.status, 0) << via << " " << call << result.err;
-      EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize) << via << " " << call;
+      EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kDataSize) << via << " " << call;
     }
   }
 }
@@ -82,24 +81,24 @@ TEST_F(Touch, SplittingAHugePageLosesNoneOfIt) {
 TEST_F(Touch, FaultsMakeUpForPagesThatWereReclaimedBeforeTheCount) {
   REQUIRE_FEATURE("first touches");
   REQUIRE_FEATURE("exact counting");
-  EXPECT_EQ(touched("--touch exact", "8 reclaimed")["touched_bytes"], kSize / 8);
+  EXPECT_EQ(touched("--touch exact", "8 reclaimed")["touched_bytes"], kDataSize / 8);
 }
 
 TEST_F(Touch, TheDefaultIsAnUpperBoundAndSaysSo) {
   const Json file = touched("", "0 exit");
   EXPECT_GE(file["touched_bytes"], 2 * kPage);
-  EXPECT_LT(file["touched_bytes"], kSize);
+  EXPECT_LT(file["touched_bytes"], kDataSize);
   EXPECT_EQ(file["touched_accuracy"], "upper");
   EXPECT_CONTAINS(ok("readshim report"), "an upper bound");
   if (run("refused pagemap-scan true").status == 77) GTEST_SKIP() << "no seccomp filters";
   ok("refused pagemap-scan readshim run -q touches data 1 exit");
-  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize);
+  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kDataSize);
 }
 
 TEST_F(Touch, AKilledProcessHasItsSamplesOrNull) {
   REQUIRE_FEATURE("exact counting");
   const Json sampled = touched("--touch exact", "8 sampled");
-  EXPECT_EQ(sampled["touched_bytes"], kSize / 8);
+  EXPECT_EQ(sampled["touched_bytes"], kDataSize / 8);
   // A count by eviction is trusted only after its last check, which a killed process never makes.
   EXPECT_EQ(sampled["touched_accuracy"], has("asynchronous userfaultfd") ? "lower" : "estimate");
   EXPECT_EQ(touched("", "0 sampled")["touched_accuracy"], "estimate");
@@ -150,21 +149,21 @@ TEST_F(Touch, UndoingAPrefaultChangesNoByteOrError) {
 TEST_F(Touch, APrefaultLeavesARangeAndIsInTheThroughputAndThePhases) {
   const Json result = traced("sh -c 'head -c 4096 data >/dev/null; touches data 0 populate'");
   const Json file = file_in(result, "data");
-  EXPECT_EQ(file["touched_bytes"], kSize);
+  EXPECT_EQ(file["touched_bytes"], kDataSize);
   EXPECT_EQ(file["touched_accuracy"], "upper");
   EXPECT_EQ(file["touched_min_bytes"], 4096);
-  EXPECT_EQ(file["prefaulted_bytes"], kSize);
-  EXPECT_EQ(file["first_touches"]["timed_bytes"], kSize);
+  EXPECT_EQ(file["prefaulted_bytes"], kDataSize);
+  EXPECT_EQ(file["first_touches"]["timed_bytes"], kDataSize);
   EXPECT_EQ(file["throughput_accuracy"], "upper");
   EXPECT_DOUBLE_EQ(file["throughput_bytes_per_second"].get<double>(),
-                   (kSize + 4096) / result["wall_seconds"].get<double>());
+                   (kDataSize + 4096) / result["wall_seconds"].get<double>());
   EXPECT_CONTAINS(message_of(result["findings"], "prefaulted"), "between 4 KiB and 16 MiB");
   double in_phases = 0;
   for (const Json& phase : result["phases"]) {
     in_phases += phase["throughput_bytes_per_second"].get<double>() *
                  (phase["to_seconds"].get<double>() - phase["from_seconds"].get<double>());
   }
-  EXPECT_NEAR(in_phases, kSize, kSize / 100.0);
+  EXPECT_NEAR(in_phases, kDataSize, kDataSize / 100.0);
   EXPECT_CONTAINS(ok("readshim report --format html"), "first touched or prefaulted");
 }
 
@@ -178,25 +177,25 @@ TEST_F(Touch, AKilledWorkerLeavesARangeAndAFindingWhoseCommandCountsIt) {
   REQUIRE_FEATURE("first touches");
   const Json result = traced("sh -c 'touches data 1024 killed; true'");
   const Json file = file_in(result, "data");
-  EXPECT_EQ(file["touched_min_bytes"], (kSize / kPage + 1023) / 1024 * kPage);
-  EXPECT_EQ(file["touched_max_bytes"], kSize);
+  EXPECT_EQ(file["touched_min_bytes"], (kDataSize / kPage + 1023) / 1024 * kPage);
+  EXPECT_EQ(file["touched_max_bytes"], kDataSize);
   EXPECT_CONTAINS(message_of(result["findings"], "pages-not-counted"), "and 16 MiB of it was touched");
   EXPECT_CONTAINS(result["findings"].dump(), "--via ptrace");
   REQUIRE_FEATURE("ptrace");
   const Json outside = touched("--via ptrace", "1 killed");
-  EXPECT_EQ(outside["touched_bytes"], kSize);
+  EXPECT_EQ(outside["touched_bytes"], kDataSize);
   EXPECT_EQ(outside["touched_accuracy"], "upper");
 }
 
 TEST_F(Touch, AThreadThatOutlivesTheFirstIsCountedTimedAndSampled) {
   const Json file = file_in(traced("outlives_first_thread data"), "data");
-  EXPECT_EQ(file["touched_bytes"], kSize);
+  EXPECT_EQ(file["touched_bytes"], kDataSize);
   EXPECT_EQ(file["touched_accuracy"], "upper");
   if (has("first touches")) {
-    EXPECT_EQ(file["first_touches"]["timed_bytes"], kSize);
+    EXPECT_EQ(file["first_touches"]["timed_bytes"], kDataSize);
   }
   run("readshim run -q --touch-times samples outlives_first_thread data killed");
-  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize);
+  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kDataSize);
 }
 
 TEST_F(Touch, AProcessInAPidNamespaceIsTimedAndSampled) {
@@ -204,10 +203,10 @@ TEST_F(Touch, AProcessInAPidNamespaceIsTimedAndSampled) {
     GTEST_SKIP() << "no user namespace in which to make a pid namespace";
   if (has("first touches")) {
     EXPECT_EQ(file_in(traced("unshare -rpf touches data 1 exit"), "data")["first_touches"]["timed_bytes"],
-              kSize);
+              kDataSize);
   }
   ok("readshim run -q --touch-times samples unshare -rpf sh -c 'outlives_first_thread data killed; true'");
-  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kSize);
+  EXPECT_EQ(file_in(report(), "data")["touched_bytes"], kDataSize);
 }
 
 TEST_F(Touch, TouchedIsAUnionAndTheShimsMappingsAreNotThePrograms) {
@@ -253,13 +252,13 @@ TEST_F(Touch, PoliciesSteerThePageCache) {
     EXPECT_EQ(resident["first_use"], at_first_use) << command;
     return resident["end"].get<uint64_t>();
   };
-  EXPECT_GT(from_cold("--io native:advice=willneed touches data 0 exit"), kSize * 9 / 10);
+  EXPECT_GT(from_cold("--io native:advice=willneed touches data 0 exit"), kDataSize * 9 / 10);
   EXPECT_LE(from_cold("--io native:advice=random touches data 0 exit"), 2 * kPage);
-  EXPECT_GT(from_cold("--io mmap:populate head -c 1 data"), kSize * 9 / 10);
-  EXPECT_LT(from_cold("--io buffered:nocache cksum data"), kSize / 2);
-  EXPECT_LT(from_cold("--io preread:via=direct,stable touches data 0 exit"), kSize / 100);
-  EXPECT_LT(from_cold("--io direct:chunk=1M cksum data"), kSize / 100);
-  EXPECT_GE(report()["totals"]["device_bytes"], kSize);
+  EXPECT_GT(from_cold("--io mmap:populate head -c 1 data"), kDataSize * 9 / 10);
+  EXPECT_LT(from_cold("--io buffered:nocache cksum data"), kDataSize / 2);
+  EXPECT_LT(from_cold("--io preread:via=direct,stable touches data 0 exit"), kDataSize / 100);
+  EXPECT_LT(from_cold("--io direct:chunk=1M cksum data"), kDataSize / 100);
+  EXPECT_GE(report()["totals"]["device_bytes"], kDataSize);
 }
 
 TEST_F(Touch, NocacheFetchesEachPageOnceAndLeavesNone) {
@@ -283,7 +282,7 @@ TEST_F(Touch, LargeCopiesFromColdKeepReadAheadGoing) {
   const auto major_faults = [&](const std::string& size) {
     evict();
     const Json result = traced("--io mmap dd if=data of=/dev/null bs=" + size);
-    EXPECT_GT(file_in(result, "data")["rewritten_bytes"], kSize * 9 / 10);
+    EXPECT_GT(file_in(result, "data")["rewritten_bytes"], kDataSize * 9 / 10);
     return result["totals"]["major_faults"].get<uint64_t>();
   };
   const uint64_t in_small_reads = major_faults("64K");

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <set>
 #include <string>
 
 #include "tests/support/json.h"
+
+inline constexpr uint64_t kMiB = 1 << 20;
+inline const auto kPage = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 
 struct Result {
   int status = 0;

@@ -1,12 +1,7 @@
 // What the tests on other systems share.
 #pragma once
 
-#include <unistd.h>
-
 #include "tests/support/sandbox.h"
-
-inline constexpr uint64_t kMiB = 1 << 20;
-inline const auto kPage = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 
 class Systems : public Sandbox {
  protected:

@@ -10,7 +10,7 @@
 namespace readshim {
 namespace {
 
-constexpr uint64_t kPage = CurveMeter::kPage;
+constexpr uint64_t kCurvePage = CurveMeter::kPage;
 constexpr uint64_t kPagesInAFile = 50'000;
 
 // A ring of the cached pages, with the spare index as its head.
@@ -44,12 +44,12 @@ CacheCurve expect_like_lru(uint32_t pages, size_t count, double tolerance,
   CurveMeter meter;
   for (size_t i = 0; i < count; ++i) {
     const uint32_t page = uses.emplace_back(page_at(i));
-    meter.read(page / kPagesInAFile, page % kPagesInAFile * kPage, kPage);
+    meter.read(page / kPagesInAFile, page % kPagesInAFile * kCurvePage, kCurvePage);
   }
   CacheCurve curve = meter.finish();
   for (size_t back = 1; back <= curve.points.size(); back += 5 + back / 3) {
     const CacheCurve::Point point = curve.points[curve.points.size() - back];
-    const auto exact = static_cast<double>(misses_of(uses, pages, point.cache_bytes / kPage) * kPage);
+    const auto exact = static_cast<double>(misses_of(uses, pages, point.cache_bytes / kCurvePage) * kCurvePage);
     EXPECT_NEAR(static_cast<double>(point.miss_bytes), exact, exact * tolerance) << point.cache_bytes;
   }
   return curve;
@@ -79,39 +79,39 @@ TEST(CacheCurve, FindsASmallHotSetBesideAVastScan) {
   const CacheCurve curve = expect_like_lru(400'000, 600'000, 0.001, [](size_t i) {
     return static_cast<uint32_t>(i % 2 == 0 ? i / 2 % 1000 : 1000 + i / 2);
   });
-  EXPECT_EQ(curve.need_bytes, 2048 * kPage);
+  EXPECT_EQ(curve.need_bytes, 2048 * kCurvePage);
 }
 
 TEST(CacheCurve, ALoopAtTheEdgeOfALevelIsCountedOnce) {
   for (const uint64_t pages :
        {LruStack::kDepth - 1, LruStack::kDepth, LruStack::kDepth + 1, 4 * LruStack::kDepth + 9}) {
     CurveMeter meter;
-    for (int pass = 0; pass < 3; ++pass) meter.read(1, 0, pages * kPage);
+    for (int pass = 0; pass < 3; ++pass) meter.read(1, 0, pages * kCurvePage);
     const CacheCurve curve = meter.finish();
-    EXPECT_EQ(curve.points.front().miss_bytes, 3 * pages * kPage);
-    EXPECT_EQ(curve.points.back().miss_bytes, pages * kPage);
-    EXPECT_NEAR(static_cast<double>(curve.need_bytes) / kPage / static_cast<double>(pages), 1.03, 0.035);
+    EXPECT_EQ(curve.points.front().miss_bytes, 3 * pages * kCurvePage);
+    EXPECT_EQ(curve.points.back().miss_bytes, pages * kCurvePage);
+    EXPECT_NEAR(static_cast<double>(curve.need_bytes) / kCurvePage / static_cast<double>(pages), 1.03, 0.035);
   }
 }
 
 TEST(CacheCurve, GoingOnWithinAPageIsNoRepeatAndEarlierReadsFillTheCache) {
   CurveMeter meter;
-  for (uint64_t offset = 0; offset < 100 * kPage; offset += 100) meter.read(1, offset, 100);
+  for (uint64_t offset = 0; offset < 100 * kCurvePage; offset += 100) meter.read(1, offset, 100);
   EXPECT_EQ(meter.finish().need_bytes, 0U);
   meter = {};
   for (int i = 0; i < 40; ++i) {
     CurveMeter scan;
-    scan.read(1, 0, (40'000 + i) * kPage);
+    scan.read(1, 0, (40'000 + i) * kCurvePage);
     EXPECT_EQ(scan.finish().need_bytes, 0U);
   }
-  meter.read(1, 0, 32 * kPage, false);
-  meter.read(1, 0, 32 * kPage);
+  meter.read(1, 0, 32 * kCurvePage, false);
+  meter.read(1, 0, 32 * kCurvePage);
   CacheCurve curve = meter.finish();
-  curve.add_mappings(1000 * kPage);
-  EXPECT_EQ(curve.need_bytes, 1032 * kPage);
-  EXPECT_EQ(curve.miss_bytes_at(1031 * kPage), 1032 * kPage);
-  EXPECT_EQ(curve.miss_bytes_at(1032 * kPage), 1000 * kPage);
-  EXPECT_EQ(curve.miss_bytes_at(999 * kPage), std::nullopt);
+  curve.add_mappings(1000 * kCurvePage);
+  EXPECT_EQ(curve.need_bytes, 1032 * kCurvePage);
+  EXPECT_EQ(curve.miss_bytes_at(1031 * kCurvePage), 1032 * kCurvePage);
+  EXPECT_EQ(curve.miss_bytes_at(1032 * kCurvePage), 1000 * kCurvePage);
+  EXPECT_EQ(curve.miss_bytes_at(999 * kCurvePage), std::nullopt);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ namespace readshim {
 namespace {
 
 using abi::Reason;
-constexpr uint64_t kMiB = 1 << 20;
+using units::kMiB;
 
 class Found : public OneFile {};
 

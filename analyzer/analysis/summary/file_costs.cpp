@@ -12,7 +12,7 @@ namespace {
 using units::ratio;
 using Shares = std::vector<double>;
 
-constexpr double kPage = 4096;
+constexpr double kPageBytes = 4096;
 // Typical of a virtual machine with an SSD.
 constexpr double kCallSeconds = 1e-6, kCopySecondsPerByte = 2e-10;
 constexpr double kFaultSeconds = 2e-6, kMapSecondsPerPage = 1e-7, kFetchCpuSecondsPerPage = 2e-6;
@@ -65,7 +65,7 @@ void add_requests(const Summary& summary, std::vector<FileCost>& costs) {
                          : file.is_mapped() ? INFINITY
                                             : static_cast<double>(file.read_calls);
     likely.push_back(std::clamp(std::max(jumps, static_cast<double>(file.members)),
-                                costs[i].fetched_bytes / kUsualWindow, costs[i].fetched_bytes / kPage));
+                                costs[i].fetched_bytes / kUsualWindow, costs[i].fetched_bytes / kPageBytes));
   }
   double fetched = 0;
   for (const FileCost& cost : costs) fetched += cost.fetched_bytes;
@@ -83,13 +83,13 @@ double likely_fault_seconds(const Summary& summary, const FileSummary& file, con
                             double measured) {
   constexpr double kPagesOfAFault = 16;
   if (file.mapped_bytes == 0) return 0;
-  const double pages = ratio(excess(summary.mapping_work_in_scope(file), file.prefaulted_bytes), kPage);
+  const double pages = ratio(excess(summary.mapping_work_in_scope(file), file.prefaulted_bytes), kPageBytes);
   const double faults =
       std::max(file.first_touches > 0 ? static_cast<double>(file.first_touches) : pages / kPagesOfAFault,
                static_cast<double>(file.count_of(abi::Op::mmap)));
   const double typical =
       faults * kFaultSeconds + pages * kMapSecondsPerPage +
-      (file.is_mapped() && pages > 0 ? cost.fetched_bytes / kPage * kFetchCpuSecondsPerPage : 0);
+      (file.is_mapped() && pages > 0 ? cost.fetched_bytes / kPageBytes * kFetchCpuSecondsPerPage : 0);
   const uint64_t all_faults = summary.used.minor_faults.value_or(0) + summary.used.major_faults.value_or(0);
   return std::max(typical, measured * std::min(1.0, ratio(faults, all_faults)));
 }
@@ -115,7 +115,7 @@ void add_typical_times(const Summary& summary, FileCosts& costs) {
     for (const auto& [op, calls] : file.calls)
       cost.memory_seconds += static_cast<double>(calls) * kCallSeconds;
     cost.memory_seconds += static_cast<double>(file.read_bytes) * kCopySecondsPerByte +
-                           ratio(file.prefaulted_bytes, kPage) * kMapSecondsPerPage;
+                           ratio(file.prefaulted_bytes, kPageBytes) * kMapSecondsPerPage;
     cost.device_seconds += cost.requests * kRequestSeconds + cost.fetched_bytes * kDeviceSecondsPerByte;
     costs.run_seconds += cost.device_seconds + cost.memory_seconds;
   }

@@ -22,7 +22,7 @@ std::string escaped(std::string_view text) {
 // Indented, since a fence could be closed by the text itself.
 std::string code_block(const std::string& text) { return "    " + text + "\n"; }
 
-std::string table_of(const Table& table) {
+std::string markdown_table(const Table& table) {
   std::string text = "|";
   std::string rule = "|";
   for (const Table::Column& column : table.columns) {
@@ -38,7 +38,7 @@ std::string table_of(const Table& table) {
   return text;
 }
 
-std::string findings_of(const FindingList& list) {
+std::string markdown_findings(const FindingList& list) {
   std::string text;
   for (const Remark& finding : list.findings) {
     text += fmt::format("{}**{}: {}.** {}\n", text.empty() ? "" : "\n", name_of(finding.severity), finding.id,
@@ -63,8 +63,8 @@ std::string render_markdown(const Document& document) {
           text += fmt::format("- **{}:** {}\n", escaped(name), escaped(value));
         return text;
       },
-      [](const FindingList& list) { return findings_of(list); },
-      [](const Table& table) { return table_of(table); },
+      [](const FindingList& list) { return markdown_findings(list); },
+      [](const Table& table) { return markdown_table(table); },
       [](const auto& /*chart*/) { return std::string(); },
   };
   std::string text = fmt::format("# readshim {}: {}\n", document.kind, escaped(document.subject));

@@ -8,7 +8,7 @@
 namespace readshim {
 namespace {
 
-constexpr size_t kWidth = 100;
+constexpr size_t kLineWidth = 100;
 
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
@@ -17,7 +17,7 @@ size_t width_of(std::string_view text) {
 std::string wrap(const std::string& text, const std::string& indent, size_t used = 0) {
   std::string wrapped;
   for (const std::string& word : split(text, ' ')) {
-    const bool breaks = used > indent.size() && used + 1 + width_of(word) > kWidth;
+    const bool breaks = used > indent.size() && used + 1 + width_of(word) > kLineWidth;
     if (breaks) used = 0;
     const std::string lead = breaks ? "\n" + indent : wrapped.empty() ? "" : " ";
     wrapped += lead + word;
