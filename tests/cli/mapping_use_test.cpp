@@ -3,7 +3,6 @@
 
 namespace {
 
-
 class MappingUse : public Sandbox {
  protected:
   void SetUp() override {

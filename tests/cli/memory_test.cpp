@@ -6,7 +6,6 @@
 
 namespace {
 
-
 class Memory : public ServerSandbox {
  protected:
   void SetUp() override {

@@ -3,7 +3,6 @@
 
 namespace {
 
-
 class NoPrefetch : public Sandbox {
  protected:
   void SetUp() override {

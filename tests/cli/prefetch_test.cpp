@@ -3,7 +3,6 @@
 
 namespace {
 
-
 class Prefetch : public Sandbox {
  protected:
   void SetUp() override {

@@ -5,7 +5,6 @@
 
 namespace {
 
-
 class Preread : public Sandbox {
  protected:
   std::vector<std::string> ways() const {

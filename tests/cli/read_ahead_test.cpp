@@ -3,7 +3,6 @@
 
 namespace {
 
-
 class ReadAhead : public Sandbox {
  protected:
   void SetUp() override {

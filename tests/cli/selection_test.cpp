@@ -3,7 +3,6 @@
 
 namespace {
 
-
 std::map<std::string, uint64_t> files_by_group(const Json& report) {
   std::map<std::string, uint64_t> counts;
   for (const Json& group : report["groups"]) counts[group["name"]] = group["files"];

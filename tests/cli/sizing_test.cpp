@@ -3,7 +3,6 @@
 
 namespace {
 
-
 class Sizing : public ServerSandbox {};
 
 TEST_F(Sizing, MemoryIsTheTreesAndCountsASharedPageOnce) {

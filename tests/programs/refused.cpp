@@ -43,8 +43,8 @@ static void refuse(unsigned number, unsigned error, Condition first, Condition s
 int main(int argc, char** argv) {
   const std::string_view what = argc > 2 ? argv[1] : "";
   constexpr Condition kOnShimsDescriptor{0, 512};
-  // As only the shim maps: a loader's fixed mappings do not start at offset 0.
-  if (what == "mmap") refuse(SYS_mmap, ENODEV, {3, MAP_PRIVATE | MAP_FIXED, BPF_JEQ}, {5, 0, BPF_JEQ});
+  if (what == "mmap")
+    refuse(SYS_mmap, ENODEV, {2, PROT_READ, BPF_JEQ}, {3, MAP_SHARED});  // as a view is mapped
   if (what == "direct-open") refuse(SYS_openat, EINVAL, {2, O_DIRECT});
   if (what == "direct-read") refuse(SYS_pread64, EINVAL, kOnShimsDescriptor);
   if (what == "under-16k") {

@@ -49,7 +49,8 @@ CacheCurve expect_like_lru(uint32_t pages, size_t count, double tolerance,
   CacheCurve curve = meter.finish();
   for (size_t back = 1; back <= curve.points.size(); back += 5 + back / 3) {
     const CacheCurve::Point point = curve.points[curve.points.size() - back];
-    const auto exact = static_cast<double>(misses_of(uses, pages, point.cache_bytes / kCurvePage) * kCurvePage);
+    const auto exact =
+        static_cast<double>(misses_of(uses, pages, point.cache_bytes / kCurvePage) * kCurvePage);
     EXPECT_NEAR(static_cast<double>(point.miss_bytes), exact, exact * tolerance) << point.cache_bytes;
   }
   return curve;
