@@ -27,6 +27,13 @@
 #ifndef SYS_close_range
 #define SYS_close_range __NR_close_range
 #endif
+#ifndef MADV_FREE
+#define MADV_FREE 8
+#endif
+#ifndef MADV_COLD
+#define MADV_COLD 20
+#define MADV_PAGEOUT 21
+#endif
 #ifndef SYS_openat2
 #define SYS_openat2 __NR_openat2
 #endif
@@ -50,6 +57,8 @@ inline pid_t gettid() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 #if defined(__GLIBC__) && !__GLIBC_PREREQ(2, 27)
 #define F_OFD_SETLK 37
+#define MADV_WIPEONFORK 18
+#define MCL_ONFAULT 4
 #define MAP_FIXED_NOREPLACE 0x100000
 #define memfd_create(name, flags) static_cast<int>(syscall(__NR_memfd_create, name, flags))
 #define copy_file_range(...) syscall(__NR_copy_file_range, __VA_ARGS__)
