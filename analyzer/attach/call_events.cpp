@@ -45,7 +45,8 @@ Tracepoints find_tracepoints() {
     fail("{}", geteuid() != 0
                    ? "they need root"
                    : "tracefs can be neither read nor mounted here" +
-                         granted_by("--cap-add PERFMON -v /sys/kernel/tracing:/sys/kernel/tracing:ro"));
+                         granted_by(std::string(kWithPerfEvents) +
+                                    " --cap-add IPC_LOCK -v /sys/kernel/tracing:/sys/kernel/tracing:ro"));
   return points;
 }
 

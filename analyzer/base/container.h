@@ -13,6 +13,8 @@ bool is_in_container();
 std::string granted_by(std::string_view flags);
 
 inline constexpr std::string_view kWithoutSeccomp = "--security-opt seccomp=unconfined";
+// podman's filter refuses perf events even to a container that has the capability.
+inline constexpr std::string_view kWithPerfEvents = "--cap-add PERFMON --security-opt seccomp=unconfined";
 inline constexpr std::string_view kWithShell = "a static shell, as by -v /bin/busybox:/bin/sh:ro";
 
 }  // namespace readshim

@@ -33,11 +33,14 @@ void User::adapt(std::vector<std::string>& environment) const {
   }
 }
 
-bool may_change_user() {
+bool has_capability(int capability) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  return syscall(SYS_capget, &header, sets.data()) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_SETUID)) != 0;
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
 }
+
+bool may_change_user() { return has_capability(CAP_SETUID); }
 
 bool is_open_to_all(const std::string& path, mode_t rights) {
   std::error_code error;

@@ -24,6 +24,8 @@ struct User {
   void adapt(std::vector<std::string>& environment) const;
 };
 
+// Root in a container lacks most.
+bool has_capability(int capability);
 // Whether a command of ours could take another user by itself, as a start script does with runuser or gosu.
 bool may_change_user();
 // Whether every user can reach the file, and has these rights to it, which are bits such as S_IROTH.

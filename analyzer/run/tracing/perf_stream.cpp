@@ -1,5 +1,6 @@
 #include "analyzer/run/tracing/perf_stream.h"
 
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -14,6 +15,7 @@
 #include "analyzer/base/container.h"
 #include "analyzer/base/error.h"
 #include "analyzer/base/optional_calls.h"
+#include "analyzer/run/process/user.h"
 
 namespace readshim {
 namespace {
@@ -22,15 +24,15 @@ constexpr uint64_t kUsualBytes =
     512 << 10;  // what kernel.perf_event_mlock_kb allows each processor by default
 
 // The kernel counts the rings against the same allowance as the user's io_uring buffers, so they take a
-// quarter of it at most. Root's buffers are not counted.
+// quarter of it at most. With CAP_IPC_LOCK, they are not counted.
 uint64_t ring_bytes(uint64_t for_root) {
   constexpr uint64_t kSmallest = 32 << 10;
-  if (geteuid() == 0) return std::bit_floor(std::max(for_root, kUsualBytes));
+  if (has_capability(CAP_IPC_LOCK)) return std::bit_floor(std::max(for_root, kUsualBytes));
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
   const uint64_t each = limit.rlim_cur / 4 / static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_CONF));
   if (each < page_size() + std::max(page_size(), kSmallest))
-    fail("ulimit -l leaves too little room for them");
+    fail("ulimit -l leaves too little room for them{}", granted_by("--cap-add IPC_LOCK"));
   return std::bit_floor(std::min(each - page_size(), kUsualBytes));
 }
 
@@ -42,7 +44,7 @@ uint64_t ring_bytes(uint64_t for_root) {
   if (error == EMFILE)
     fail("they take a descriptor for each thread and processor, and ulimit -n allows too few");
   fail("perf_event_open: {}{}", describe_errno(error),
-       error == EACCES || may_be_from_filter(error) ? granted_by("--cap-add PERFMON") : "");
+       error == EACCES || may_be_from_filter(error) ? granted_by(kWithPerfEvents) : "");
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ inline uint64_t time_of_record(std::string_view body) {
 // processor.
 class PerfRings {
  public:
-  // Each is `root_bytes` long for root, and for others what `ulimit -l` allows.
+  // Each is `root_bytes` long with CAP_IPC_LOCK, and otherwise what `ulimit -l` allows.
   PerfRings(clockid_t clock, uint64_t root_bytes);
   ~PerfRings();
   PerfRings(const PerfRings&) = delete;
