@@ -64,6 +64,19 @@ inline pid_t gettid() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 #define copy_file_range(...) syscall(__NR_copy_file_range, __VA_ARGS__)
 #endif
 
+#if defined(__GLIBC__) && !__GLIBC_PREREQ(2, 28)
+using thrd_t = pthread_t;
+#define thrd_create(thread, work, argument)                                                             \
+  pthread_create(thread, nullptr, reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void*>(+(work))), \
+                 argument)
+inline int thrd_join(thrd_t thread, int* result) {
+  void* returned = nullptr;
+  const int error = pthread_join(thread, &returned);
+  if (result != nullptr) *result = static_cast<int>(reinterpret_cast<long>(returned));
+  return error;
+}
+#endif
+
 #if !__GLIBC_PREREQ(2, 27)
 #define pkey_mprotect(...) syscall(__NR_pkey_mprotect, __VA_ARGS__)
 #endif
