@@ -135,6 +135,8 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
   }
   if (plan.min_speedup && !plan.arms.empty() && std::ranges::all_of(plan.arms, &ArmPlan::is_control))
     fail("--min-speedup does not apply to a control, and there is no other arm; add --io or --vs");
+  // A gate far below 1 asks how much slower an arm is.
+  plan.cuts_losers_short = !plan.runs && plan.min_speedup.value_or(1) >= 0.5;
   return plan;
 }
 

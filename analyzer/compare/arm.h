@@ -43,6 +43,9 @@ struct Arm : ArmPlan {
   bool stopped_early = false;   // at an early look
   // If it was stopped as a clear loser. An interval depends on the other arms' scatter, which may grow later.
   std::optional<Speedup> lost_at;
+  // Whether its runs are cut short once they have clearly lost. That holds for its profile, and afterwards
+  // for as long as every run has been.
+  bool may_be_cut_short = false;
   uint64_t requests_without_latency = 0;  // that began in its slices, by --latencies
 
   std::optional<Speedup> speedup;
@@ -57,6 +60,7 @@ struct Arm : ArmPlan {
 
   // Whether its reads are meant to reach the device, however warm the cache is.
   bool bypasses_cache() const;
+  bool was_cut_short() const { return !samples.empty() && samples[0].was_cut_short; }
   double gain() const { return speedup.value_or(Speedup{}).estimate; }
   // Of the samples that have the figure.
   std::optional<Spread> spread(const std::function<std::optional<double>(const Sample&)>& figure) const;

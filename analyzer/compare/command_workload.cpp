@@ -13,6 +13,24 @@
 #include "analyzer/run/tracing/trace_folder.h"
 
 namespace readshim {
+namespace {
+
+// Advice and copies stay as they are, so a run under those would not get any faster.
+bool can_be_lifted(const Policy& policy) {
+  return !policy.replaces_mappings() &&
+         std::ranges::any_of(policy.rules(), abi::serves_reads, &abi::Rule::strategy);
+}
+
+// This is called after the run has ended, so the time that is left to it errs low.
+void note_cut(uint64_t until_ns, RunResult& result) {
+  const uint64_t now = realtime_ns();
+  if (until_ns == 0 || now <= until_ns) return;
+  result.was_cut_short = true;
+  result.usage.wall_seconds =
+      std::max(1e-3, result.usage.wall_seconds - static_cast<double>(now - until_ns) / 1e9);
+}
+
+}  // namespace
 
 CommandWorkload::CommandWorkload(const Plan& plan, WorkingSet& files, Say say)
     : plan_(plan), files_(files), say_(std::move(say)) {
@@ -114,10 +132,20 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   const ControlGroup* group = launch.group;
   ShimOptions options;
   options.policy = arm.policy.value_or(Policy());
+  // A run that was killed could leave the program's files half written, so it only goes back to its own
+  // reads.
+  const auto start_patience = [&] {
+    if (std::isfinite(request.patience_seconds) && can_be_lifted(options.policy) &&
+        description_.score == Score::wall_seconds && !plan_.service.is_server())
+      options.until_ns = realtime_ns() + static_cast<uint64_t>(request.patience_seconds * 1e9);
+  };
   if (!request.profile) {
+    start_patience();
     options.log = abi::LogMode::off;
     if (arm.policy) launch.environment = shim_environment(options, launch.program, launch.user);
-    return execute(launch, request.timeout_seconds, nullptr, result);
+    Outcome outcome = execute(launch, request.timeout_seconds, nullptr, result);
+    note_cut(options.until_ns, result);
+    return outcome;
   }
   const auto folder =
       std::make_shared<TemporaryFolder>(launch.user, "", group != nullptr && group->caps_memory());
@@ -133,12 +161,20 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   std::optional<Tracer> tracer;
   if (options.via == Via::ptrace)
     launch.before_exec = [&started = tracer.emplace(options)] { return started.submit_to(); };
+  start_patience();
   Tracing tracing(options);
   Outcome outcome = execute(launch, request.timeout_seconds, &tracing, result);
+  note_cut(options.until_ns, result);
   if (tracer && tracer->has_died(true)) result.fail({"was ended, because its tracer was killed"});
   // The calls stay on disk, so the folder lasts as long as the summary.
-  result.summary = {new Summary(summarize(load_trace(folder->path()), plan_.selection())),
-                    [folder](const Summary* summary) { delete summary; }};
+  const auto summary_until = [&](std::optional<double> seconds) {
+    Selection selection = plan_.selection();
+    selection.to_seconds = seconds;
+    return std::shared_ptr<const Summary>(new Summary(summarize(load_trace(folder->path()), selection)),
+                                          [folder](const Summary* summary) { delete summary; });
+  };
+  result.summary = summary_until(std::nullopt);
+  if (result.was_cut_short) result.until_cut = summary_until(result.usage.wall_seconds);
   result.findings = find_findings(*result.summary);
   return outcome;
 }

@@ -143,7 +143,8 @@ Quantity Comparison::throughput_of(const Arm& arm) const {
     return {arm.spread(&Sample::read_throughput).value_or(Spread{}).median,
             base && base->seen < Seen::most ? Accuracy::lower : Accuracy::exact};
   if (!base || !arm.profile || !why_work_is_unknown().empty()) return {};
-  return (arm.profile->read_bytes + Amount(base->touched_in_scope, base->work_bytes.accuracy)) / time->median;
+  return (arm.profile->read_bytes + Amount(base->touched_in_scope, base->work_bytes.accuracy)) /
+         Quantity(time->median, arm.was_cut_short() ? Accuracy::lower : Accuracy::exact);
 }
 
 std::string Comparison::uncounted_file() const {

@@ -244,11 +244,16 @@ class Experiment {
 
   void profile_arm(Arm& arm) {
     progress_.show("profiling " + arm.label());
+    arm.may_be_cut_short = plan_.cuts_losers_short;
     RunResult run = referee_.run(arm, baseline(), abi::TouchMode::off);
     if (!run.succeeded() && !result_.is_ruled_out(arm))
       run = referee_.run(arm, baseline(), abi::TouchMode::off);
-    const std::optional<Profile>& base = baseline().profile;
-    arm.profile = make_profile(run, base ? &*base : nullptr);
+    const Profile* base = baseline().profile ? &*baseline().profile : nullptr;
+    arm.profile = make_profile(run, base);
+    arm.may_be_cut_short = run.was_cut_short && arm.is_applied();
+    // It was slow for some other cause, and had yet to reach the reads that the policy is for.
+    if (run.was_cut_short && !arm.is_applied())
+      arm.profile = make_profile(referee_.run(arm, baseline(), abi::TouchMode::off), base);
     const std::string& written = arm.profile->modified_input;
     if (written.empty() || !plan_.prepare.empty() || result_.workload.runs_are_slices ||
         std::exchange(warned_of_writes_, true))

@@ -64,6 +64,7 @@ struct RaceRules {
   bool higher_is_better = false;
   bool compares_output = true;
   bool stops_when_settled = true;
+  bool cuts_losers_short = false;
   double margin = kDefaultMargin;
   std::optional<double> min_speedup;  // the gate
   std::optional<double> percentile;   // of the requests' latencies, once they are known and rank the arms

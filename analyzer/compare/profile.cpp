@@ -87,6 +87,11 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
   for (const FileSummary& file :
        std::span(summary.files).first(std::min(kFilesKept, summary.single_files().size())))
     profile.read_seconds[file.path] += file.read_ns / 1e9;
+  if (run.until_cut) {
+    profile.effect = effect_of(*run.until_cut, profile.mapping_work);
+    profile.latency_ns = FileSet(*run.until_cut).sum.latency_ns;
+    profile.read_seconds.clear();
+  }
   return profile;
 }
 

@@ -18,11 +18,12 @@ Race::Race(const RaceRules& rules, Referee& referee, Standings& standings, Obser
 
 void Race::run(const std::function<void(size_t)>& look) {
   constexpr double kDefaultBudget = 60;
-  deadline_ =
-      referee_.seconds_spent() + rules_.budget_seconds.value_or(rules_.runs ? INFINITY : kDefaultBudget);
+  const double budget = rules_.budget_seconds.value_or(rules_.runs ? INFINITY : kDefaultBudget);
+  deadline_ = referee_.seconds_spent() + budget;
   const size_t most_rounds = rules_.runs.value_or(kMostRounds);
   for (size_t i = 0; i < rules_.warmup && arms_in_play().size() > 1; ++i) run_round({}, "warming up: ");
   for (size_t round = 0; round == 0 || (round < most_rounds && arms_in_play().size() > 1); ++round) {
+    if (round >= rules_.least_runs) retire_slow_arms(budget / 2);
     const double cost = cost_of_next_round();
     if (round >= rules_.least_runs && cost > seconds_left()) return;
     const double left =
@@ -40,7 +41,8 @@ void Race::run(const std::function<void(size_t)>& look) {
 std::vector<Arm*> Race::arms_in_play() {
   std::vector<Arm*> arms;
   for (Arm& arm : standings_.arms) {
-    if (arm.is_baseline() || (arm.is_applied() && !arm.stopped_early && !standings_.is_ruled_out(arm)))
+    if (arm.is_baseline() ||
+        (arm.is_applied() && !arm.stopped_early && !retired_.contains(&arm) && !standings_.is_ruled_out(arm)))
       arms.push_back(&arm);
   }
   return arms;
@@ -52,7 +54,15 @@ void Race::run_round(std::optional<size_t> round, const std::string& status) {
   for (Arm* arm : arms) {
     observer_(status + arm->label());
     const RunResult result = referee_.run(*arm, standings_.arms[0]);
-    if (!round || !result.succeeded()) continue;
+    if (!result.succeeded()) continue;
+    if (arm->may_be_cut_short && !result.was_cut_short) {
+      // It is not hopeless after all. This run does not count either, since watching the clock slowed it.
+      arm->may_be_cut_short = false;
+      arm->samples.clear();
+      sample_seconds_[arm] = 0;
+      continue;
+    }
+    if (!round) continue;
     arm->samples.push_back({static_cast<const Measurement&>(result), *round, timed_runs_++});
     sample_seconds_[arm] += result.cost_seconds;
   }
@@ -60,8 +70,10 @@ void Race::run_round(std::optional<size_t> round, const std::string& status) {
 
 // Stops the arms that have clearly lost, or all of them once more rounds would tell nothing more.
 void Race::take_early_look(size_t rounds) {
-  std::vector<Arm*> settled;
-  bool all_settled = true;
+  // Whoever gives a budget wants it spent on a sharp answer.
+  const bool is_in_a_hurry = !rules_.budget_seconds;
+  double surest_gain = 0;     // among the arms that are settled
+  double best_unsettled = 0;  // the most that any other arm may gain
   for (Arm* arm : arms_in_play()) {
     if (arm->is_baseline()) continue;
     Evidence evidence = standings_.evidence(*arm, standings_.baseline(), rules_);
@@ -75,19 +87,47 @@ void Race::take_early_look(size_t rounds) {
     if (!spans_gate && !arm->is_control() && has_clearly_lost(speedup)) {
       arm->stopped_early = true;
       arm->lost_at = speedup;
-    } else if (!spans_gate && is_settled(estimate_speedup(evidence, Look::early).value_or(Speedup{}), rounds,
-                                         rules_.margin)) {
-      settled.push_back(arm);
+    } else if (!spans_gate && (is_settled(estimate_speedup(evidence, Look::early).value_or(Speedup{}), rounds,
+                                          rules_.margin) ||
+                               (is_in_a_hurry && is_enough_to_act_on(speedup, rounds, rules_.margin)))) {
+      surest_gain = std::max(surest_gain, speedup.low.value_or(0));
     } else {
-      all_settled = false;
+      best_unsettled =
+          std::max(best_unsettled, spans_gate || !is_in_a_hurry ? INFINITY : speedup.high.value_or(INFINITY));
     }
   }
-  for (Arm* arm : settled) arm->stopped_early = all_settled && rules_.stops_when_settled;
+  // An arm that cannot be the winner is not worth waiting for.
+  const bool is_decided = best_unsettled == 0 || (surest_gain > 1 && best_unsettled < surest_gain);
+  if (!is_decided || !rules_.stops_when_settled) return;
+  for (Arm* arm : arms_in_play()) arm->stopped_early = !arm->is_baseline();
+}
+
+double Race::cost_of_a_run(const Arm& arm) { return units::ratio(sample_seconds_[&arm], arm.samples.size()); }
+
+// Arms that take over twice as long as the baseline share `allowance`, so that they do not starve the others.
+void Race::retire_slow_arms(double allowance) {
+  const auto is_slow = [&](const Arm* arm) {
+    return cost_of_a_run(*arm) > 2 * cost_of_a_run(standings_.baseline());
+  };
+  std::vector<Arm*> slow = arms_in_play();
+  const size_t others = std::erase_if(slow, std::not_fn(is_slow));
+  if (others < 2) return;  // the baseline alone
+  double spent = 0;
+  for (const Arm& arm : standings_.arms) spent += is_slow(&arm) ? sample_seconds_[&arm] : 0;
+  // A run's length is not known until it is over, so what they took beyond that is given back.
+  const double overdrawn = std::max(0.0, spent - allowance);
+  if (overdrawn > given_back_) deadline_ += overdrawn - given_back_;
+  given_back_ = std::max(given_back_, overdrawn);
+  std::ranges::sort(slow, {}, [&](const Arm* arm) { return cost_of_a_run(*arm); });
+  for (const Arm* arm : slow) {
+    spent += cost_of_a_run(*arm);
+    if (spent > allowance) retired_.insert(arm);
+  }
 }
 
 double Race::cost_of_next_round() {
   double seconds = 0;
-  for (const Arm* arm : arms_in_play()) seconds += units::ratio(sample_seconds_[arm], arm->samples.size());
+  for (const Arm* arm : arms_in_play()) seconds += cost_of_a_run(*arm);
   return seconds;
 }
 

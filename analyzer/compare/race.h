@@ -27,6 +27,8 @@ class Race {
   std::vector<Arm*> arms_in_play();
   void run_round(std::optional<size_t> round, const std::string& status);
   void take_early_look(size_t rounds);
+  void retire_slow_arms(double allowance);
+  double cost_of_a_run(const Arm& arm);
   double cost_of_next_round();
 
   const RaceRules& rules_;
@@ -35,6 +37,8 @@ class Race {
   Observer observer_;
   std::mt19937_64 random_;
   std::map<const Arm*, double> sample_seconds_;  // what each arm's samples cost in all
+  std::set<const Arm*> retired_;                 // since they had had their share of the budget
+  double given_back_ = 0;
   size_t timed_runs_ = 0;
   double deadline_ = INFINITY;  // in the referee's seconds
 };

@@ -49,6 +49,13 @@ void note_harm(Arm& arm, const RunResult& run) {
 
 }  // namespace
 
+// A run that takes under a second is cheap enough to time in full.
+double Referee::patience() const {
+  constexpr double kHopelessSlowdown = 4;
+  const auto usual = spread_of(baseline_seconds_);
+  return usual ? std::max(1.0, kHopelessSlowdown * usual->median) : INFINITY;
+}
+
 RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile, Via via) {
   // ptrace alone can make a small read a hundred times slower.
   const double slowdown = via == Via::ptrace ? 1000 : 100;
@@ -57,12 +64,14 @@ RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile,
   // run, or of the profile that is made once the cache is in the right state.
   const bool samples_memory =
       arm.is_baseline() ? !reference_digest_ || profile == abi::TouchMode::off : profile.has_value();
-  RunResult result =
-      workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default), samples_memory, via});
+  RunResult result = workload_.run(arm, {profile, rules_.timeout_seconds.value_or(by_default), samples_memory,
+                                         via, arm.may_be_cut_short ? patience() : INFINITY});
   if (samples_memory && result.succeeded()) arm.record.memory = result.memory;
   seconds_spent_ += result.cost_seconds;
   // Counting pages exactly slows a program down, as ptrace does, so such a run is no measure of the baseline.
   if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact && via == Via::preload) {
+    if (expects_slower_run_) baseline_seconds_.clear();
+    baseline_seconds_.push_back(result.usage.wall_seconds);
     longest_baseline_seconds_ = std::max(longest_baseline_seconds_, result.usage.wall_seconds);
     expects_slower_run_ = false;
     seconds_for_a_run_ = result.cost_seconds;

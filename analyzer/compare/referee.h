@@ -35,6 +35,7 @@ class Referee {
   double seconds_for_a_run() const { return seconds_for_a_run_; }
 
  private:
+  double patience() const;
   RunResult run_workload(Arm& arm, std::optional<abi::TouchMode> profile, Via via = Via::preload);
   RunResult run_and_record(Arm& arm, std::optional<abi::TouchMode> profile = {});
 
@@ -42,6 +43,7 @@ class Referee {
   Workload& workload_;
   std::optional<uint64_t> reference_digest_;
   double longest_baseline_seconds_ = 0;
+  std::vector<double> baseline_seconds_;  // since slower runs were last expected
   bool expects_slower_run_ = true;
   double seconds_spent_ = 0;
   double seconds_for_a_run_ = 0;

@@ -24,6 +24,7 @@ double scatter_of(const std::vector<Arm>& arms, const Measure& measure) {
   double squares = 0;
   size_t freedom = 0;
   for (const Arm& arm : arms) {
+    if (arm.was_cut_short()) continue;
     std::vector<double> logs;
     for (const Sample& sample : arm.samples) {
       if (const double value = measure.of(sample); value > 0) logs.push_back(std::log(value));
@@ -81,6 +82,7 @@ Evidence Standings::evidence(const Arm& arm, const Arm& rival, const Measure& me
   // Many programs drop trailing zeros, so that one reading in ten looks coarser than it is.
   evidence.rounding = spread_of(roundings).value_or(Spread{}).median;
   evidence.scatter = scatter_of(arms, measure);
+  evidence.are_upper_bounds = arm.was_cut_short();
   return evidence;
 }
 

@@ -9,10 +9,21 @@
 namespace readshim {
 namespace {
 
-constexpr std::array<size_t, 8> kEarlyLooks{3, 5, 8, 15, 30, 60, 120, 300};
-// The first look gets the most: it is where an arm many times slower must go, before it eats the budget.
-constexpr double kFirstError = 0.015;
-constexpr double kEachOtherError = 0.005 / (kEarlyLooks.size() - 1);
+// After these rounds, with these shares of the 5% chance of error. The first is where an arm many times
+// slower must go, before it eats the budget, and most clear gains are known from 8 to 20.
+struct EarlyLook {
+  size_t rounds;
+  double error;
+};
+constexpr auto kEarlyLooks = std::to_array<EarlyLook>({{3, 0.01},
+                                                       {5, 0.001},
+                                                       {8, 0.0025},
+                                                       {12, 0.0025},
+                                                       {20, 0.002},
+                                                       {30, 0.0005},
+                                                       {60, 0.0005},
+                                                       {120, 0.0005},
+                                                       {300, 0.0005}});
 constexpr double kLastError = 0.03;
 
 double mean_of(std::span<const double> values) {
@@ -82,8 +93,10 @@ std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look) {
   if (rounds == 0) return std::nullopt;
   const Mean mean = mean_of_logs(evidence.ratios);
   Speedup speedup{std::exp(mean.centre), {}, {}};
-  const double early_error = rounds == kEarlyLooks[0] ? kFirstError : kEachOtherError;
+  const auto* const early = std::ranges::find(kEarlyLooks, rounds, &EarlyLook::rounds);
+  const double early_error = (early != kEarlyLooks.end() ? *early : kEarlyLooks.back()).error;
   const double error = (look == Look::last ? kLastError : early_error) / static_cast<double>(evidence.arms);
+  if (evidence.are_upper_bounds) speedup.low = 0;
   if (rounds < kFewestRounds) return speedup;
   // Where scores fall in two clusters, all rounds give the same ratio by chance up to 2 times in 4^rounds.
   // While that is too often, the scatter that any arm has shown is a floor for this one's.
@@ -94,7 +107,7 @@ std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look) {
   // Rounding can err the same way in every round, so it is added whole and does not shrink with more rounds.
   const double half_width =
       std::min(kWidest, t_quantile(mean.count, error) * standard_error + evidence.rounding);
-  speedup.low = std::exp(mean.centre - half_width);
+  speedup.low = evidence.are_upper_bounds ? 0 : std::exp(mean.centre - half_width);
   speedup.high = std::exp(mean.centre + half_width);
   // Trimming hides an arm's own stalls, which a server's clients would feel.
   speedup.low = std::min(*speedup.low, evidence.overall.value_or(INFINITY));
@@ -130,13 +143,19 @@ Verdict judge(const Speedup& speedup, double margin) {
   return *speedup.high < 1 ? Verdict::slower : Verdict::inconclusive;
 }
 
-bool is_early_look(size_t rounds) { return std::ranges::find(kEarlyLooks, rounds) != kEarlyLooks.end(); }
+bool is_early_look(size_t rounds) { return std::ranges::count(kEarlyLooks, rounds, &EarlyLook::rounds) > 0; }
 
 bool has_clearly_lost(const Speedup& speedup) { return speedup.high && *speedup.high < 0.9; }
 
 bool is_settled(const Speedup& speedup, size_t rounds, double margin) {
-  return rounds >= 15 && judge(speedup, margin) != Verdict::inconclusive && speedup.low && speedup.high &&
+  return rounds >= 12 && judge(speedup, margin) != Verdict::inconclusive && speedup.low && speedup.high &&
          *speedup.high / *speedup.low < 1 + 2 * margin;
+}
+
+bool is_enough_to_act_on(const Speedup& speedup, size_t rounds, double margin) {
+  const Verdict verdict = rounds >= 8 ? judge(speedup, margin) : Verdict::inconclusive;
+  return verdict == Verdict::slower || (verdict == Verdict::faster && 3 * std::log(speedup.low.value_or(1)) >=
+                                                                          2 * std::log(speedup.estimate));
 }
 
 }  // namespace readshim

@@ -34,6 +34,9 @@ struct Speedup {
   double estimate = 1;
   std::optional<double> low;  // none with too few rounds
   std::optional<double> high;
+
+  // The arm's runs were cut short, so the estimate is only an upper bound.
+  bool is_bound() const { return low == 0.0; }
 };
 
 enum class Verdict : uint8_t {
@@ -62,6 +65,7 @@ struct Evidence {
   std::optional<double> overall = {};  // of live slices: the ratio of all that was read, stalls included
   double scatter = 0;  // the standard deviation of a score's logarithm, pooled over all the race's arms
   double margin = kDefaultMargin;
+  bool are_upper_bounds = false;  // the ratios, since the arm's runs were cut short
 };
 
 enum class Look : uint8_t { early, last };
@@ -77,5 +81,7 @@ bool is_early_look(size_t rounds);
 // At an early look: whether the arm is not worth more time, and whether its answer is already sharp.
 bool has_clearly_lost(const Speedup& speedup);
 bool is_settled(const Speedup& speedup, size_t rounds, double margin);
+// Or at least sharp enough to act on: it has lost, or its gain is known to within a third.
+bool is_enough_to_act_on(const Speedup& speedup, size_t rounds, double margin);
 
 }  // namespace readshim

@@ -25,6 +25,8 @@ struct RunRequest {
   double timeout_seconds = INFINITY;
   bool samples_memory = false;  // which disturbs its times
   Via via = Via::preload;       // for a profile
+  // After this long the run has clearly lost, and a workload that can do so safely may cut it short.
+  double patience_seconds = INFINITY;
 };
 
 // The figures of one run.
@@ -32,6 +34,9 @@ struct Measurement {
   double score = 0;        // what the arm is ranked by; see Description::score
   double score_error = 0;  // how far its logarithm can be off, since it is an estimate
   Usage usage;
+  // The policy was lifted before the end. The score and the wall time are then what it had taken by that
+  // moment, and the rest of the usage is of neither way of reading.
+  bool was_cut_short = false;
   std::vector<Reading> metrics;
   std::optional<ReadCounts> slice;  // what a running server read, in the same time as `usage`
   // Of a slice, from when it had settled until its end.
@@ -58,7 +63,9 @@ struct RunResult : Measurement {
   std::vector<FileNames> modified_files;     // for a profile, or a policy that says `stable`
   std::shared_ptr<const Summary> summary;    // for a profile
   Findings findings;                         // of that summary
-  std::optional<TreeMemory> memory;          // if that was asked for
+  std::shared_ptr<const Summary>
+      until_cut;                     // of the part of it in which the policy held, if it was cut short
+  std::optional<TreeMemory> memory;  // if that was asked for
 
   bool succeeded() const { return ending == Ending::succeeded; }
   void fail(const Failure& why, bool timed_out = false) {

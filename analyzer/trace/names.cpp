@@ -163,6 +163,8 @@ ReasonWords words_for(abi::Reason reason) {
               "the process was on standby when it started its threads, so their inline system calls cannot "
               "be checked",
               "", kLibcOnly};
+    case out_of_time:
+      return {"out-of-time", "the run had clearly lost its comparison, so the rest of it was left alone", ""};
     case debugged:
       return {"debugged",
               "a debugger is attached, and checking for inline system calls would stop the program", "",

@@ -92,6 +92,7 @@ enum class Reason : uint8_t {
   locked_beside_ring,
   dropped,  // not a read: a hint, or the MAP_POPULATE of an mmap, that `no-prefetch` left out
   unguarded_threads,
+  out_of_time,
 };
 
 // What tallies are grouped by.

@@ -27,10 +27,12 @@ inline constexpr const char* kEnvLive = "READSHIM_LIVE";
 inline constexpr const char* kEnvEvict = "READSHIM_EVICT";
 // Set by the launcher: where a process writes its trace after a change of user has closed the folder to it.
 inline constexpr const char* kEnvAnnex = "READSHIM_ANNEX";
+// Set by the launcher: the real time, in microseconds, from which no more reads are rewritten.
+inline constexpr const char* kEnvUntil = "READSHIM_UNTIL";
 
 inline constexpr std::array kVariables{kEnvIo,     kEnvTrace,   kEnvLog,       kEnvMaxTrace,  kEnvTouch,
                                        kEnvStacks, kEnvFollow,  kEnvKeepCache, kEnvSafeCalls, kEnvLive,
-                                       kEnvEvict,  kEnvStandby, kEnvAnnex};
+                                       kEnvEvict,  kEnvStandby, kEnvAnnex,     kEnvUntil};
 
 // Beside the library in the portable archive. It has what the system may lack, such as libunwind.
 inline constexpr const char* kBundleFolder = "readshim";

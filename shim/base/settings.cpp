@@ -138,7 +138,8 @@ bool read_settings() {
   const std::string_view folder = needs_folder ? sys::current_folder({spare.data() + room, PATH_MAX}) : "";
   settings.safe_calls = keep(abi::kEnvSafeCalls);
   if (!read_policy(folder, *policy) || !read_trace_settings(folder)) return false;
-  settings.allows_quick_reads = !settings.logging() && !settings.standby;
+  settings.until_ns = abi::parse_size(keep(abi::kEnvUntil)).value_or(0) * 1000;
+  settings.allows_quick_reads = !settings.logging() && !settings.standby && settings.until_ns == 0;
   return true;
 }
 

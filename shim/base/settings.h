@@ -20,6 +20,7 @@ struct Settings {
   abi::LogMode log = abi::LogMode::off;
   abi::TouchMode touch = abi::TouchMode::off;
   uint64_t max_trace = abi::kDefaultMaxTrace;
+  uint64_t until_ns = 0;  // see abi::kEnvUntil; 0 for no end
   bool stacks = false;
   bool follow = false;
   bool keep_cache = false;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "shim/base/clock.h"
 #include "shim/base/pointers.h"
+#include "shim/base/settings.h"
 #include "shim/base/sys.h"
 #include "shim/core/guard.h"
 #include "shim/files/change_time.h"
@@ -81,9 +83,17 @@ bool is_ordinary(const Access& access, const ReadRequest& request) {
              : serve_at(access, request.pieces, offset, length);
 }
 
+// libc's coarse clock is nearly free, but another library may fake it, so the kernel has the last word.
+[[gnu::noinline]] bool is_out_of_time() {
+  timespec now{};
+  real_clock_gettime()(CLOCK_REALTIME_COARSE, &now);
+  return to_nanoseconds(now) > settings.until_ns && nanoseconds(CLOCK_REALTIME) > settings.until_ns;
+}
+
 }  // namespace
 
 Outcome serve(Access access, ReadRequest request) {
+  if (rarely(settings.until_ns != 0) && is_out_of_time()) return {Reason::out_of_time};
   if (rarely(refusal_to_keep_state(access.binding.rule) != Reason::none)) {
     if (const Reason refusal = require_guard(access.binding.rule); refusal != Reason::none) return {refusal};
   }

@@ -35,6 +35,8 @@ class FakeRace : public Workload, public Standings {
 
   FakeRace(int count, const RaceRules& rules, Script script) : script_(std::move(script)) {
     for (int i = 1; i <= count; ++i) arms.emplace_back(ArmPlan{std::to_string(i), kPolicy});
+    for (Arm& arm : std::span(arms).subspan(1))
+      arm.may_be_cut_short = rules.cuts_losers_short && arm.io == "1";
     Referee referee(rules, *this);
     referee.run_reference(arms[0]);
     Race(rules, referee, *this, [](const std::string&) {}).run();
@@ -43,7 +45,11 @@ class FakeRace : public Workload, public Standings {
 
   RunResult run(const ArmPlan& arm, const RunRequest& request) override {
     timeouts.push_back(request.timeout_seconds);
-    return script_(arm.is_baseline() ? 0 : std::stoi(arm.io), runs_++);
+    RunResult result = script_(arm.is_baseline() ? 0 : std::stoi(arm.io), runs_++);
+    if (result.score <= request.patience_seconds) return result;
+    result = taking(request.patience_seconds);
+    result.was_cut_short = true;
+    return result;
   }
 
   std::vector<double> timeouts;
@@ -75,11 +81,56 @@ TEST(Race, ShufflesRoundsAndJudgesAnyTwoArms) {
 
 TEST(Race, DropsALoserAndKeepsToTheBudget) {
   RaceRules rules;
-  rules.budget_seconds = 51;
+  rules.budget_seconds = 61;
   const FakeRace race(2, rules, [](int arm, int run) { return taking(arm == 2 ? 10 : 1 + run % 7 * 1e-3); });
   EXPECT_EQ(race.arms[2].samples.size(), 3U);
   EXPECT_EQ(race.arms[2].verdict, Verdict::slower);
-  EXPECT_EQ(race.arms[1].samples.size(), 10U);
+  EXPECT_EQ(race.arms[1].samples.size(), 15U);
+}
+
+TEST(Race, ASlowArmLeavesHalfOfTheBudgetToTheOthers) {
+  RaceRules rules;
+  rules.budget_seconds = 20;
+  for (const double slow : {4, 9, 100}) {
+    const FakeRace race(2, rules,
+                        [&](int arm, int run) { return taking(arm == 2 ? slow : 1 + run % 7 * 1e-2); });
+    EXPECT_GE(race.arms[1].samples.size(), 4U) << slow;
+    EXPECT_EQ(race.arms[2].samples.size(), slow == 4 ? 2U : 1U);
+  }
+}
+
+TEST(Race, AHopelessArmGetsOnlyABound) {
+  RaceRules rules;
+  rules.cuts_losers_short = true;
+  const FakeRace race(2, rules,
+                      [](int arm, int run) { return taking((arm == 1 ? 20 : 1) + run % 7 * 1e-2); });
+  const Speedup speedup = race.arms[1].speedup.value_or(Speedup{});
+  EXPECT_EQ(race.arms[1].verdict, Verdict::slower);
+  EXPECT_TRUE(speedup.is_bound());
+  EXPECT_NEAR(speedup.high.value_or(0), 0.3, 0.05);
+  EXPECT_LT(race.arms[1].samples.at(0).score, 4.5);
+}
+
+TEST(Race, AnArmThatOnlySeemedHopelessIsTimedAfresh) {
+  RaceRules rules;
+  rules.cuts_losers_short = true;
+  const FakeRace race(1, rules, [](int arm, int run) {
+    return taking(arm == 0 ? 1 : run < 5 ? 20 : 0.5 + run % 7 * 1e-3);
+  });
+  EXPECT_EQ(race.winner(), &race.arms[1]);
+  EXPECT_LT(race.arms[1].wall_seconds().value_or(Spread{}).p95, 0.51);
+}
+
+TEST(Race, StopsAtAnAnswerToActOnUnlessGivenABudget) {
+  const auto script = [](int arm, int run) {
+    return taking(std::array{0.3, 0.2, 0.3}[arm] * (1 + run * 7 % 5 * 0.03));
+  };
+  RaceRules rules;
+  const FakeRace quick(2, rules, script);
+  EXPECT_EQ(quick.winner(), &quick.arms[1]);
+  EXPECT_LE(quick.arms[1].samples.size(), 12U);
+  rules.budget_seconds = 60;
+  EXPECT_GT(FakeRace(2, rules, script).arms[1].samples.size(), 60U);
 }
 
 TEST(Race, ALoserStaysOneWhenAnotherArmTurnsNoisy) {
@@ -219,6 +270,36 @@ TEST(Race, IntervalsHoldTheTruthForTiedAndTwoValuedScores) {
       // 5%, and two standard errors of this test's own.
       EXPECT_LE(misses, 0.05 * trials + 2 * std::sqrt(0.05 * trials)) << label;
     }
+  }
+}
+
+TEST(Race, IntervalsHoldTheTruthWhereverItStops) {
+  const char* asked = getenv("READSHIM_TRIALS");
+  const int trials = asked != nullptr ? std::stoi(asked) : 150;
+  std::mt19937 random(1);
+  for (const double gain : {1.0, 1.1, 1.5}) {
+    int misses = 0;
+    int false_winners = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      RaceRules rules = with_runs(std::nullopt, random());
+      rules.cuts_losers_short = true;
+      const std::array truths{1.0, 0.1, gain, 1.0};
+      const FakeRace race(3, rules, [&](int arm, int) {
+        const double stall = random() % 20 == 0 ? 1.5 : 1;
+        return taking(0.4 * stall * std::lognormal_distribution<>(0, 0.06)(random) / truths.at(arm));
+      });
+      const auto misses_truth = [&](size_t arm) {
+        const Speedup speedup = race.arms[arm].speedup.value_or(Speedup{});
+        return speedup.low.value_or(0) > truths.at(arm) || speedup.high.value_or(9) < truths.at(arm);
+      };
+      misses += misses_truth(1) || misses_truth(2) || misses_truth(3) ? 1 : 0;
+      false_winners += race.winner() != nullptr && truths.at(race.winner() - race.arms.data()) <= 1 ? 1 : 0;
+    }
+    if (asked != nullptr)
+      fmt::print("gain {}: {:.1f}% missed, {:.1f}% false winners\n", gain, 100.0 * misses / trials,
+                 100.0 * false_winners / trials);
+    EXPECT_LE(misses, 0.05 * trials + 2 * std::sqrt(0.05 * trials)) << gain;
+    EXPECT_LE(false_winners, 0.025 * trials + 2 * std::sqrt(0.025 * trials)) << gain;
   }
 }
 

@@ -14,7 +14,8 @@ using enum ArmFigure::Needs;
 template <double Spread::*kPart>
 Quantity wall_seconds(const ArmFigure::Source& of) {
   const auto spread = of.arm.wall_seconds();
-  return spread ? Quantity((*spread).*kPart) : Quantity();
+  return spread ? Quantity((*spread).*kPart, of.arm.was_cut_short() ? Accuracy::lower : Accuracy::exact)
+                : Quantity();
 }
 
 template <auto kFigure>
@@ -73,9 +74,12 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
     {"estimated_seconds", seconds, "time there, estimated", nullptr, nullptr, estimated_seconds, estimate,
      "estimated_seconds_accuracy"},
     {"runs", whole, "runs", "slices", OF_ARM(of.arm.samples.size())},
-    {"wall_seconds/median", seconds, "time, median", nullptr, wall_seconds<&Spread::median>},
-    {"wall_seconds/mean", seconds, "time, mean", nullptr, wall_seconds<&Spread::mean>},
-    {"wall_seconds/p95", seconds, "time, p95", nullptr, wall_seconds<&Spread::p95>},
+    {"wall_seconds/median", seconds, "time, median", nullptr, wall_seconds<&Spread::median>, nullptr, nothing,
+     "wall_seconds_accuracy"},
+    {"wall_seconds/mean", seconds, "time, mean", nullptr, wall_seconds<&Spread::mean>, nullptr, nothing,
+     "wall_seconds_accuracy"},
+    {"wall_seconds/p95", seconds, "time, p95", nullptr, wall_seconds<&Spread::p95>, nullptr, nothing,
+     "wall_seconds_accuracy"},
     {"cpu_seconds", seconds, "CPU time", nullptr, nullptr, counted<&Usage::cpu_seconds>},
     {"user_seconds", seconds, nullptr, nullptr, nullptr, counted<&Usage::user_seconds>},
     {"system_seconds", seconds, nullptr, nullptr, nullptr, counted<&Usage::system_seconds>},

@@ -73,17 +73,18 @@ ArmResult arm_result(const Comparison& comparison, const Arm& arm, const Replay*
   if (comparison.workload.score == Score::request_latency) result.latency = latency_result(comparison, arm);
   if (comparison.plan.pid && !arm.is_baseline())
     result.cpu_speedup = comparison.speedup_by(Measure::bytes_for_cpu_time(), arm);
+  const auto of_run = [&](const ArmFigure& figure, const Sample& sample) {
+    return figure.of_run != nullptr && !sample.was_cut_short ? figure.of_run(comparison, sample.usage)
+                                                             : Quantity();
+  };
   result.figures = map_to(arm_figures(), [&](const ArmFigure& figure) -> Quantity {
     if (figure.needs == ArmFigure::Needs::replay && replay == nullptr) return {};
     if (figure.of_arm != nullptr) return figure.of_arm({comparison, arm, profile, replay});
-    return median_of_best(
-        map_to(arm.samples, [&](const Sample& sample) { return figure.of_run(comparison, sample.usage); }));
+    return median_of_best(map_to(arm.samples, [&](const Sample& sample) { return of_run(figure, sample); }));
   });
   for (const Sample& sample : arm.samples) {
-    result.samples.push_back({sample, map_to(arm_figures(), [&](const ArmFigure& figure) {
-                                return figure.of_run != nullptr ? figure.of_run(comparison, sample.usage)
-                                                                : Quantity();
-                              })});
+    result.samples.push_back(
+        {sample, map_to(arm_figures(), [&](const ArmFigure& figure) { return of_run(figure, sample); })});
   }
   return result;
 }

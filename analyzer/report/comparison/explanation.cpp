@@ -348,12 +348,19 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
                                     : "");
       if (std::ranges::count(reasons, cost) == 0) reasons.push_back(cost);
     }
+    if (arm.was_cut_short() && arm.speedup && arm.verdict == Verdict::slower)
+      reasons.push_back(
+          fmt::format("{} is slower, by at least {:.1f}x. Each of its runs had clearly lost after {}, and "
+                      "was finished with the "
+                      "program's own reads; --runs times them in full.",
+                      arm.label(), std::floor(10 / arm.speedup->high.value_or(1)) / 10,
+                      seconds(median_of(arm, &Usage::wall_seconds))));
     const bool fetched_more =
         median_of(arm, &Usage::device_bytes) > 3 * median_of(baseline, &Usage::device_bytes) + units::kMiB;
     if (arm.verdict == Verdict::slower && fetched_more && !arm.bypasses_cache() &&
         arm.profile->loaded_bytes == 0 && std::ranges::all_of(arm.policy->rules(), reads_ahead)) {
       reasons.push_back(fmt::format("{} lost to read-ahead. {}advice=random turns that off.", arm.label(),
-                                    what_changed(comparison, arm)));
+                                    arm.was_cut_short() ? "" : what_changed(comparison, arm)));
     }
   }
   std::vector<std::string> caveats;
@@ -415,6 +422,7 @@ std::string in_words(const Speedup& speedup) {
   const auto number = [&](double value) {
     return fmt::format("{:.{}f}", value, speedup.estimate < 0.1 ? 3 : 2);
   };
+  if (speedup.is_bound()) return fmt::format("under {}x", number(speedup.high.value_or(speedup.estimate)));
   if (!speedup.low || !speedup.high) return number(speedup.estimate) + "x";
   // From a few rounds, one end of an interval or both may be so far off that they say nothing.
   const bool tells_low = *speedup.low > speedup.estimate / 10;

@@ -46,6 +46,7 @@ std::vector<Block> run_charts(const Result& result) {
   const std::map<size_t, double> baseline = scores_by_round(result.arms[0]);
   for (const ArmResult& arm : result.arms) {
     DotChart::Row row{label_at(result.arms, runs.rows.size()), {}};
+    if (arm.speedup && arm.speedup->is_bound()) row.label += " (cut short)";
     DotChart::Row gain = speedup_row(row.label, arm.speedup);
     for (const auto& [round, score] : scores_by_round(arm)) {
       if (score > 0 || result.ranked_by != Score::request_latency) row.dots.push_back(score);

@@ -57,7 +57,7 @@ void describe_figures(Codec io, std::vector<Quantity>& figures, bool of_one_run)
 // Codec finds these by their argument, so they cannot be in the unnamed namespace.
 
 static void describe(Codec io, SampleResult& sample) {
-  MEMBERS(sample, round, order);
+  MEMBERS(sample, round, order, was_cut_short);
   io("wall_seconds", sample.usage.wall_seconds);
   io("exit_status", sample.usage.exit_status);
   describe_figures(io, sample.figures, true);

@@ -130,6 +130,7 @@ std::vector<std::string> shim_environment(const ShimOptions& options, const std:
   }
   set(abi::kEnvIo, options.policy.spelling());
   set(abi::kEnvLog, abi::kLogModeNames[static_cast<size_t>(options.log)]);
+  if (options.until_ns != 0) set(abi::kEnvUntil, options.until_ns / 1000 + 1);
   if (options.log == abi::LogMode::off) return entries;
   set(abi::kEnvTrace, options.trace_folder);
   set(abi::kEnvTouch, abi::kTouchModeNames[static_cast<size_t>(options.touch)]);

@@ -30,7 +30,8 @@ struct ShimOptions {
   bool standby = false;     // then a controller gives the policy and the trace
   std::string switchboard;  // these two name a SharedMemory, or are empty
   std::string evicted_files;
-  std::string annex;  // see run/tracing/annex.h
+  std::string annex;      // see run/tracing/annex.h
+  uint64_t until_ns = 0;  // see abi::kEnvUntil
   Via via = Via::preload;
 };
 
