@@ -66,7 +66,7 @@ endif
 
 $(BUILD)/libreadshim.so: $(SHIM_OBJECTS) shim/exports.map shim/order.ld
 	$(SAY) $(CXX) $(CXXFLAGS) $(SHIM_LAYOUT) $(SHIM_ORDER) $(LDFLAGS) -shared -nodefaultlibs -o $@ $(SHIM_OBJECTS) $(SHIM_LIBS) \
-	  -Wl,-z,defs,-z,now,-z,nodelete,--version-script=shim/exports.map
+	  -Wl,-z,defs,-z,now,-z,nodelete,-soname,libreadshim.so,--version-script=shim/exports.map
 
 $(BUILD)/readshim: $(BUILD)/analyzer/cli/main.o $(ANALYZER_OBJECTS)
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
@@ -93,7 +93,11 @@ $(SHIM_OBJECTS): $(if $(PRECOMPILE),$(BUILD)/shim/base/precompiled.h.gch)
 $(COMMAND_OBJECTS): $(if $(PRECOMPILE),$(BUILD)/analyzer/base/precompiled.h.gch)
 
 # The programs that the benchmarks and labs measure.
-tools: $(patsubst %.cpp,$(BUILD)/%,$(wildcard scripts/programs/*.cpp)) $(BUILD)/scripts/programs/case_book
+tools: $(patsubst %.cpp,$(BUILD)/%,$(wildcard scripts/programs/*.cpp)) $(BUILD)/scripts/programs/case_book \
+  $(patsubst %.cpp,$(BUILD)/%.so,$(wildcard scripts/floors/*.cpp))
+$(BUILD)/scripts/floors/%.so: scripts/floors/%.cpp
+	@mkdir -p $(@D)
+	$(SAY) $(COMPILE) -U_FORTIFY_SOURCE -fPIC -fno-exceptions $(LDFLAGS) -shared -Wl,--as-needed,-z,noseparate-code -o $@ $<
 $(BUILD)/scripts/programs/case_book: $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard scripts/case_book/*.cpp))
 	@mkdir -p $(@D)
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
@@ -107,7 +111,7 @@ demo:
 	@BUILD=$(BUILD) scripts/demo
 
 bench:
-	@scripts/deps build bench
+	@scripts/deps build bench lab postgres
 	@BUILD=$(BUILD) scripts/bench $(ONLY)
 
 LINTED_FOLDERS = $(if $(FILES),,$(patsubst %.o,%.cpp,$(filter %/folder.o,$(ANALYZER_OBJECTS) $(TEST_OBJECTS))))

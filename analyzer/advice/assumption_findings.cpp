@@ -1,5 +1,6 @@
 // Findings about what the user, the file system or the kernel was trusted to do, and did not.
 #include "analyzer/advice/findings.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/text.h"
 
 namespace readshim {
@@ -47,7 +48,7 @@ FileSet files_read_directly(const Summary& summary) {
 }
 
 std::string doctor_line(const FileSet& group) {
-  return "readshim doctor " + shell_word(group.files.at(0)->path);
+  return own_line("doctor ") + shell_word(group.files.at(0)->path);
 }
 
 void direct_was_buffered(const Summary& summary, Findings& findings) {

@@ -5,6 +5,7 @@
 
 #include "analyzer/advice/effect.h"
 #include "analyzer/advice/engines.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/text.h"
 
 namespace readshim {
@@ -40,9 +41,8 @@ std::string command_line(const Summary& summary, const char* verb, const Words& 
       add_option(others, run.options[i], run.options[i + 1]);
   }
   for (const Words& more : {options, others, {"--"}}) append(words, more);
-  return fmt::format("{}readshim {} {} {}{}",
-                     run.folder.empty() ? "" : "cd " + shell_word(run.folder) + " && ", verb,
-                     shell_command(words), shell_command(run.command), redirection);
+  return fmt::format("{}{} {} {}{}", run.folder.empty() ? "" : "cd " + shell_word(run.folder) + " && ",
+                     own_line(verb), shell_command(words), shell_command(run.command), redirection);
 }
 
 // The arms of a comparison or a replay, with what the user would be vouching for.
@@ -112,7 +112,7 @@ void offer(Finding& finding, const Summary& summary, const FileSet& files, const
 std::string attach_line(const Summary& summary, Words options) {
   append(options, {"--for", fmt::format("{:.0f}s", std::max(1.0, summary.wall_seconds)),
                    fmt::to_string(summary.run.attachment.value_or(Attachment{}).pid)});
-  return "readshim attach " + shell_command(options);
+  return own_line("attach ") + shell_command(options);
 }
 
 std::string run_line(const Summary& summary, const Words& options) {
@@ -123,7 +123,7 @@ std::string run_line(const Summary& summary, const Words& options) {
 
 std::string compare_line(const Summary& summary, Words options) {
   if (can_be_tried_live(summary, options))
-    return fmt::format("readshim compare --live --pid {} {}",
+    return fmt::format("{} --live --pid {} {}", own_line("compare"),
                        summary.run.attachment.value_or(Attachment{}).pid, shell_command(options));
   if (summary.run.needs_replay()) return replay_line(summary, options);
   const std::string& input = summary.run.input;
@@ -146,7 +146,7 @@ std::string replay_line(const Summary& summary, const Words& options) {
                    fmt::format("{:g}s", window->to_ns / 1e9)});
   std::error_code ignored;
   words.push_back(std::filesystem::proximate(summary.trace->folder, ignored));
-  return "readshim replay " + shell_command(words);
+  return own_line("replay ") + shell_command(words);
 }
 
 std::string container_line(const Summary& summary) {
@@ -164,7 +164,7 @@ std::string container_line(const Summary& summary) {
 std::string ptrace_commands(const Summary& summary) {
   const std::string run = summary.run.is_by_ptrace ? "" : run_line(summary, {"--via", "ptrace"});
   const std::string conditions = shell_command(conditions_of(summary));
-  return run.empty() ? "" : run + " && readshim replay" + (conditions.empty() ? "" : " " + conditions);
+  return run.empty() ? "" : run + " && " + own_line("replay") + (conditions.empty() ? "" : " " + conditions);
 }
 
 }  // namespace readshim

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analyzer/base/error.h"
+#include "analyzer/base/text.h"
 #include "shim/abi/environment.h"
 
 namespace readshim {
@@ -15,6 +16,19 @@ fs::path own_program() {
   if (error) fail("readshim needs /proc, which is not mounted here; mount it");
   return program;
 }
+
+std::string own_command() {
+  const char* path = getenv("PATH");
+  for (const std::string& folder : split(path != nullptr ? path : "", ':')) {
+    const fs::path found = fs::path(folder) / "readshim";
+    std::error_code ignored;
+    if (access(found.c_str(), X_OK) == 0)
+      return fs::equivalent(found, own_program(), ignored) ? "readshim" : own_program().string();
+  }
+  return own_program();
+}
+
+std::string own_line(const std::string& rest) { return shell_word(own_command()) + " " + rest; }
 
 fs::path own_library() {
   const fs::path folder = own_program().parent_path();

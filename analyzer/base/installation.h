@@ -3,10 +3,15 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 namespace readshim {
 
 std::filesystem::path own_program();
+// How a shell can start it: "readshim" if PATH leads to it, and otherwise by its path.
+std::string own_command();
+// That, quoted for a shell, and then `rest`.
+std::string own_line(const std::string& rest);
 // Throws Error.
 std::filesystem::path own_library();
 // The folder in which the portable archive has the programs and libraries that a system may lack. Nothing in

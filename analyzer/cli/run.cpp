@@ -2,6 +2,7 @@
 
 #include "analyzer/analysis/tally/summarize.h"
 #include "analyzer/base/error.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/base/storage.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
@@ -208,7 +209,8 @@ void print_summary(const std::string& folder, const std::string& given,
            : fmt::format(
                  "\nStill running, and still traced: {}, such as {}. A later report has their later reads.",
                  units::count(running.size(), "process"), printable(running[0]))) +
-      fmt::format("\nMore: readshim report{}\n", given == kDefaultTrace ? "" : " " + shell_word(given)));
+      fmt::format("\nMore: {}{}\n", own_line("report"),
+                  given == kDefaultTrace ? "" : " " + shell_word(given)));
 }
 
 Command run_command() {

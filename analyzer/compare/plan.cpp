@@ -5,6 +5,7 @@
 
 #include "analyzer/base/error.h"
 #include "analyzer/base/file.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/run/process/standard_input.h"
 
 namespace readshim {
@@ -55,7 +56,7 @@ Input choose_input(const std::string& option) {
 }
 
 std::string command_for(const Plan& plan, const std::vector<ArmPlan>& arms) {
-  std::vector<std::string> words{"readshim", plan.verb};
+  std::vector<std::string> words{own_command(), plan.verb};
   for (const ArmPlan& arm : arms) {
     if (arm.policy || arm.is_command()) add_option(words, arm.policy ? "--io" : "--vs", arm.io);
     add_option(words, "--name", arm.name);
@@ -81,10 +82,11 @@ std::string with_next_step(const std::string& message, const std::string& comman
 std::string replay_commands_for(const Plan& plan, const std::vector<std::string>& options) {
   if (plan.input.is_given() && plan.input.name.empty()) return "";
   if (plan.pid)
-    return fmt::format("readshim attach --for 10s {} && readshim replay --changed-files", *plan.pid);
-  std::vector<std::string> run{"readshim", "run"};
+    return fmt::format("{} {} && {}", own_line("attach --for 10s"), *plan.pid,
+                       own_line("replay --changed-files"));
+  std::vector<std::string> run{own_command(), "run"};
   for (const auto& words : {options, plan.service.options, plan.operands}) append(run, words);
-  std::vector<std::string> replay{"readshim", "replay"};
+  std::vector<std::string> replay{own_command(), "replay"};
   append(replay, plan.conditions.options());
   return fmt::format("{}{} && {}", shell_command(run),
                      plan.input.is_given() ? " < " + shell_word(plan.input.name) : "", shell_command(replay));

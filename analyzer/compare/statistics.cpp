@@ -15,15 +15,15 @@ struct EarlyLook {
   size_t rounds;
   double error;
 };
-constexpr auto kEarlyLooks = std::to_array<EarlyLook>({{3, 0.01},
-                                                       {5, 0.001},
-                                                       {8, 0.0025},
-                                                       {12, 0.0025},
-                                                       {20, 0.002},
-                                                       {30, 0.0005},
-                                                       {60, 0.0005},
-                                                       {120, 0.0005},
-                                                       {300, 0.0005}});
+constexpr auto kEarlyLooks = std::to_array<EarlyLook>({{3, 0.0125},
+                                                       {5, 0.0005},
+                                                       {8, 0.002},
+                                                       {12, 0.002},
+                                                       {20, 0.0015},
+                                                       {30, 0.0006},
+                                                       {60, 0.0003},
+                                                       {120, 0.0003},
+                                                       {300, 0.0003}});
 constexpr double kLastError = 0.03;
 
 double mean_of(std::span<const double> values) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "analyzer/analysis/tally/summarize.h"
+#include "analyzer/base/container.h"
 #include "analyzer/base/installation.h"
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/units.h"
@@ -204,7 +205,10 @@ std::string Replay::why_no_prediction() const {
   if (!summary.coverage.saw(Seen::most) || summary.coverage.dropped_calls > 0 ||
       summary.coverage.unfinished_processes > 0 || summary.trace->runs.size() > 1)
     return "the trace is not of one whole run";
-  if (summary.run.hosts != std::vector{host_name()}) return "the trace is from another machine";
+  if (summary.run.hosts != std::vector{host_name()})
+    return is_in_container()
+               ? "the trace is from another machine, or from a container with another --hostname"
+               : "the trace is from another machine";
   if (conditions.memory_bytes !=
       (summary.used.cap ? std::optional(summary.used.cap->cap_bytes) : std::nullopt))
     return "the traced run did not have this cap on memory";

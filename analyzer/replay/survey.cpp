@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/base/error.h"
+#include "analyzer/base/machine.h"
 #include "analyzer/base/text.h"
 #include "analyzer/base/units.h"
 #include "analyzer/replay/script.h"
@@ -208,6 +209,9 @@ Survey survey_trace(const Summary& summary, const FileFilter& filter, std::span<
          survey.left_out[0].has_changed ? "trace again, or add --changed-files to read them as they are now"
          : survey.left_out[0].reason == Inspector::kOutOfReach
              ? "replay while the process still runs, as root or as its user; or choose the others with --path"
+         : summary.run.hosts != std::vector{host_name()}
+             ? "replay where the trace was made, or in a container with the same mounts; or choose the "
+               "others with --path"
              : "restore them, trace again, or choose the others with --path");
   }
   return survey;

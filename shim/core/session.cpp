@@ -9,6 +9,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
+#include "shim/base/exports.h"
 #include "shim/base/libc.h"
 #include "shim/base/own_fd.h"
 #include "shim/base/settings.h"
@@ -62,8 +63,17 @@ void after_fork_in_child() {
   active();
 }
 
+// Two copies, from two paths, would each log and rewrite every call.
+bool follows_another_copy() {
+  for (const link_map* module = libc().first; module != libc().ours && module != nullptr;
+       module = libc().next_initial(module)) {
+    if (module != libc().first && Exports(*module).own_name() == "libreadshim.so") return true;
+  }
+  return false;
+}
+
 bool start() {
-  if (libc().kind == Libc::Kind::unknown || !read_settings()) return false;
+  if (libc().kind == Libc::Kind::unknown || follows_another_copy() || !read_settings()) return false;
   find_policy_needs(*settings.policy);
   if (settings.standby) prepare_for_any_policy();
   if (!settings.logging() && !settings.uses_advice && !policy_needs.takes_files()) return false;

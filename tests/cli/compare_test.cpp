@@ -15,6 +15,37 @@ class Compare : public Sandbox {
   }
 };
 
+TEST_F(Compare, SuggestsCommandsByItsPathIfItIsNotOnPath) {
+  const Json result = Json::parse(ok(
+      R"(PATH=/usr/bin "$BUILD"/readshim compare --format json --runs 3 --no-races --io mmap cksum data)"));
+  EXPECT_CONTAINS(
+      ok("PATH=/usr/bin; { " + result["replay_commands"].get<std::string>() + " --runs 1; } 2>&1"),
+      "readshim replay:");
+}
+
+TEST_F(Compare, AHopelessRunEndsWithItsOwnReadsAndWritesAllThatItWould) {
+  // Under the policy it waits until it has lost, and then traces a read of its own.
+  write_file("slow", R"(cksum data
+    if [ -n "$READSHIM_UNTIL" ]; then
+      while [ $(date +%s%6N) -lt $((READSHIM_UNTIL + 20000)) ]; do sleep 0.1; done
+      READSHIM_TRACE=$PWD/late READSHIM_LOG=calls cksum data > /dev/null
+    fi
+    cksum data > written)");
+  ok("readshim compare --format json -o result.json --budget 4 --no-races --io mmap sh slow");
+  const Json arm = Json::parse(read_file("result.json"))["arms"][1];
+  EXPECT_EQ(arm["samples"][0]["was_cut_short"], true);
+  EXPECT_EQ(arm["speedup"]["low"], 0);
+  EXPECT_EQ(arm["wall_seconds_accuracy"], "lower");
+  EXPECT_TRUE(arm["cpu_seconds"].is_null());
+  EXPECT_EQ(arm["same_output"], true);
+  EXPECT_GT(arm["rewritten_share"].get<double>(), 0.9) << "of the part before the cut";
+  EXPECT_EQ(read_file("written"), ok("cksum data"));
+  const Json late = file_in(report("late"), "data");
+  EXPECT_EQ(late["rewritten_bytes"], 0);
+  EXPECT_GT(fallback_calls(late, "out-of-time"), 0U);
+  EXPECT_CONTAINS(ok("readshim report result.json"), "under 0.");
+}
+
 TEST_F(Compare, RanksByTheMetric) {
   const Json result =
       compared("--runs 4 --metric 'p95.*' --io mmap --io buffered:chunk=256K,stable --io native sh bench");
@@ -46,7 +77,7 @@ TEST_F(Compare, RanksByTheMetric) {
 
 TEST_F(Compare, StopsEarlyOnALoserAndCallsTooFewRunsInconclusive) {
   const Json arms = compared("--metric 'p95.*' --io mmap --io buffered:nocache sh bench")["arms"];
-  EXPECT_EQ(arms[1]["runs"], 15);
+  EXPECT_EQ(arms[1]["runs"], 8);
   EXPECT_EQ(arms[2]["runs"], 3);
   const Json few = compared("--runs 2 --metric 'p95.*' --io mmap sh bench");
   EXPECT_EQ(few["arms"][1]["verdict"], "inconclusive");

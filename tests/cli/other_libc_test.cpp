@@ -23,6 +23,19 @@ TEST_F(OtherLibc, ThreadsAndStdioAreSeenAndServed) {
   EXPECT_FALSE(finding_ids(result["findings"]).contains("stdio-unseen"));
 }
 
+TEST_F(OtherLibc, ASecondCopyOfTheShimCountsNothingTwice) {
+  const auto bytes_under = [&](const std::string& start) {
+    run("rm -rf t; " + start + " asks_libc");
+    return file_in(report("t"), "data")["read_bytes"];
+  };
+  ok("cp $SHIM .");
+  const Json once = bytes_under("readshim run -q -o t");
+  EXPECT_EQ(bytes_under("LD_PRELOAD=$SHIM:$PWD/libreadshim.so READSHIM_IO=mmap READSHIM_TRACE=t"), once);
+  EXPECT_EQ(bytes_under("LD_PRELOAD=$PWD/libreadshim.so READSHIM_STANDBY=1 readshim run -q -o t"), once);
+  EXPECT_EQ(ok("LD_PRELOAD=$PWD/libreadshim.so:libm.so.6 readshim run -q printenv LD_PRELOAD"),
+            ok("echo $SHIM:libm.so.6"));
+}
+
 TEST_F(OtherLibc, TheCommandAndItsStatusAreKnownWithNoLauncher) {
   for (const auto& [arguments, status] : {std::pair{"", 3}, {" by-exit", 4}}) {
     run(std::string("rm -rf t; LD_PRELOAD=$SHIM READSHIM_TRACE=t asks_libc") + arguments);

@@ -85,7 +85,7 @@ TEST(Race, DropsALoserAndKeepsToTheBudget) {
   const FakeRace race(2, rules, [](int arm, int run) { return taking(arm == 2 ? 10 : 1 + run % 7 * 1e-3); });
   EXPECT_EQ(race.arms[2].samples.size(), 3U);
   EXPECT_EQ(race.arms[2].verdict, Verdict::slower);
-  EXPECT_EQ(race.arms[1].samples.size(), 15U);
+  EXPECT_EQ(race.arms[1].samples.size(), 12U);
 }
 
 TEST(Race, ASlowArmLeavesHalfOfTheBudgetToTheOthers) {
@@ -128,7 +128,7 @@ TEST(Race, StopsAtAnAnswerToActOnUnlessGivenABudget) {
   RaceRules rules;
   const FakeRace quick(2, rules, script);
   EXPECT_EQ(quick.winner(), &quick.arms[1]);
-  EXPECT_LE(quick.arms[1].samples.size(), 12U);
+  EXPECT_LE(quick.arms[1].samples.size(), 20U);
   rules.budget_seconds = 60;
   EXPECT_GT(FakeRace(2, rules, script).arms[1].samples.size(), 60U);
 }

@@ -399,7 +399,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
 }
 
 std::string preload_line(const Comparison& comparison, const Policy& policy) {
-  const char* others = getenv("LD_PRELOAD");
+  const std::string others = other_preloads();
   const Plan& plan = comparison.plan;
   const std::optional<User>& user = plan.service.user;
   if (plan.pid)
@@ -407,8 +407,8 @@ std::string preload_line(const Comparison& comparison, const Policy& policy) {
                        shell_word(policy.spelling()));
   return fmt::format("{}LD_PRELOAD={} {}={} {}{}{}",
                      user ? fmt::format("runuser -u {} -- env ", shell_word(user->name)) : "",
-                     shell_word(comparison.library + (others != nullptr ? ":" + std::string(others) : "")),
-                     abi::kEnvIo, shell_word(policy.spelling()),
+                     shell_word(comparison.library + (others.empty() ? "" : ":" + others)), abi::kEnvIo,
+                     shell_word(policy.spelling()),
                      comparison.safe_calls.empty()
                          ? ""
                          : fmt::format("{}={} ", abi::kEnvSafeCalls, shell_word(comparison.safe_calls)),

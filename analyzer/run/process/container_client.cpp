@@ -141,7 +141,9 @@ ContainerWay find_way_into_container(const Words& command, const Words& run_opti
   const Request request = is_known ? parse(command, verb) : Request{};
   const auto portable = portable_folder();
   const std::string folder = portable.value_or("/opt/readshim");
-  way.advice = "readshim must run inside the container, from its portable archive.";
+  way.advice =
+      "readshim must run inside the container, from its portable archive. To keep the trace, give -o a "
+      "folder on a volume.";
   if (!portable) way.advice += " Unpack the one that `make portable` builds as /opt/readshim.";
   if (request.target.empty() || request.detaches) way.advice += fmt::format(" {}", kByAttach);
   if (request.target.empty()) return way;

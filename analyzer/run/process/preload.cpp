@@ -12,6 +12,7 @@
 #include "analyzer/base/optional_calls.h"
 #include "analyzer/base/text.h"
 #include "analyzer/trace/program_kind.h"
+#include "shim/abi/glob.h"
 
 namespace readshim {
 namespace {
@@ -100,12 +101,25 @@ std::string library_path_for(const std::optional<User>& user) {
   return copy ? *copy : library_path();
 }
 
+std::string other_preloads() {
+  const char* given = getenv("LD_PRELOAD");
+  std::string list = given != nullptr ? given : "";
+  std::string spelled = list;
+  std::ranges::replace(spelled, ' ', ':');
+  std::vector<std::string> libraries = split(spelled, ':');
+  const size_t ours = std::erase_if(
+      libraries, [](const std::string& library) { return abi::glob_matches("libreadshim*.so", library); });
+  return ours > 0 ? join(libraries, ":") : list;
+}
+
 std::vector<std::string> plain_environment() {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name = std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
-    if (std::ranges::find(abi::kVariables, name) == abi::kVariables.end()) entries.emplace_back(*entry);
+    if (name != "LD_PRELOAD" && std::ranges::count(abi::kVariables, name) == 0) entries.emplace_back(*entry);
   }
+  if (const std::string others = other_preloads(); !others.empty())
+    entries.push_back(std::string(kPreload) + others);
   return entries;
 }
 
@@ -114,11 +128,10 @@ std::vector<std::string> shim_environment(const ShimOptions& options, const std:
   std::vector<std::string> entries = plain_environment();
   // The 32-bit loader would complain on the program's stderr.
   if (inspect_program(program).kind == ProgramKind::other_machine) return entries;
-  const char* others = getenv("LD_PRELOAD");
+  const std::string others = other_preloads();
   std::erase_if(entries, [](const std::string& entry) { return entry.starts_with(kPreload); });
-  const bool has_others = others != nullptr && *others != '\0';
-  entries.push_back(fmt::format("{}{}{}{}", kPreload, library_path_for(user), has_others ? ":" : "",
-                                has_others ? others : ""));
+  entries.push_back(
+      fmt::format("{}{}{}{}", kPreload, library_path_for(user), others.empty() ? "" : ":", others));
   const auto set = [&](const char* name, const auto& value) {
     entries.push_back(fmt::format("{}={}", name, value));
   };

@@ -44,7 +44,9 @@ std::string library_path();
 // The same for a command that runs as that user, or as any that it may change to.
 std::string library_path_for(const std::optional<User>& user);
 
-// Our own environment, less any settings for the shim.
+// What LD_PRELOAD names, less any copy of the shim, as a container whose server is on standby has.
+std::string other_preloads();
+// Our own environment, less the shim and its settings.
 std::vector<std::string> plain_environment();
 std::vector<std::string> shim_environment(const ShimOptions& options, const std::string& program,
                                           const std::optional<User>& user);
