@@ -22,13 +22,17 @@ SECTIONS {
     *(.text.*5OwnFd* .text.*OwnFds*relink* .text.*OwnFds*copy_high* .text.*OwnFds*close_all*)
     *(.text.*Sharing*begin* .text.*Sharing*end* .text.*Descriptors*for_each* .text.*Descriptors*forget_all*)
     *(.text.*inherit_mappings* .text.*may_overlap_mapping* .text.*count_all_pages*)
-    *(.text.*check_copied_files* .text.*all_slots*)
+    *(.text.*can_start_under_filter* .text.*check_copied_files* .text.*all_slots*)
   }
 } INSERT AFTER .init;
 
 SECTIONS {
+  .bss.early : { *(.bss.*symbol_execv* .bss.*symbol_fork* .bss.*clock_symbol*) }
+} INSERT BEFORE .bss;
+
+SECTIONS {
   .bss.large : {
-    *(.bss.*symbol_* .bss.*10of_programE)
+    *(.bss.*symbol_* .bss.*10of_programE .bss.*7watchedE .bss.*6folderE)
     *(.bss.*4pathE* .bss.*E4path .bss.*E6buffer .bss.*6walkedE .bss.*all_inode_notes* .bss.*4low_E)
   }
 } INSERT AFTER .bss;

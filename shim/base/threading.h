@@ -15,7 +15,7 @@ inline READSHIM_INHERITED std::atomic<char> has_seen_no_thread{1};
 inline READSHIM_INHERITED std::atomic<char>* only_thread_flag = &has_seen_no_thread;
 
 // Once false, false for good, in forked children too.
-inline bool is_only_thread() { return only_thread_flag->load(kRelaxed) != 0; }
+[[gnu::always_inline]] inline bool is_only_thread() { return only_thread_flag->load(kRelaxed) != 0; }
 
 // All null if the process started with no libpthread, and while the shim is off.
 struct ThreadFunctions {
@@ -26,7 +26,7 @@ struct ThreadFunctions {
 inline READSHIM_INHERITED ThreadFunctions thread_functions{};
 
 // Acts on a request to cancel this thread, as libc's blocking functions do.
-inline void test_cancel() {
+[[gnu::always_inline]] inline void test_cancel() {
   if (!is_only_thread() && thread_functions.test_cancel != nullptr) thread_functions.test_cancel();
 }
 
