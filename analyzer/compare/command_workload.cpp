@@ -174,8 +174,15 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
                                           [folder](const Summary* summary) { delete summary; });
   };
   result.summary = summary_until(std::nullopt);
-  if (result.was_cut_short) result.until_cut = summary_until(result.usage.wall_seconds);
   result.findings = find_findings(*result.summary);
+  if (result.was_cut_short) {
+    result.until_cut = summary_until(result.usage.wall_seconds);
+    // The fallbacks after the cut are our own doing, but harm counts wherever it showed.
+    std::erase_if(result.findings, [](const Finding& finding) { return finding.severity() != Severity::error; });
+    for (const Finding& finding : find_findings(*result.until_cut)) {
+      if (!result.findings.has(finding.id)) result.findings.push_back(finding);
+    }
+  }
   return outcome;
 }
 

@@ -44,6 +44,7 @@ TEST_F(Compare, AHopelessRunEndsWithItsOwnReadsAndWritesAllThatItWould) {
   EXPECT_EQ(late["rewritten_bytes"], 0);
   EXPECT_GT(fallback_calls(late, "out-of-time"), 0U);
   EXPECT_CONTAINS(ok("readshim report result.json"), "under 0.");
+  EXPECT_LACKS(read_file("result.json"), "fell back");
 }
 
 TEST_F(Compare, RanksByTheMetric) {
