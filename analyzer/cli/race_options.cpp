@@ -86,7 +86,8 @@ std::vector<Option> with_race_options(std::vector<Option> options) {
   for (const Condition* condition : kConditions) options.push_back(option_for(*condition));
   append(options, {{"runs", "N", "time each arm exactly N times"},
                    {"warmup", "N", "untimed rounds before the timed ones (default 0)"},
-                   {"budget", "TIME", "time to spend after profiling (default: until the answer is clear, at most 60s)"},
+                   {"budget", "TIME",
+                    "time to spend after profiling (default: until the answer is clear, at most 60s)"},
                    {"timeout", "TIME",
                     "end a run that takes longer; 0 is no limit (default: 10s + 100 times the baseline's)"},
                    {"margin", "PERCENT", "what counts as no difference (default 2)"},

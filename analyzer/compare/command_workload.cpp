@@ -21,13 +21,12 @@ bool can_be_lifted(const Policy& policy) {
          std::ranges::any_of(policy.rules(), abi::serves_reads, &abi::Rule::strategy);
 }
 
-// This is called after the run has ended, so the time that is left to it errs low.
-void note_cut(uint64_t until_ns, RunResult& result) {
-  const uint64_t now = realtime_ns();
-  if (until_ns == 0 || now <= until_ns) return;
-  result.was_cut_short = true;
-  result.usage.wall_seconds =
-      std::max(1e-3, result.usage.wall_seconds - static_cast<double>(now - until_ns) / 1e9);
+void note_cut(uint64_t until_ns, const Outcome& outcome, RunResult& result) {
+  // A start that was held up for all that time has left none.
+  const double allowed =
+      std::max(1e-3, static_cast<double>(excess(until_ns, outcome.start_realtime_ns)) / 1e9);
+  result.was_cut_short = until_ns != 0 && result.usage.wall_seconds > allowed;
+  if (result.was_cut_short) result.usage.wall_seconds = allowed;
 }
 
 }  // namespace
@@ -144,7 +143,7 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
     options.log = abi::LogMode::off;
     if (arm.policy) launch.environment = shim_environment(options, launch.program, launch.user);
     Outcome outcome = execute(launch, request.timeout_seconds, nullptr, result);
-    note_cut(options.until_ns, result);
+    note_cut(options.until_ns, outcome, result);
     return outcome;
   }
   const auto folder =
@@ -164,7 +163,7 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   start_patience();
   Tracing tracing(options);
   Outcome outcome = execute(launch, request.timeout_seconds, &tracing, result);
-  note_cut(options.until_ns, result);
+  note_cut(options.until_ns, outcome, result);
   if (tracer && tracer->has_died(true)) result.fail({"was ended, because its tracer was killed"});
   // The calls stay on disk, so the folder lasts as long as the summary.
   const auto summary_until = [&](std::optional<double> seconds) {
@@ -178,7 +177,8 @@ Outcome CommandWorkload::run_arm(const ArmPlan& arm, const RunRequest& request, 
   if (result.was_cut_short) {
     result.until_cut = summary_until(result.usage.wall_seconds);
     // The fallbacks after the cut are our own doing, but harm counts wherever it showed.
-    std::erase_if(result.findings, [](const Finding& finding) { return finding.severity() != Severity::error; });
+    std::erase_if(result.findings,
+                  [](const Finding& finding) { return finding.severity() != Severity::error; });
     for (const Finding& finding : find_findings(*result.until_cut)) {
       if (!result.findings.has(finding.id)) result.findings.push_back(finding);
     }

@@ -119,6 +119,7 @@ class Experiment {
   // Returns what is left of the budget.
   double measure() {
     Race race(plan_, referee_, result_, [&](const std::string& status) { progress_.show(status); });
+    race.profile_in_full = [this](Arm& arm) { profile_arm(arm, false); };
     try {
       progress_.show(result_.workload.first_step);
       referee_.run_reference(baseline());
@@ -242,9 +243,9 @@ class Experiment {
     prepare_prefetch_arm(*arm, baseline(), *profile, plan_.conditions);
   }
 
-  void profile_arm(Arm& arm) {
+  void profile_arm(Arm& arm, bool may_cut = true) {
     progress_.show("profiling " + arm.label());
-    arm.may_be_cut_short = plan_.cuts_losers_short;
+    arm.may_be_cut_short = may_cut && plan_.cuts_losers_short;
     RunResult run = referee_.run(arm, baseline(), abi::TouchMode::off);
     if (!run.succeeded() && !result_.is_ruled_out(arm))
       run = referee_.run(arm, baseline(), abi::TouchMode::off);
@@ -252,8 +253,7 @@ class Experiment {
     arm.profile = make_profile(run, base);
     arm.may_be_cut_short = run.was_cut_short && arm.is_applied();
     // It was slow for some other cause, and had yet to reach the reads that the policy is for.
-    if (run.was_cut_short && !arm.is_applied())
-      arm.profile = make_profile(referee_.run(arm, baseline(), abi::TouchMode::off), base);
+    if (run.was_cut_short && !arm.is_applied()) return profile_arm(arm, false);
     const std::string& written = arm.profile->modified_input;
     if (written.empty() || !plan_.prepare.empty() || result_.workload.runs_are_slices ||
         std::exchange(warned_of_writes_, true))

@@ -63,6 +63,7 @@ Profile make_profile(const RunResult& run, const Profile* baseline) {
   if (profile.seen >= Seen::most) profile.work_bytes = profile.read_bytes + Amount(profile.touched_in_scope);
   profile.work_bytes.accuracy = summary.throughput().accuracy;
   profile.read_calls = totals.read_calls;
+  profile.read_share_of_cpu = std::min(1.0, units::ratio(own.read_ns / 1e9, run.usage.cpu_seconds()));
   profile.direct_bytes = totals.direct_bytes + totals.loaded_direct_bytes;
   profile.loaded_bytes = totals.loaded_bytes;
   profile.copy_memory_bytes = summary.used.copy_memory_bytes;

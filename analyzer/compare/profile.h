@@ -24,6 +24,7 @@ struct Profile {
   Amount work_bytes;      // those, and the bytes touched through mappings; unknown too if much was not seen
   Seen seen = Seen::all;  // of its reads
   double wall_seconds = 0;
+  double read_share_of_cpu = 0;  // the time in reads of its own files; 0 if unknown
   uint64_t read_calls = 0;
   uint64_t direct_bytes = 0;
   uint64_t loaded_bytes = 0;

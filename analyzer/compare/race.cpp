@@ -23,7 +23,6 @@ void Race::run(const std::function<void(size_t)>& look) {
   const size_t most_rounds = rules_.runs.value_or(kMostRounds);
   for (size_t i = 0; i < rules_.warmup && arms_in_play().size() > 1; ++i) run_round({}, "warming up: ");
   for (size_t round = 0; round == 0 || (round < most_rounds && arms_in_play().size() > 1); ++round) {
-    if (round >= rules_.least_runs) retire_slow_arms(budget / 2);
     const double cost = cost_of_next_round();
     if (round >= rules_.least_runs && cost > seconds_left()) return;
     const double left =
@@ -35,6 +34,7 @@ void Race::run(const std::function<void(size_t)>& look) {
     } else if (!rules_.runs && is_early_look(round + 1)) {
       take_early_look(round + 1);
     }
+    if (round + 1 >= rules_.least_runs) rest_slow_losers(budget / 2);
   }
 }
 
@@ -42,7 +42,7 @@ std::vector<Arm*> Race::arms_in_play() {
   std::vector<Arm*> arms;
   for (Arm& arm : standings_.arms) {
     if (arm.is_baseline() ||
-        (arm.is_applied() && !arm.stopped_early && !retired_.contains(&arm) && !standings_.is_ruled_out(arm)))
+        (arm.is_applied() && !arm.stopped_early && !resting_.contains(&arm) && !standings_.is_ruled_out(arm)))
       arms.push_back(&arm);
   }
   return arms;
@@ -53,16 +53,17 @@ void Race::run_round(std::optional<size_t> round, const std::string& status) {
   std::ranges::shuffle(arms, random_);
   for (Arm* arm : arms) {
     observer_(status + arm->label());
-    const RunResult result = referee_.run(*arm, standings_.arms[0]);
-    if (!result.succeeded()) continue;
-    if (arm->may_be_cut_short && !result.was_cut_short) {
+    RunResult result = referee_.run(*arm, standings_.arms[0]);
+    if (result.succeeded() && arm->may_be_cut_short && !result.was_cut_short) {
       // It is not hopeless after all. This run does not count either, since watching the clock slowed it.
       arm->may_be_cut_short = false;
       arm->samples.clear();
       sample_seconds_[arm] = 0;
-      continue;
+      if (profile_in_full) profile_in_full(*arm);
+      if (!arm->is_applied() || standings_.is_ruled_out(*arm)) continue;
+      result = referee_.run(*arm, standings_.arms[0]);
     }
-    if (!round) continue;
+    if (!round || !result.succeeded()) continue;
     arm->samples.push_back({static_cast<const Measurement&>(result), *round, timed_runs_++});
     sample_seconds_[arm] += result.cost_seconds;
   }
@@ -99,16 +100,23 @@ void Race::take_early_look(size_t rounds) {
   // An arm that cannot be the winner is not worth waiting for.
   const bool is_decided = best_unsettled == 0 || (surest_gain > 1 && best_unsettled < surest_gain);
   if (!is_decided || !rules_.stops_when_settled) return;
+  resting_.clear();
   for (Arm* arm : arms_in_play()) arm->stopped_early = !arm->is_baseline();
 }
 
 double Race::cost_of_a_run(const Arm& arm) { return units::ratio(sample_seconds_[&arm], arm.samples.size()); }
 
-// Arms that take over twice as long as the baseline share `allowance`, so that they do not starve the others.
-void Race::retire_slow_arms(double allowance) {
+// Arms that are behind, and take over twice as long as the baseline, share `allowance` while there are others
+// that they would starve.
+void Race::rest_slow_losers(double allowance) {
+  const Arm& baseline = standings_.baseline();
   const auto is_slow = [&](const Arm* arm) {
-    return cost_of_a_run(*arm) > 2 * cost_of_a_run(standings_.baseline());
+    return cost_of_a_run(*arm) > 2 * cost_of_a_run(baseline) &&
+           estimate_speedup(standings_.evidence(*arm, baseline, rules_), Look::last)
+                   .value_or(Speedup{})
+                   .estimate < 1;
   };
+  resting_.clear();
   std::vector<Arm*> slow = arms_in_play();
   const size_t others = std::erase_if(slow, std::not_fn(is_slow));
   if (others < 2) return;  // the baseline alone
@@ -121,7 +129,7 @@ void Race::retire_slow_arms(double allowance) {
   std::ranges::sort(slow, {}, [&](const Arm* arm) { return cost_of_a_run(*arm); });
   for (const Arm* arm : slow) {
     spent += cost_of_a_run(*arm);
-    if (spent > allowance) retired_.insert(arm);
+    if (spent > allowance) resting_.insert(arm);
   }
 }
 

@@ -23,11 +23,15 @@ class Race {
   void run(const std::function<void(size_t rounds)>& look = {});
   double seconds_left() const { return deadline_ - referee_.seconds_spent(); }
 
+  // For an arm whose profile was cut short, and which turns out to be worth timing in full. Harm may show
+  // late.
+  std::function<void(Arm&)> profile_in_full;
+
  private:
   std::vector<Arm*> arms_in_play();
   void run_round(std::optional<size_t> round, const std::string& status);
   void take_early_look(size_t rounds);
-  void retire_slow_arms(double allowance);
+  void rest_slow_losers(double allowance);
   double cost_of_a_run(const Arm& arm);
   double cost_of_next_round();
 
@@ -37,7 +41,7 @@ class Race {
   Observer observer_;
   std::mt19937_64 random_;
   std::map<const Arm*, double> sample_seconds_;  // what each arm's samples cost in all
-  std::set<const Arm*> retired_;                 // since they had had their share of the budget
+  std::set<const Arm*> resting_;                 // since they have had their share of the budget
   double given_back_ = 0;
   size_t timed_runs_ = 0;
   double deadline_ = INFINITY;  // in the referee's seconds

@@ -39,7 +39,8 @@ void* definition_in(const link_map& module, std::string_view name) {
 // The first definition among the initial modules from `module` on, other than in the parts of libc.
 void* definition_outside_libc(const link_map* module, const link_map* end, std::string_view name) {
   for (; module != end && module != nullptr; module = libc().next_initial(module)) {
-    if (void* found = libc().has_part(*module) ? nullptr : definition_in(*module, name)) return found;
+    if (libc().has_part(*module) || is_another_copy(*module)) continue;
+    if (void* found = definition_in(*module, name)) return found;
   }
   return nullptr;
 }
@@ -63,6 +64,10 @@ bool redirect_in(const link_map& part, std::string_view name, const void* wrappe
 }
 
 }  // namespace
+
+bool is_another_copy(const link_map& module) {
+  return &module != libc().ours && &module != libc().first && Exports(module).own_name() == "libreadshim.so";
+}
 
 void* Symbol::resolve(const char* name) {
   void* found = next_definition(name);

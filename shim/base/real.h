@@ -5,6 +5,8 @@
 // are linked with the newest. So the first call of each wrapper searches the libraries' tables itself.
 #pragma once
 
+#include <link.h>
+
 #include <atomic>
 #include <string_view>
 
@@ -27,6 +29,10 @@ struct Symbol {
 
 // Another library wraps some function that has been looked up so far.
 inline READSHIM_INHERITED std::atomic<bool> is_wrapped_further{false};
+
+// Whether it is this library again, from another path. Only the first copy works, and no call reaches the
+// others.
+bool is_another_copy(const link_map& module);
 
 // Each of these is null if there is none.
 // What a wrapper of that name passes its calls to.

@@ -27,7 +27,9 @@ bool also_wraps(const link_map& module, const Exports& ours, const Exports::Entr
 
 bool redirect(const Exports& ours, const Exports::Entry& wrapper) {
   for (const link_map* module = libc().ours->l_next; module != libc().module; module = module->l_next) {
-    if (module == nullptr || (!libc().has_part(*module) && also_wraps(*module, ours, wrapper))) return false;
+    if (module == nullptr ||
+        (!libc().has_part(*module) && !is_another_copy(*module) && also_wraps(*module, ours, wrapper)))
+      return false;
   }
   return redirect_in_libc(ours.name_of(wrapper), reinterpret_cast<void*>(ours.base() + wrapper.st_value));
 }

@@ -9,7 +9,6 @@
 #include "shim/base/clock.h"
 #include "shim/base/dispatch.h"
 #include "shim/base/dispositions.h"
-#include "shim/base/exports.h"
 #include "shim/base/libc.h"
 #include "shim/base/own_fd.h"
 #include "shim/base/settings.h"
@@ -67,7 +66,7 @@ void after_fork_in_child() {
 bool follows_another_copy() {
   for (const link_map* module = libc().first; module != libc().ours && module != nullptr;
        module = libc().next_initial(module)) {
-    if (module != libc().first && Exports(*module).own_name() == "libreadshim.so") return true;
+    if (is_another_copy(*module)) return true;
   }
   return false;
 }

@@ -28,7 +28,7 @@ TEST_F(Compare, AHopelessRunEndsWithItsOwnReadsAndWritesAllThatItWould) {
   write_file("slow", R"(cksum data
     if [ -n "$READSHIM_UNTIL" ]; then
       while [ $(date +%s%6N) -lt $((READSHIM_UNTIL + 20000)) ]; do sleep 0.1; done
-      READSHIM_TRACE=$PWD/late READSHIM_LOG=calls cksum data > /dev/null
+      READSHIM_TRACE=$PWD/late READSHIM_LOG=calls head -c 100 data > /dev/null
     fi
     cksum data > written)");
   ok("readshim compare --format json -o result.json --budget 4 --no-races --io mmap sh slow");
@@ -45,6 +45,13 @@ TEST_F(Compare, AHopelessRunEndsWithItsOwnReadsAndWritesAllThatItWould) {
   EXPECT_GT(fallback_calls(late, "out-of-time"), 0U);
   EXPECT_CONTAINS(ok("readshim report result.json"), "under 0.");
   EXPECT_LACKS(read_file("result.json"), "fell back");
+}
+
+TEST_F(Compare, SaysWhatAPortOfLuceneWouldAdd) {
+  ok("mv data _0.cfs && echo 1 > segments_1 && sed -i 's/cksum data/cksum _0.cfs segments_1/' bench");
+  const std::string words =
+      compared("--runs 3 --metric 'p95.*' --no-races --io mmap sh bench")["reasons"].dump();
+  EXPECT_CONTAINS(words, "Lucene's own mapping does neither, and is likely to do about");
 }
 
 TEST_F(Compare, RanksByTheMetric) {

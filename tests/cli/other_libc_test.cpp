@@ -25,10 +25,10 @@ TEST_F(OtherLibc, ThreadsAndStdioAreSeenAndServed) {
 
 TEST_F(OtherLibc, ASecondCopyOfTheShimCountsNothingTwice) {
   const auto bytes_under = [&](const std::string& start) {
-    run("rm -rf t; " + start + " asks_libc");
-    return file_in(report("t"), "data")["read_bytes"];
+    run("rm -rf t; " + start + " sh -c 'asks_libc; cksum small'");
+    return report("--path data --path small t")["totals"]["read_bytes"];
   };
-  ok("cp $SHIM .");
+  ok("cp $SHIM . && echo too short to be mapped > small");
   const Json once = bytes_under("readshim run -q -o t");
   EXPECT_EQ(bytes_under("LD_PRELOAD=$SHIM:$PWD/libreadshim.so READSHIM_IO=mmap READSHIM_TRACE=t"), once);
   EXPECT_EQ(bytes_under("LD_PRELOAD=$PWD/libreadshim.so READSHIM_STANDBY=1 readshim run -q -o t"), once);

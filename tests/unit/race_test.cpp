@@ -99,6 +99,15 @@ TEST(Race, ASlowArmLeavesHalfOfTheBudgetToTheOthers) {
   }
 }
 
+TEST(Race, AnArmThatIsCostlyButAheadKeepsItsRounds) {
+  const FakeRace race(2, {}, [](int arm, int run) {
+    RunResult result = taking((arm == 2 ? 0.3 : 1) + run % 7 * 1e-3);
+    result.cost_seconds = arm == 2 ? 12 : 2;
+    return result;
+  });
+  EXPECT_EQ(race.winner(), &race.arms[2]);
+}
+
 TEST(Race, AHopelessArmGetsOnlyABound) {
   RaceRules rules;
   rules.cuts_losers_short = true;

@@ -249,6 +249,30 @@ std::string what_is_gained(const Comparison& comparison) {
                      comparison.workload.baseline);
 }
 
+// A replay sees only the copy. Lucene's own mapping also saves the JVM's way into C and two more copies of
+// each block, which together take a fairly steady multiple of that: see docs/performance.md.
+std::string what_a_port_would_add(const Comparison& comparison) {
+  constexpr double kSavedForEachSecondInReads = 2.3;
+  constexpr double kMostSaved = 0.5;
+  const Arm* winner = comparison.winner();
+  const Engine engine = comparison.baseline().profile.value_or(Profile{}).engine;
+  const double share = winner != nullptr && winner->policy &&
+                               winner->policy->reads_from(abi::Source::mapping) &&
+                               !comparison.plan.conditions.reaches_device()
+                           ? winner->profile.value_or(Profile{}).read_share_of_cpu
+                           : 0;
+  if ((engine != Engine::lucene && engine != Engine::opensearch) || share <= 0)
+    return "The mmap rewrite still copies each read, so a port to real zero-copy mmap may gain more; "
+           "readshim "
+           "replay estimates how much.";
+  return fmt::format(
+      "The mmap rewrite still copies each read, in {} of the CPU time, and the JVM still calls into C for "
+      "it. Lucene's "
+      "own mapping does neither, and is likely to do about {:.1f}x as much again for its CPU time; that is a "
+      "rough estimate.",
+      units::percent(share), 1 / (1 - std::min(kMostSaved, kSavedForEachSecondInReads * share)));
+}
+
 // Faster reads matter to a server only as far as it spends its time on them.
 std::string meaning_for_process(const Comparison& comparison, const Arm& arm) {
   const Arm& baseline = comparison.baseline();
@@ -351,8 +375,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
     if (arm.was_cut_short() && arm.speedup && arm.verdict == Verdict::slower)
       reasons.push_back(
           fmt::format("{} is slower, by at least {:.1f}x. Each of its runs had clearly lost after {}, and "
-                      "was finished with the "
-                      "program's own reads; --runs times them in full.",
+                      "was timed no further; --runs times them in full.",
                       arm.label(), std::floor(10 / arm.speedup->high.value_or(1)) / 10,
                       seconds(median_of(arm, &Usage::wall_seconds))));
     const bool fetched_more =
@@ -381,10 +404,7 @@ std::vector<std::string> reasons_for(const Comparison& comparison) {
   if (std::ranges::any_of(comparison.arms, &Arm::is_command) && !comparison.workload.has_untimed_start &&
       is_time(comparison.workload.score) && median_of(baseline, &Usage::wall_seconds) < kShortSeconds)
     caveats.emplace_back("The time of a --vs arm includes starting a shell, up to a millisecond.");
-  if (copies_from_a_mapping(comparison))
-    caveats.emplace_back(
-        "The mmap rewrite still copies each read, so a port to real zero-copy mmap may gain more; readshim "
-        "replay estimates how much.");
+  if (copies_from_a_mapping(comparison)) caveats.push_back(what_a_port_would_add(comparison));
   if (direct_when_warm)
     caveats.emplace_back(fmt::format(
         "O_DIRECT on a warm cache compares disk with memory; --cache cold{} compares like with like.",

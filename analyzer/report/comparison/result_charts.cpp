@@ -59,7 +59,8 @@ std::vector<Block> run_charts(const Result& result) {
     if (!arm.speedup || arm.is_baseline()) continue;
     gains.rows.push_back(gain);
     if (!arm.sweep_value.empty())
-      curve.points.push_back(speedup_row(printable(arm.sweep_value), arm.speedup));
+      curve.points.push_back(speedup_row(
+          printable(arm.sweep_value) + (arm.speedup->is_bound() ? " (at most)" : ""), arm.speedup));
   }
   std::vector<Block> charts;
   if (!gains.rows.empty()) charts.emplace_back(gains);
@@ -80,7 +81,7 @@ std::vector<Block> memory_charts(const Result& result) {
   const std::string sizes = "memory cap (logarithmic)";
   SizeChart gains{
       "Speed-up over the untouched program under the same cap, with its 95% interval (dashed if it runs off "
-      "the chart)",
+      "the chart, as for runs that were cut short, whose point is an upper bound)",
       sizes,
       result.ranked_by == Score::estimated_seconds ? "estimated speed-up (logarithmic)"
                                                    : "speed-up (logarithmic)",
