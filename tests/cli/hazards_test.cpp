@@ -96,6 +96,8 @@ class Hazards : public Sandbox {
     return Json::parse(ok("cat " + trace + "/*.rsrun")).at("usage");
   }
 
+  bool is_refused_by_scan = false;  // the program has inline calls, and this processor cannot trap them
+
  private:
   static bool has_option(const Arm& arm, const char* option) {
     return arm.options.find(option) != std::string::npos;
@@ -127,6 +129,7 @@ class Hazards : public Sandbox {
     const Json file = file_in(result, "data");
     const bool served = file.at("rewritten_bytes").get<uint64_t>() > 0;
     const bool is_excused =
+        (is_refused_by_scan && !has_option(arm, "libc-only") && fallback_calls(file, "inline-calls") > 0) ||
         (!has_option(arm, "no-races") && is_on_xfs() && fallback_calls(file, "may-race") > 0) ||
         (arm.strategy == "direct" && !has("io_uring") && fallback_calls(file, "locks-need-io-uring") > 0);
     EXPECT_TRUE(arm.strategy == "native" ? !served : served || is_excused) << file.at("fallbacks");
@@ -191,6 +194,7 @@ TEST_F(Hazards, OwnDirect) {
 
 TEST_F(Hazards, ClosedByRing) {
   REQUIRE_FEATURE("io_uring");
+  is_refused_by_scan = ok("uname -m") != "x86_64\n";
   expect_no_change("closed_by_ring");
 }
 
