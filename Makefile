@@ -74,9 +74,9 @@ $(BUILD)/readshim: $(BUILD)/analyzer/cli/main.o $(ANALYZER_OBJECTS)
 $(BUILD)/shim/%: PART_FLAGS := $(SHIM_FLAGS)
 # So that the portable player can leave out what it does not call.
 $(BUILD)/analyzer/%: PART_FLAGS := -ffunction-sections
-# These folders handle no single call of a trace, and compile in two thirds of the time.
+# These folders handle no single call of a trace, and compile faster so. GCC then takes an empty optional for unset.
 $(patsubst %,$(BUILD)/analyzer/%/folder.o,advice cli compare tune $(addprefix report/,comparison diff document prefetch)): \
-  private PART_FLAGS += $(if $(filter -O2 -O3,$(CXXFLAGS)),-O1)
+  private PART_FLAGS += $(if $(filter -O2 -O3,$(CXXFLAGS)),-O1 $(if $(GCC_VERSION),-Wno-maybe-uninitialized))
 BUILD_OBJECT = $(SAY) mkdir -p $(@D) && $(COMPILE) $(PART_FLAGS) $(addprefix -include ,$(basename $(filter %.gch,$^))) -c -o $@ $<
 $(BUILD)/%.o: %.cpp
 	$(BUILD_OBJECT)

@@ -182,7 +182,8 @@ std::string why_direct_was_buffered(const Summary& summary) {
   uint64_t cached = 0;
   for (const FileSummary* file : group.files) {
     least += least_from_device(*file);
-    if (entered_the_cache(*file)) cached += least_from_device(*file);
+    // What is cached is known only for the end of the run, and reads after a window may have put it there.
+    if (!summary.scope.is_cut_by_hand && entered_the_cache(*file)) cached += least_from_device(*file);
   }
   // A kernel that keeps no count of a process's reads gives no unseen bytes, and 0 for the device.
   const uint64_t device = summary.used.device_bytes.value_or(UINT64_MAX);

@@ -88,8 +88,10 @@ std::string replay_commands_for(const Plan& plan, const std::vector<std::string>
   for (const auto& words : {options, plan.service.options, plan.operands}) append(run, words);
   std::vector<std::string> replay{own_command(), "replay"};
   append(replay, plan.conditions.options());
-  return fmt::format("{}{} && {}", shell_command(run),
-                     plan.input.is_given() ? " < " + shell_word(plan.input.name) : "", shell_command(replay));
+  return fmt::format("{}{}{} && {}",
+                     plan.prepare.empty() ? "" : shell_command({"sh", "-c", plan.prepare}) + " && ",
+                     shell_command(run), plan.input.is_given() ? " < " + shell_word(plan.input.name) : "",
+                     shell_command(replay));
 }
 
 }  // namespace readshim

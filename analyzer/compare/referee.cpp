@@ -52,8 +52,11 @@ void note_harm(Arm& arm, const RunResult& run) {
 // A run that takes under a second is cheap enough to time in full.
 double Referee::patience() const {
   constexpr double kHopelessSlowdown = 4;
-  const auto usual = spread_of(baseline_seconds_);
-  return usual ? std::max(1.0, kHopelessSlowdown * usual->median) : INFINITY;
+  if (baseline_seconds_.empty()) return INFINITY;
+  // The lower of two, since the first run may have found its files cold.
+  std::vector<double> sorted = baseline_seconds_;
+  std::ranges::sort(sorted);
+  return std::max(1.0, kHopelessSlowdown * sorted[(sorted.size() - 1) / 2]);
 }
 
 RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile, Via via) {
@@ -68,10 +71,12 @@ RunResult Referee::run_workload(Arm& arm, std::optional<abi::TouchMode> profile,
                                          via, arm.may_be_cut_short ? patience() : INFINITY});
   if (samples_memory && result.succeeded()) arm.record.memory = result.memory;
   seconds_spent_ += result.cost_seconds;
-  // Counting pages exactly slows a program down, as ptrace does, so such a run is no measure of the baseline.
-  if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact && via == Via::preload) {
+  if (arm.is_baseline() && result.succeeded() && via == Via::preload) {
     if (expects_slower_run_) baseline_seconds_.clear();
     baseline_seconds_.push_back(result.usage.wall_seconds);
+  }
+  // Counting pages exactly slows a program down, as ptrace does, so such a run is no measure of the baseline.
+  if (arm.is_baseline() && result.succeeded() && profile != abi::TouchMode::exact && via == Via::preload) {
     longest_baseline_seconds_ = std::max(longest_baseline_seconds_, result.usage.wall_seconds);
     expects_slower_run_ = false;
     seconds_for_a_run_ = result.cost_seconds;

@@ -154,7 +154,11 @@ const Arm* Standings::winner() const {
 }
 
 std::optional<size_t> Standings::rounds_needed() const {
-  return std::ranges::max_element(arms, {}, &Arm::rounds_needed)->rounds_needed;
+  // A control is not meant to get a verdict, so it counts only if no other arm lacks one.
+  const auto need = [](const Arm& arm) {
+    return std::pair(arm.rounds_needed && !arm.is_control(), arm.rounds_needed);
+  };
+  return std::ranges::max_element(arms, {}, need)->rounds_needed;
 }
 
 }  // namespace readshim

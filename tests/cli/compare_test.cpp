@@ -45,6 +45,18 @@ TEST_F(Compare, AHopelessRunEndsWithItsOwnReadsAndWritesAllThatItWould) {
   EXPECT_GT(fallback_calls(late, "out-of-time"), 0U);
   EXPECT_CONTAINS(ok("readshim report result.json"), "under 0.");
   EXPECT_LACKS(read_file("result.json"), "fell back");
+  EXPECT_CONTAINS(
+      ok("readshim report --format csv result.json | cut -d, -f2- | rev | cut -d, -f3 | rev | xargs"),
+      "wall_seconds_accuracy exact lower");
+}
+
+TEST_F(Compare, WhatADirectRunCachesAfterItsCutIsNotHeldAgainstIt) {
+  REQUIRE_FEATURE("direct I/O");
+  write_file("slow", R"sh(cksum data
+    while [ $(date +%s%6N) -lt $((${READSHIM_UNTIL:-0} + 20000)) ]; do sleep 0.1; done
+    cksum data)sh");
+  EXPECT_EQ(compared("--cache cold --budget 1 --io direct sh slow")["arms"][1]["samples"][0]["was_cut_short"],
+            true);
 }
 
 TEST_F(Compare, SaysWhatAPortOfLuceneWouldAdd) {

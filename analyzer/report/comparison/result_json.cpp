@@ -230,6 +230,7 @@ std::string csv_of(const Result& result) {
   }
   columns += ",device/iops,device/bandwidth,device/latency_seconds,device/read_ahead_bytes,device/how,name";
   if (result.arms[0].latency) columns += ",request_latency/p50,request_latency/p95,request_latency/p99";
+  columns += ",wall_seconds_accuracy,private_memory_accuracy,shared_memory_accuracy";
   return csv_table(columns, result.arms, SIZE_MAX, Codec::write<ArmResult>);
 }
 
