@@ -62,6 +62,8 @@ void read_live_options(const CommandLine& line, Plan& plan) {
   plan.latencies = line.text("latencies");
   if (line.has("latencies") && plan.latencies.empty())
     fail("--latencies is empty; give it the file that the load logs its requests to");
+  // Requests must fit within a slice, and real traffic may be sparse.
+  plan.may_shorten_slices = !line.has("slice") && !plan.runs && !plan.pid && plan.latencies.empty();
   if (line.has("percentile")) plan.ranking_percentile = percentile_of(line.text("percentile"));
   if (!line.has("warmup")) plan.warmup = 2;
   plan.higher_is_better = true;

@@ -129,7 +129,8 @@ std::vector<Option> with_command_options(std::vector<Option> options) {
        {"live", nullptr, "start the server and the load once, and switch the policy while they run"},
        {"pid", "PID",
         "with --live, and in place of a command: a process on standby, under the traffic that it has"},
-       {"slice", "TIME", "how long each policy is in force at a time (default 100ms)"},
+       {"slice", "TIME",
+        "how long each policy is in force at a time (default 100ms, or 20ms for a busy server)"},
        {"min-speedup", "X", "exit 2 unless every arm's interval lies at or above X"}});
   for (const abi::RuleOption& word : kAssurances)
     options.push_back({word.name.data(), nullptr, fmt::format("your word that {}", word.help)});

@@ -16,6 +16,7 @@ int tune(const CommandLine& line) {
   read_live_options(line, plan);
   if (plan.slice_seconds) {
     plan.verb = "tune";
+    plan.may_shorten_slices = false;
     require_switchable(plan);
   }
   const auto format = line.choice<Format>("format");

@@ -292,11 +292,12 @@ RunResult LiveWorkload::run(const ArmPlan& arm, const RunRequest& request) {
 }
 
 void LiveWorkload::time_slice(RunResult& result) {
-  pass(slice_seconds_ / 10);
+  const double seconds = side_effects_.shortened_slice_seconds.value_or(slice_seconds_);
+  pass(seconds / 10);
   const Stopwatch settled;
   const ReadCounts reads_before = board().counts();
   result.from_realtime_ns = realtime_ns();
-  pass_unless_hurt(slice_seconds_ * 9 / 10);
+  pass_unless_hurt(seconds * 9 / 10);
   result.to_realtime_ns = last_slice_end_ns_ = realtime_ns();
   const ReadCounts reads = board().counts() - reads_before;
   result.read_throughput = units::ratio(reads.bytes, settled.seconds());
@@ -308,6 +309,12 @@ void LiveWorkload::time_slice(RunResult& result) {
   result.usage.ready_seconds.reset();
   result.usage.exit_status = 0;
   result.slice = last_.reads - before.reads;
+  // A machine's speed wanders within a second, so the closer the arms' turns, the less of that comes between
+  // them. The first slice, which is in no round, shows whether a short one would hold enough reads.
+  constexpr uint64_t kReadsOfABusySlice = 2000;
+  if (plan_.may_shorten_slices && !std::exchange(has_timed_a_slice_, true) &&
+      reads.calls >= kReadsOfABusySlice)
+    side_effects_.shortened_slice_seconds = slice_seconds_ / 5;
 }
 
 void LiveWorkload::profile(const Policy& policy, RunResult& result) {

@@ -66,6 +66,7 @@ class LiveWorkload : public Workload {
 
   const Plan& plan_;
   const double slice_seconds_;
+  bool has_timed_a_slice_ = false;
   WorkingSet& files_;
   Clients clients_;
   SignalGate signals_{SignalGate::Mode::interrupt};

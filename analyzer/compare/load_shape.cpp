@@ -19,7 +19,12 @@ bool has_enough_slices(const Comparison& comparison) {
 std::string why_load_is_unsteady(const Comparison& comparison) {
   if (!has_enough_slices(comparison)) return "";
   std::vector<double> rates;
-  for (const Sample& sample : comparison.baseline().samples) rates.push_back(sample.score);
+  // A short slice can be lost to one turn of another process, so those are judged five at a time.
+  const std::vector<Sample>& samples = comparison.baseline().samples;
+  const size_t together = comparison.side_effects.shortened_slice_seconds ? 5 : 1;
+  rates.resize(samples.size() / together);
+  for (size_t i = 0; i < rates.size() * together; ++i)
+    rates[i / together] += samples[i].score / static_cast<double>(together);
   std::ranges::sort(rates);
   const size_t tenth = rates.size() / 10;
   const double low = rates[tenth];

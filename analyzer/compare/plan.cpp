@@ -31,7 +31,8 @@ std::string with_plan(std::vector<std::string> words, const Plan& plan) {
   add("--check", plan.check);
   for (const std::string& metric : plan.metrics) add("--metric", metric);
   append(words, plan.service.options);
-  if (plan.slice_seconds) append(words, {"--live", "--slice", fmt::to_string(*plan.slice_seconds)});
+  if (plan.slice_seconds) words.emplace_back("--live");
+  if (plan.slice_seconds && !plan.may_shorten_slices) add("--slice", *plan.slice_seconds);
   if (plan.pid) add("--pid", *plan.pid);
   add("--latencies", plan.latencies);
   if (plan.ranking_percentile != Plan().ranking_percentile) add("--percentile", plan.ranking_percentile);

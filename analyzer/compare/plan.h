@@ -97,6 +97,7 @@ struct Plan : RaceRules {
   std::vector<std::string> metrics;  // the first ranks
   Service service;
   std::optional<double> slice_seconds;  // only for a live comparison
+  bool may_shorten_slices = false;      // since the user did not choose their length
   std::optional<pid_t> pid;             // of a process on standby, which then stands for the command
   std::string latencies;                // the load's log of requests
   double ranking_percentile = 95;

@@ -116,7 +116,8 @@ struct SideEffects {
 
   // Of a live comparison.
   std::optional<double> ended_load_after_seconds;  // if it did not end by itself
-  double load_cores = 0;                           // its CPU time for each second
+  std::optional<double> shortened_slice_seconds;
+  double load_cores = 0;  // its CPU time for each second
   std::optional<double> ready_seconds;
   double spanning_share = 0;  // of the requests that would have counted, had their slice not ended first
   Findings harm;              // the errors that the whole trace shows

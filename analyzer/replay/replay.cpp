@@ -150,6 +150,10 @@ bool reached_device(const Summary& summary) {
   return fetched > touched / 4;
 }
 
+double for_each_thread(const Replay& replay, double seconds) {
+  return seconds / static_cast<double>(std::max<size_t>(1, replay.script.workers));
+}
+
 }  // namespace
 
 bool Replay::warms_mappings() const {
@@ -181,15 +185,32 @@ std::optional<double> Replay::saved_seconds(const Arm& arm) const {
   return before && after && arm.speedup ? std::optional(before->median - after->median) : std::nullopt;
 }
 
+std::optional<double> Replay::saved_after_calls_seconds(const Arm& arm) const {
+  if (!arm.speedup) return std::nullopt;
+  const double share = arm.io == kZeroCopy ? 1
+                       : arm.policy && arm.profile && arm.policy->reads_from(abi::Source::mapping)
+                           ? arm.profile->effect.rewritten_share.value_or(0)
+                           : 0;
+  // A program that does little between its reads has little to be slowed.
+  const double between = summary.wall_seconds - for_each_thread(*this, summary.totals.read_ns / 1e9);
+  return share *
+         std::clamp(between / 4, 0.0, for_each_thread(*this, call_costs.aftermath * survey.read_calls));
+}
+
+double Replay::logging_seconds() const {
+  return std::min(summary.wall_seconds / 4, for_each_thread(*this, call_costs.logging * survey.read_calls));
+}
+
 std::optional<double> Replay::predicted_speedup(const Arm& arm) const {
   const auto saved = saved_seconds(arm);
   if (!saved || !why_no_prediction().empty()) return std::nullopt;
   // By chance the replay may take longer than the whole run did, but a program cannot gain more than its
   // reads.
-  const double whole =
-      std::max(summary.wall_seconds, comparison.baseline().wall_seconds().value_or(Spread{}).median);
+  const double whole = std::max(summary.wall_seconds - logging_seconds(),
+                                comparison.baseline().wall_seconds().value_or(Spread{}).median);
   const double of_reads = arm.speedup.value_or(Speedup{}).estimate;
-  return std::clamp(whole / (whole - *saved), std::min(1.0, of_reads), std::max(1.0, of_reads));
+  const double left = std::max(1e-9, whole - *saved - saved_after_calls_seconds(arm).value_or(0));
+  return std::clamp(whole / left, std::min(1.0, of_reads), std::max(1.0, of_reads));
 }
 
 std::string Replay::why_no_prediction() const {
@@ -238,6 +259,7 @@ Replay run_replay(Trace trace, const ReplayRequest& request, Plan plan) {
     check_arms(plan, replay.survey);
     replay.script = write_script(replay.summary, selection.filter, touches, replay.survey, script);
   }
+  replay.call_costs = measure_call_costs(script);
   replay.has_ring = ring_works(plan, replay.survey);
   plan.command = player_command();
   plan.command.push_back(proc_path(getpid(), fmt::format("fd/{}", script.fd())));

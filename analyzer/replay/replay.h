@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/compare/comparison.h"
+#include "analyzer/replay/call_costs.h"
 #include "analyzer/replay/survey.h"
 
 namespace readshim {
@@ -11,6 +12,7 @@ struct Replay {
   Survey survey = {};
   ScriptFacts script = {};
   bool has_ring = false;  // otherwise threads keep the reads in flight
+  CallCosts call_costs = {};
   Comparison comparison = {};
 
   // Whether pages that were used before the window are mapped before the clock starts.
@@ -19,6 +21,10 @@ struct Replay {
   std::string arms_at_another_depth() const;
   // Against the reads as recorded. Negative for an arm that took longer.
   std::optional<double> saved_seconds(const Arm& arm) const;
+  // What the program's own code would gain besides, from an arm that makes no system calls for its reads.
+  std::optional<double> saved_after_calls_seconds(const Arm& arm) const;
+  // The part of the traced time that went on logging.
+  double logging_seconds() const;
   // Of the whole program, if its time were that much shorter.
   std::optional<double> predicted_speedup(const Arm& arm) const;
   // As the end of a sentence. Empty if the trace's own time is a fair one to take a saving from.

@@ -23,6 +23,17 @@ class Live : public ServerSandbox {
   }
 };
 
+TEST_F(Live, SlicesAreShortenedOnlyIfTheUserLeavesThemOpen) {
+  const auto slice_with = [&](const std::string& options) {
+    return compared(
+        "--live --budget 0.5 --io mmap " + options + kReady + " --load 'while :; do sleep 1; done' " +
+        "sh -c '(while :; do dd if=data of=/dev/null bs=16 status=none; done) & exec file_server serve'")
+        ["server"]["slice_seconds"];
+  };
+  EXPECT_EQ(slice_with(""), 0.02);
+  EXPECT_EQ(slice_with("--slice 100ms"), 0.1);
+}
+
 TEST_F(Live, OneServerAndOneLoadServeEveryArmInShuffledOrder) {
   const Json result = compared(
       kLive + "--runs 12 --seed 1 --io mmap --io 'direct@nothing;mmap:window=64K@data' --io native " +

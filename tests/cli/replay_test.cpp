@@ -23,8 +23,11 @@ TEST_F(Replay, RacesTheReadsAsRecordedUnderPoliciesAndInPlace) {
   ASSERT_EQ(arms.size(), 3U);
   EXPECT_GT(arms[1]["rewritten_share"], 0.99);
   EXPECT_EQ(arms[2]["io"], "zero-copy");
-  const double traced = std::max(result["replayed"]["traced_seconds"].get<double>(),
+  const double traced = std::max(result["replayed"]["traced_seconds"].get<double>() -
+                                     result["replayed"]["logging_seconds"].get<double>(),
                                  arms[0]["wall_seconds"]["median"].get<double>());
+  EXPECT_GT(result["replayed"]["logging_seconds"].get<double>(), 0);
+  EXPECT_EQ(arms[0]["saved_after_calls_seconds"], 0);
   for (const Json& arm : {arms[1], arms[2]}) {
     EXPECT_EQ(arm["same_output"], true);
     const double saved = arm["saved_seconds"];
@@ -32,7 +35,10 @@ TEST_F(Replay, RacesTheReadsAsRecordedUnderPoliciesAndInPlace) {
                 arms[0]["wall_seconds"]["median"].get<double>() - arm["wall_seconds"]["median"].get<double>(),
                 1e-9);
     if (!arm["predicted_speedup"].is_null()) {
-      EXPECT_NEAR(arm["predicted_speedup"], traced / (traced - saved), 1e-6);
+      const double of_reads = arm["speedup"]["estimate"];
+      const double left = traced - saved - arm["saved_after_calls_seconds"].get<double>();
+      EXPECT_NEAR(arm["predicted_speedup"],
+                  std::clamp(traced / left, std::min(1.0, of_reads), std::max(1.0, of_reads)), 1e-6);
     }
   }
 }

@@ -115,6 +115,8 @@ constexpr auto kFigures = std::to_array<ArmFigure>({
      OF_ARM(of.arm.read_seconds_per_byte()), nullptr, standby},
     {"rounds_needed", whole, nullptr, nullptr, OF_ARM(of.arm.rounds_needed)},
     {"failed_runs", whole, nullptr, nullptr, OF_ARM(of.arm.record.failures)},
+    {"saved_after_calls_seconds", seconds, nullptr, nullptr,
+     OF_ARM(of.replay->saved_after_calls_seconds(of.arm)), nullptr, replay},
 });
 
 // Does not compile for a key that is not there.

@@ -103,7 +103,9 @@ void add_setting(const Comparison& comparison, Result& result) {
                      service.ready,
                      service.warm_load,
                      service.stop,
-                     plan.slice_seconds,
+                     comparison.side_effects.shortened_slice_seconds
+                         ? comparison.side_effects.shortened_slice_seconds
+                         : plan.slice_seconds,
                      plan.pid,
                      comparison.side_effects.ready_seconds,
                      plan.latencies,

@@ -137,9 +137,12 @@ Result result_of(const Replay& replay) {
   Result result = common_result(replay.comparison, &replay);
   result.kind = Result::Kind::replay;
   result.command = summary.run.command;
-  result.replayed = {replay.survey, summary.trace->folder,
+  result.replayed = {replay.survey,
+                     summary.trace->folder,
                      summary.run.is_by_ptrace ? std::nullopt : std::optional(summary.wall_seconds),
-                     replay.script.workers, replay.warms_mappings() ? replay.script.earlier_bytes : 0};
+                     replay.logging_seconds(),
+                     replay.script.workers,
+                     replay.warms_mappings() ? replay.script.earlier_bytes : 0};
   if (const std::string limits = limits_in_words(replay); !limits.empty())
     result.reasons.insert(result.reasons.begin(), limits);
   result.reasons.insert(result.reasons.begin(), prediction_in_words(replay));

@@ -98,7 +98,7 @@ struct TrialResult {
 
 struct Replayed : Survey {
   std::string trace;
-  std::optional<double> traced_seconds;
+  std::optional<double> traced_seconds, logging_seconds;
   uint64_t threads = 0;
   uint64_t warmed_bytes = 0;
 };

@@ -157,8 +157,8 @@ static void describe(Codec io, TrialResult& trial) {
 static void describe(Codec io, Survey::LeftOut& one) { MEMBERS(one, path, reason, read_calls, read_bytes); }
 
 static void describe(Codec io, Replayed& replayed) {
-  MEMBERS(replayed, trace, traced_seconds, files, threads, read_calls, read_bytes, depth, touches,
-          touched_bytes, touch_reads, warmed_bytes, left_out_share, left_out);
+  MEMBERS(replayed, trace, traced_seconds, logging_seconds, files, threads, read_calls, read_bytes, depth,
+          touches, touched_bytes, touch_reads, warmed_bytes, left_out_share, left_out);
 }
 
 static void describe(Codec io, Result::Server& server) {
