@@ -98,6 +98,13 @@ long system_call(long number, long a, long b, long c, long d, long e, long f) {
   return sys::to_libc(sys::call(number, a, b, c, d, e, f));
 }
 
+// For its open. On aarch64 it looks for .debug_frame in each module's file, on a descriptor that another
+// thread may be about to use. The tables in memory are enough.
+int open_nothing(const char* path, int flags, mode_t mode) {
+  if (!inside_unwinder.load(kRelaxed)) return imported<int(const char*, int, ...)>("open")(path, flags, mode);
+  return static_cast<int>(sys::to_libc(-ENOENT));
+}
+
 bool make_harmless(const dl_phdr_info& library) {
   const bool variables_fit = std::ranges::none_of(segments_of(library), [](const auto& segment) {
     return segment.p_type == PT_TLS &&
@@ -105,6 +112,8 @@ bool make_harmless(const dl_phdr_info& library) {
   });
   return redirect_import(library, "dl_iterate_phdr", reinterpret_cast<void*>(visit_wanted_module)) &&
          redirect_import(library, "mmap", reinterpret_cast<void*>(map_apart)) &&
+         redirect_import(library, "open", reinterpret_cast<void*>(open_nothing)) &&
+         redirect_import(library, "open64", reinterpret_cast<void*>(open_nothing)) &&
          redirect_import(library, "syscall", reinterpret_cast<void*>(system_call)) &&
          (!variables_fit ||
           redirect_import(library, "__tls_get_addr", reinterpret_cast<void*>(find_thread_variable)));

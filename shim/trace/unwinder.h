@@ -1,8 +1,8 @@
 // libunwind, kept at arm's length. Linked, it would take over the program's C++ exceptions; so it is
 // loaded privately. It also checks addresses by writing them to a pipe on the lowest free descriptors,
 // which it goes on using after the program has reused them; so it is given a pipe that does not exist.
-// And some of its imports are replaced, so that a walk takes neither the loader's lock nor malloc's, and
-// fills no hole in the program's address space.
+// And some of its imports are replaced, so that a walk takes neither the loader's lock nor malloc's, opens no
+// file, and fills no hole in the program's address space.
 #pragma once
 
 #include <span>

@@ -64,7 +64,13 @@ TEST_P(Mappings, ObserveTheSameUnderPreread) {
                                                                {"preread:stable", "--touch exact", true}};
   if (has("direct I/O"))
     arms.insert(arms.end(), {{ways()[1], "--log counts", false}, {ways()[1], "--stacks", true}});
-  for (const auto& [policy, options, is_shared] : arms) {
+  // Where the guard is a scan of the code, it refuses a program that has inline calls, or makes memory
+  // executable.
+  const bool is_scanned = ok("uname -m") != "x86_64\n";
+  if (is_scanned && program.ends_with("in_corners")) GTEST_SKIP() << "this kernel does not trap inline calls";
+  const bool makes_code = program.ends_with("changed") || program.ends_with("races");
+  for (auto& [policy, options, is_shared] : arms) {
+    if (is_scanned && makes_code) policy += ",libc-only";
     Reasons given = reasons(expect_no_change(policy, program, options, is_shared));
     for (const std::string& reason : GetParam().must_give)
       EXPECT_EQ(given.erase(reason), 1U) << policy << reason;
