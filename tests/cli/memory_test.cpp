@@ -237,9 +237,11 @@ TEST_F(MemoryOption, IsRefusedBeforeAnythingRuns) {
   const std::string hidden = "unshare -rm sh -c 'mount -t tmpfs none /sys/fs/cgroup && exec \"$@\"' - ";
   if (run(hidden + "true").status != 0)
     GTEST_SKIP() << "no mount namespace in which to hide the control groups";
-  expect_refusal(hidden + "readshim run --memory 64M touch started", "no cgroup v2 tree");
-  EXPECT_CONTAINS(ok(hidden + "readshim doctor | tr -s ' \\n' ' '"),
-                  "memory cap no (/sys/fs/cgroup is no cgroup v2 tree");
+  const std::string cause = ok("readshim doctor").find("in a container") != std::string::npos
+                                ? "the container cannot write to a cgroup tree"
+                                : "/sys/fs/cgroup is no cgroup v2 tree";
+  expect_refusal(hidden + "readshim run --memory 64M touch started", cause);
+  EXPECT_CONTAINS(ok(hidden + "readshim doctor | tr -s ' \\n' ' '"), "memory cap no (" + cause);
   EXPECT_EQ(run("test -e started").status, 1);
 }
 

@@ -97,7 +97,7 @@ TEST_F(Unseen, CallSitesWithoutLibunwind) {
   ok("mkdir broken && touch broken/libunwind.so.8");
   make_data("data", 1000);
   const Json result = traced(R"(--stacks env LD_LIBRARY_PATH="$PWD/broken" cksum data)");
-  EXPECT_CONTAINS(message_of(result["findings"], "no-libunwind"), "Install libunwind8");
+  EXPECT_CONTAINS(message_of(result["findings"], "no-libunwind"), "install libunwind8");
   EXPECT_EQ(file_in(result, "data")["read_bytes"], 1000);
 }
 
