@@ -117,8 +117,9 @@ bench:
 LINTED_FOLDERS = $(if $(FILES),,$(patsubst %.o,%.cpp,$(filter %/folder.o,$(ANALYZER_OBJECTS) $(TEST_OBJECTS))))
 lint:
 	@scripts/deps build test lint
-	@$(MAKE) shim $(LINTED_FOLDERS)
+	@$(MAKE) -s shim $(LINTED_FOLDERS)
 	@scripts/check-structure $(BUILD)/libreadshim.so
+	@mkdir -p $(BUILD) && cp --parents .clang-tidy tests/.clang-tidy $(BUILD)
 	@FOLDERS='$(LINTED_FOLDERS)' scripts/lint $(FILES) -- $(PROJECT_FLAGS) -DREADSHIM_SOURCE='"."'
 
 # Each is MODE:SOURCE:DESTINATION. The command looks for the library in ../lib from itself.

@@ -58,15 +58,17 @@ INTERCEPT(int, creat, (const char* path, mode_t mode)) {
 }
 INTERCEPT_ALIAS(creat, creat64)
 
-INTERCEPT(int, close, (int fd)) {
+READSHIM_REAL(int, close, (int))
+static int close_file(int fd) {
   test_cancel();  // or libc's would, after the descriptor had left our table
   return static_cast<int>(handle_close(fd, [&] { return real_close()(fd); }));
 }
+WRAPPER(int, close, (int fd)) { return close_file(fd); }
 INTERCEPT_ALIAS(close, __close)
 
 // Of the C libraries, only musl has it. Elsewhere the name may be that of a library's own function.
 INTERCEPT(long, posix_close, ANY_PARAMETERS) {
-  return libc().is_musl() || next_definition("posix_close") == nullptr ? wrap_close(static_cast<int>(a))
+  return libc().is_musl() || next_definition("posix_close") == nullptr ? close_file(static_cast<int>(a))
                                                                        : real_posix_close()(a, b, c, d, e, f);
 }
 

@@ -157,14 +157,20 @@ INTERCEPT_BEFORE(vfork) { before_vfork(); }
 READSHIM_FRAMELESS_WRAPPER(__vfork, readshim_enter_vfork);
 
 // The last three are there only with the flags that use them, and are passed on regardless.
-INTERCEPT(int, clone,
-          (int (*run)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
-           void* child_tid)) {
+READSHIM_REAL(int, clone, (int (*)(void*), void*, int, void*, void*, void*, void*))
+static int follow_clone(int (*run)(void*), void* stack, int flags, void* argument, void* parent_tid,
+                        void* tls, void* child_tid) {
   // The child goes straight to the program's code, before the guard can be set up again.
   if ((flags & CLONE_VM) == 0 && active()) restore_mappings(kAllAddresses, abi::Reason::mapping_changed);
   return static_cast<int>(handle_clone(static_cast<unsigned>(flags), [&] {
     return real_clone()(run, stack, flags, argument, parent_tid, tls, child_tid);
   }));
+}
+
+WRAPPER(int, clone,
+        (int (*run)(void*), void* stack, int flags, void* argument, void* parent_tid, void* tls,
+         void* child_tid)) {
+  return follow_clone(run, stack, flags, argument, parent_tid, tls, child_tid);
 }
 
 // The libpthread of a split glibc starts each of its threads by this name.
@@ -173,7 +179,8 @@ WRAPPER(int, __clone,
          void* child_tid)) {
   const bool is_libpthread = libc().is_split && (flags & CLONE_THREAD) != 0;
   if (is_libpthread) before_thread_of_libpthread();
-  return (is_libpthread ? real_clone() : wrap_clone)(run, stack, flags, argument, parent_tid, tls, child_tid);
+  return (is_libpthread ? real_clone() : follow_clone)(run, stack, flags, argument, parent_tid, tls,
+                                                       child_tid);
 }
 
 INTERCEPT(int, unshare, (int flags)) {

@@ -47,7 +47,7 @@ std::optional<std::string> copy_for_others(const fs::path& library) {
   for (const char* parent : {"/var/tmp", "/tmp", "/dev/shm"}) {
     const fs::path folder = fmt::format("{}/readshim-{}/{:x}", parent, geteuid(), kHash);
     if (!make_public_folder(folder.parent_path())) continue;
-    const fs::path copy = folder / library.filename();
+    fs::path copy = folder / library.filename();
     copy_once(library, copy);
     // The right to execute it is refused where the mount would not let it be loaded.
     if (!is_open_to_all(copy, S_IROTH) || access(copy.c_str(), X_OK) != 0) continue;
