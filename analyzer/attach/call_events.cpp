@@ -1,8 +1,8 @@
 #include "analyzer/attach/call_events.h"
 
 #include <fmt/ranges.h>
+#include <linux/mount.h>  // which cannot stand beside <sys/mount.h> before glibc 2.37
 #include <sched.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,8 +35,8 @@ Tracepoints find_tracepoints() {
     found = ask_a_child([] {
               const bool is_mounted =
                   unshare(CLONE_NEWNS) == 0 &&
-                  mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-                  mount("tracefs", "/sys/kernel/tracing", "tracefs", MS_RDONLY, nullptr) == 0;
+                  syscall(SYS_mount, nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+                  syscall(SYS_mount, "tracefs", "/sys/kernel/tracing", "tracefs", MS_RDONLY, nullptr) == 0;
               return is_mounted ? read_tracepoints() : "";
             }).value_or("");
   }
