@@ -250,7 +250,7 @@ std::string what_is_gained(const Comparison& comparison) {
 }
 
 // A replay sees only the copy. Lucene's own mapping also saves the JVM's way into C and two more copies of
-// each block, which together take a fairly steady multiple of that: see docs/performance.md.
+// each block, which together took this multiple of that in the Lucene lab.
 std::string what_a_port_would_add(const Comparison& comparison) {
   constexpr double kSavedForEachSecondInReads = 2.3;
   constexpr double kMostSaved = 0.5;
