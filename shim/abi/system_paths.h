@@ -8,20 +8,27 @@
 
 namespace readshim::abi {
 
+// A list that is spelt out like this is compared inline, which a report on a million files needs.
+constexpr bool has_any_prefix(std::string_view text, const auto&... prefixes) {
+  return (has_prefix(text, {prefixes, sizeof prefixes - 1}) || ...);
+}
+
 // Libraries, modules, class archives, locale data, /proc and the like, which are seldom what the user came
 // for.
-inline bool is_system_path(std::string_view path) {
-  for (const char* folder : {"/proc/", "/sys/", "/etc/", "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/",
-                             "/usr/libexec/", "/usr/bin/", "/usr/local/lib/", "/usr/share/locale/",
-                             "/usr/share/zoneinfo/", "/usr/share/terminfo/", "/usr/share/java/"}) {
-    if (has_prefix(path, folder)) return true;
-  }
+[[gnu::flatten]] inline bool is_system_path(std::string_view path) {
+  if (has_any_prefix(path, "/proc/", "/sys/", "/etc/", "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/",
+                     "/usr/libexec/", "/usr/bin/", "/usr/local/lib/", "/usr/share/locale/",
+                     "/usr/share/zoneinfo/", "/usr/share/terminfo/", "/usr/share/java/"))
+    return true;
   // A runtime may be installed anywhere, as in a virtual environment or inside a server's own folder.
-  for (const char* part : {".so.", "/lib/python2.", "/lib/python3.", "/site-packages/", "/lib/jvm/", "/jdk/",
-                           "/hsperfdata_", "/node_modules/", "/__KMP_REGISTERED_LIB_"}) {
-    if (path.find(part) != std::string_view::npos) return true;
+  for (size_t i = 0; i < path.size(); ++i) {
+    if ((path[i] == '/' || path[i] == '.') &&
+        has_any_prefix(from(path, i), ".so.", "/lib/python2.", "/lib/python3.", "/site-packages/",
+                       "/lib/jvm/", "/jdk/", "/hsperfdata_", "/node_modules/", "/__KMP_REGISTERED_LIB_"))
+      return true;
   }
-  for (const char* end : {".so", ".pyc", ".jar", ".jsa", ".class", "/lib/modules", "/openssl.cnf"}) {
+  for (const std::string_view end :
+       {".so", ".pyc", ".jar", ".jsa", ".class", "/lib/modules", "/openssl.cnf"}) {
     if (path.ends_with(end)) return true;
   }
   return has_prefix(path, "/tmp/ffi") &&

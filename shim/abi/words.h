@@ -18,7 +18,7 @@ constexpr std::string_view from(std::string_view text, size_t position) {
   return text;
 }
 constexpr bool has_prefix(std::string_view text, std::string_view prefix) {
-  return before(text, prefix.size()) == prefix;
+  return text.size() >= prefix.size() && std::string_view(text.data(), prefix.size()) == prefix;
 }
 constexpr bool is_space(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
 
