@@ -18,14 +18,15 @@ struct Sign {
   Engine engine;
   const char* name;
   const char* data;   // globs, of which one must match the busiest file, unless it starts with `magic`
-  const char* other;  // and if any are given, one of these some other file
+  const char* other;  // and if any are given, one of these some other file or a word of the command
   std::string_view magic = {};
 };
 
 // clang-format off
 constexpr auto kSigns = std::to_array<Sign>({
-    {opensearch, "OpenSearch", "/**/indices/*/*/index/*", "opensearch.yml"},
+    {opensearch, "OpenSearch", "/**/indices/*/*/index/*", "opensearch.yml org.opensearch.bootstrap.*"},
     {lucene, "Lucene", "_*.*", "segments_*"},
+    {lucene, "Lucene", "_*.cfs _*.fdt _*_Lucene*", ""},  // in a running process, which has long read `segments`
     {postgresql, "PostgreSQL", "/**/base/*/* /**/pg_tblspc/** /**/PG_*_*/*/*", "PG_VERSION"},
     {rocksdb, "RocksDB", "*.sst *.blob", "MANIFEST-*"},
     {sqlite, "SQLite", "", "", "SQLite format 3"},
@@ -183,10 +184,10 @@ Engine recognize_engine(const Summary& summary, const FileSet& files) {
   if (files.files.empty() || !summary.trace) return unknown;
   const FileSummary& busiest = *files.files[0];
   for (const Sign& sign : kSigns) {
+    const auto is_other = [&](std::string_view name) { return matches_any(sign.other, name); };
     if ((matches_any(sign.data, busiest.path) || starts_with(busiest, sign.magic)) &&
-        (*sign.other == '\0' || std::ranges::any_of(summary.trace->files, [&](const TracedFile& file) {
-          return matches_any(sign.other, file.path);
-        })))
+        (*sign.other == '\0' || std::ranges::any_of(summary.trace->files, is_other, &TracedFile::path) ||
+         std::ranges::any_of(summary.run.command, is_other)))
       return sign.engine;
   }
   return unknown;

@@ -63,7 +63,7 @@ TEST_F(Compare, SaysWhatAPortOfLuceneWouldAdd) {
   ok("mv data _0.cfs && echo 1 > segments_1 && sed -i 's/cksum data/cksum _0.cfs segments_1/' bench");
   const std::string words =
       compared("--runs 3 --metric 'p95.*' --no-races --io mmap sh bench")["reasons"].dump();
-  EXPECT_CONTAINS(words, "Lucene's own mapping does neither, and is likely to do about");
+  EXPECT_CONTAINS(words, "Lucene's own mapping does neither, so by a rough estimate it would save another");
 }
 
 TEST_F(Compare, RanksByTheMetric) {

@@ -249,30 +249,6 @@ std::string what_is_gained(const Comparison& comparison) {
                      comparison.workload.baseline);
 }
 
-// A replay sees only the copy. Lucene's own mapping also saves the JVM's way into C and two more copies of
-// each block, which together took this multiple of that in the Lucene lab.
-std::string what_a_port_would_add(const Comparison& comparison) {
-  constexpr double kSavedForEachSecondInReads = 2.3;
-  constexpr double kMostSaved = 0.5;
-  const Arm* winner = comparison.winner();
-  const Engine engine = comparison.baseline().profile.value_or(Profile{}).engine;
-  const double share = winner != nullptr && winner->policy &&
-                               winner->policy->reads_from(abi::Source::mapping) &&
-                               !comparison.plan.conditions.reaches_device()
-                           ? winner->profile.value_or(Profile{}).read_share_of_cpu
-                           : 0;
-  if ((engine != Engine::lucene && engine != Engine::opensearch) || share <= 0)
-    return "The mmap rewrite still copies each read, so a port to real zero-copy mmap may gain more; "
-           "readshim "
-           "replay estimates how much.";
-  return fmt::format(
-      "The mmap rewrite still copies each read, in {} of the CPU time, and the JVM still calls into C for "
-      "it. Lucene's "
-      "own mapping does neither, and is likely to do about {:.1f}x as much again for its CPU time; that is a "
-      "rough estimate.",
-      units::percent(share), 1 / (1 - std::min(kMostSaved, kSavedForEachSecondInReads * share)));
-}
-
 // Faster reads matter to a server only as far as it spends its time on them.
 std::string meaning_for_process(const Comparison& comparison, const Arm& arm) {
   const Arm& baseline = comparison.baseline();

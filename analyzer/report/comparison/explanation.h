@@ -38,5 +38,7 @@ std::string meaning_of_prefetch(const Comparison& comparison, const Arm& winner)
 // port_advice.cpp: what the program itself would have to do, to get what this rule gives a group of its
 // files.
 std::string port_advice(const abi::Rule& rule, bool program_maps_them);
+// For a comparison that copies_from_a_mapping().
+std::string what_a_port_would_add(const Comparison& comparison);
 
 }  // namespace readshim

@@ -34,7 +34,37 @@ std::string way_of_reading(const abi::Rule& rule) {
   }
 }
 
+// Of an arm that has won by copying from a mapping; otherwise 0.
+double read_share_of_cpu(const Comparison& comparison) {
+  const Arm* winner = comparison.winner();
+  if (winner == nullptr || !winner->policy || !winner->policy->reads_from(abi::Source::mapping) ||
+      comparison.plan.conditions.reaches_device())
+    return 0;
+  const auto in_reads = winner->read_seconds_per_byte();
+  const auto in_all = winner->cpu_seconds_per_byte();
+  // The one slice of a live profile is too short for the kernel's count of CPU time.
+  return in_reads && in_all ? units::ratio(*in_reads, *in_all)
+                            : winner->profile.value_or(Profile{}).read_share_of_cpu;
+}
+
 }  // namespace
+
+// A replay sees only the copy. Lucene's own mapping also saves the JVM's way into C and Lucene's buffer,
+// which grow with the copy. docs/performance.md has the measurements behind the factor.
+std::string what_a_port_would_add(const Comparison& comparison) {
+  constexpr double kSavedForEachSecondInReads = 3.5;
+  constexpr double kMostSaved = 0.5;
+  const Engine engine = comparison.baseline().profile.value_or(Profile{}).engine;
+  const double share = read_share_of_cpu(comparison);
+  if ((engine != Engine::lucene && engine != Engine::opensearch) || share <= 0)
+    return "The mmap rewrite still copies each read, so a port to real zero-copy mmap may gain more; "
+           "readshim replay estimates how much.";
+  return fmt::format(
+      "The mmap rewrite still copies each read, in {} of the CPU time, and the JVM still calls into C for "
+      "it. Lucene's own mapping does neither, so by a rough estimate it would save another {:.0f}% of the "
+      "CPU time.",
+      units::percent(share), 100 * std::min(kMostSaved, kSavedForEachSecondInReads * share));
+}
 
 std::string port_advice(const abi::Rule& rule, bool program_maps_them) {
   std::string text = way_of_reading(rule);
