@@ -129,7 +129,7 @@ Plan plan_of(const CommandLine& line, const Placeholder* values = nullptr, const
   read_command_options(line, plan);
   read_live_options(line, plan);
   if (plan.slice_seconds && plan.arms.empty()) plan.arms = default_arms(plan, nullptr);
-  if (plan.slice_seconds) require_switchable(plan);
+  if (const std::string why = plan.slice_seconds ? why_not_live(plan) : ""; !why.empty()) fail("{}", why);
   for (ArmPlan& arm : plan.arms) {
     if (arm.policy) arm.policy = arm.policy->with(plan.assurances);
   }

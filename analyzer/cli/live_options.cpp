@@ -56,7 +56,7 @@ void read_live_options(const CommandLine& line, Plan& plan) {
     fail(
         "--live runs the load once for all the arms, so a figure that it prints cannot rank them; leave out "
         "--metric or --live");
-  plan.slice_seconds = line.seconds("slice").value_or(0.1);
+  plan.slice_seconds = line.seconds("slice").value_or(kDefaultSliceSeconds);
   if (plan.slice_seconds < 0.01 || plan.slice_seconds > 60.0)
     fail("--slice takes a time from 10ms to 60s, not '{}'", excerpt(line.text("slice"), 100));
   plan.latencies = line.text("latencies");

@@ -17,7 +17,7 @@ int tune(const CommandLine& line) {
   if (plan.slice_seconds) {
     plan.verb = "tune";
     plan.may_shorten_slices = false;
-    require_switchable(plan);
+    if (const std::string why = why_not_live(plan); !why.empty()) fail("{}", why);
   }
   const auto format = line.choice<Format>("format");
   require_conditions(plan.conditions);

@@ -99,7 +99,8 @@ class Experiment {
   std::unique_ptr<Workload> make_workload() {
     const Say say = [this](const std::string& text) { this->say(text); };
     if (hooks_.make_workload) return hooks_.make_workload(files_, say);
-    if (plan_.slice_seconds) return std::make_unique<LiveWorkload>(plan_, files_, say);
+    if (plan_.pid) return make_live_process(plan_, files_);
+    if (plan_.slice_seconds) return make_live_server(plan_, files_, say);
     if (plan_.service.is_server()) return std::make_unique<ServerWorkload>(plan_, files_, say);
     return std::make_unique<CommandWorkload>(plan_, files_, say);
   }

@@ -6,32 +6,53 @@
 //
 // The first tenth is left out, since requests that the last arm slowed or sped up are still under way. A
 // profile is a slice in which reads are logged; in all others they are only counted.
-//
-// With --pid, the server and its load are not ours, and only the switching is. Its traffic comes at its own
-// pace, so a slice is scored by the time that its reads took.
 #pragma once
 
 #include "analyzer/base/progress.h"
 #include "analyzer/compare/working_set.h"
 #include "analyzer/compare/workload.h"
-#include "analyzer/run/server/server.h"
 #include "analyzer/run/tracing/controller.h"
 #include "analyzer/run/tracing/trace_folder.h"
 #include "analyzer/run/tracing/traced_run.h"
 
 namespace readshim {
 
-// Throws Error if an arm of the plan would go on acting after its slice.
-void require_switchable(const Plan& plan);
+// Why the plan cannot be run live, as when an arm would go on acting after its slice. Empty if it can.
+std::string why_not_live(const Plan& plan);
 
 class LiveWorkload : public Workload {
  public:
-  // All the arms must be in the plan, unless it needs standby. Throws Error.
-  LiveWorkload(const Plan& plan, WorkingSet& files, const Say& say);
-
   RunResult run(const ArmPlan& arm, const RunRequest& request) override;
   void finish(double seconds_left) override;
   std::vector<Request> take_requests() override { return std::move(requests_); }
+
+ protected:
+  // All the arms must be in the plan, unless it needs standby.
+  LiveWorkload(const Plan& plan, WorkingSet& files);
+
+  // Once `folder_` has been made.
+  void set_up_tracing();
+  // In place of the board, for processes on standby. The derived class must drop `controller_` before them.
+  void take_control();
+  Switch& board();
+  // Returns whether any read was made before `clock_` reached `seconds`.
+  bool wait_for_reads(double seconds);
+  Summary summarize_so_far(const Policy& policy, const std::optional<Stretch>& stretch);
+  // Returns whether the log of requests reaches to the end of the last slice.
+  bool read_requests(bool is_last_look);
+
+  static constexpr double kSecondsBetweenLooksAtLog = 0.5;
+
+  const Plan& plan_;
+  const double slice_seconds_;
+  SignalGate signals_{SignalGate::Mode::interrupt};
+  std::optional<TemporaryFolder> folder_;
+  std::optional<Switchboard> board_;
+  std::optional<Tracing> tracing_;
+  std::optional<Controller> controller_;
+  std::string in_force_;  // the arm's name
+  Stopwatch clock_;
+  const uint64_t start_realtime_ns_ = realtime_ns();
 
  private:
   struct Moment {
@@ -40,54 +61,38 @@ class LiveWorkload : public Workload {
     Usage usage;
   };
 
-  ShimOptions shim_options() const;
-  void start();
-  void start_server();
-  void start_load();
-  void take_control();
-  void wait_for_reads();
-  ProcessFamily& family();
-  Switch& board();
+  // Any of these may throw ServerFailure.
+  virtual ProcessFamily& family() = 0;
+  // Returns once reads are being made.
+  virtual void start() = 0;
+  virtual void require_alive() = 0;
   // Throws WorkloadEnded if the load ends well meanwhile.
-  void pass(double seconds);
-  // Throws ServerFailure if the load, which has ended, did not end well.
-  void end_load();
-  Moment now();
-  // As pass(), but it ends early if reads have become far slower than the baseline's. Returns whether it did
-  // not.
-  bool pass_unless_hurt(double seconds);
-  void time_slice(RunResult& result);
-  void stop_server(double seconds_left);
-  void read_requests();
-  void profile(const Policy& policy, RunResult& result);
-  Summary summarize_so_far(const Policy& policy, const std::optional<Stretch>& stretch);
-  [[noreturn]] void fail_for(const ServerFailure& failure) const;
-  [[noreturn]] void fail_without_reads();
+  virtual void pass(double seconds) = 0;
+  // As pass(), but it may end early to spare the clients. Returns whether it did not.
+  virtual bool pass_unless_hurt(double seconds) = 0;
+  // Of a slice, from when it had settled.
+  virtual double score(const ArmPlan& arm, const ReadCounts& reads, double seconds) = 0;
+  virtual void describe_in(RunNotes& notes) = 0;
+  virtual void stop(double seconds_left) = 0;
 
-  const Plan& plan_;
-  const double slice_seconds_;
-  bool has_timed_a_slice_ = false;
+  Moment now();
+  void time_slice(const ArmPlan& arm, RunResult& result);
+  void profile(const Policy& policy, RunResult& result);
+  void telling_failures(const std::function<void()>& work) const;
+
   WorkingSet& files_;
-  Clients clients_;
-  SignalGate signals_{SignalGate::Mode::interrupt};
-  ForeignMounts mounts_;
-  std::optional<RunningProcess> process_;  // with --pid
-  std::optional<TemporaryFolder> folder_;
-  std::optional<Switchboard> board_;
-  std::optional<Tracing> tracing_;
-  std::unique_ptr<Server> server_;
-  std::optional<Controller> controller_;  // in place of the board, for a process on standby
-  std::unique_ptr<Child> load_;           // null once it has ended
-  std::string in_force_;                  // the arm's name
-  Stopwatch clock_;
   Moment last_;
-  std::vector<double> baseline_speeds_;  // of its reads, in each slice
-  const uint64_t start_realtime_ns_ = realtime_ns();
   uint64_t last_slice_end_ns_ = 0;
   std::vector<Request> requests_;
   bool has_started_ = false;
+  bool has_timed_a_slice_ = false;
   bool has_checked_log_ = false;
   bool has_set_cache_ = false;
 };
+
+// live_server.cpp: a server and a load that are started for the comparison. Throws Error.
+std::unique_ptr<Workload> make_live_server(const Plan& plan, WorkingSet& files, const Say& say);
+// live_process.cpp: the process of --pid, under the traffic that it has. Throws Error.
+std::unique_ptr<Workload> make_live_process(const Plan& plan, WorkingSet& files);
 
 }  // namespace readshim

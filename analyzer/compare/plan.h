@@ -54,6 +54,8 @@ struct ArmPlan {
 // What the `io` of an arm of --read-ahead starts with.
 inline constexpr std::string_view kReadAheadArm = "read-ahead=";
 
+inline constexpr double kDefaultSliceSeconds = 0.1;
+
 // All that a race needs to know, whatever it is that runs.
 struct RaceRules {
   std::optional<size_t> runs;
