@@ -34,6 +34,24 @@ TEST_F(Live, SlicesAreShortenedOnlyIfTheUserLeavesThemOpen) {
   EXPECT_EQ(slice_with("--slice 100ms"), 0.1);
 }
 
+TEST_F(Live, IsOfferedForALoadWhoseTimeCannotRank) {
+  // Each run asks more than the last, and the one that follows the advice goes on for long.
+  write_file("load",
+             "echo >> runs; test -e live && exec file_server ask-for 200000\n"
+             "file_server ask $((100 * $(wc -l < runs))) >/dev/null");
+  const auto advice = [&](const std::string& options) {
+    const Json result =
+        compared("--runs 1 --budget 0.5 " + options + kReady + "--load 'sh load' file_server serve");
+    for (const Json& warning : result["warnings"]) {
+      if (warning["id"] == "unequal-work") return warning["command"];
+    }
+    return Json("no warning");
+  };
+  EXPECT_TRUE(advice("--io mmap --cache cold").is_null());
+  const std::string command = advice("--io mmap").get<std::string>();
+  EXPECT_CONTAINS(ok("touch live; " + command), "read rate");
+}
+
 TEST_F(Live, OneServerAndOneLoadServeEveryArmInShuffledOrder) {
   const Json result = compared(
       kLive + "--runs 12 --seed 1 --io mmap --io 'direct@nothing;mmap:window=64K@data' --io native " +

@@ -1,5 +1,6 @@
 // The warnings of a comparison.
 #include "analyzer/advice/findings.h"
+#include "analyzer/compare/live_workload.h"
 #include "analyzer/report/comparison/explanation.h"
 
 namespace readshim {
@@ -204,6 +205,34 @@ void warn_of_device(const Comparison& comparison, Findings& warnings) {
   }
 }
 
+// A live comparison needs no figure from the load, so a command can be given for it. Empty if it is not
+// possible.
+std::string same_but_live(const Comparison& comparison) {
+  Plan plan = comparison.plan;
+  if (plan.service.load.empty() || plan.verb != "compare") return "";
+  plan.arms.clear();
+  for (const Arm& arm : comparison.arms) {
+    if (arm.policy && !comparison.is_ruled_out(arm)) plan.arms.push_back(arm);
+  }
+  plan.slice_seconds = kDefaultSliceSeconds;
+  plan.may_shorten_slices = true;
+  plan.runs.reset();
+  plan.warmup = 0;
+  return plan.arms.empty() || !why_not_live(plan).empty() ? "" : command_for(plan, plan.arms);
+}
+
+void warn_of_unequal_work(const Comparison& comparison, Findings& warnings) {
+  const std::string live = same_but_live(comparison);
+  warnings
+      .add(Id::unequal_work,
+           "The runs read different amounts, as a benchmark that runs for a fixed time does, so time "
+           "cannot rank these arms. Use --metric to rank them by a figure that the program prints{}.",
+           live.empty()
+               ? ""
+               : ", or --live to rank them by how much the server reads; its load should last 10 s or more")
+      .command = live;
+}
+
 void warn_of_program(const Comparison& comparison, Findings& warnings) {
   const Arm& baseline = comparison.baseline();
   if (baseline.record.output_differed) {
@@ -218,10 +247,7 @@ void warn_of_program(const Comparison& comparison, Findings& warnings) {
     warnings.add(Id::not_stable,
                  "A file that the program reads changed during the profile. So --stable was taken to mean "
                  "only no-races, and no arm keeps a copy of that file.");
-  if (comparison.time_cannot_rank())
-    warnings.add(Id::unequal_work,
-                 "The runs read different amounts, as a benchmark that runs for a fixed time does, so time "
-                 "cannot rank these arms. Use --metric to rank them by a figure that the program prints.");
+  if (comparison.time_cannot_rank()) warn_of_unequal_work(comparison, warnings);
   const auto writer = std::ranges::find_if(
       comparison.arms, [](const Arm& arm) { return arm.profile && !arm.profile->modified_input.empty(); });
   if (writer != comparison.arms.end() && comparison.plan.prepare.empty() &&
