@@ -72,11 +72,17 @@ $(BUILD)/readshim: $(BUILD)/analyzer/cli/main.o $(ANALYZER_OBJECTS)
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
 
 $(BUILD)/shim/%: PART_FLAGS := $(SHIM_FLAGS)
-# So that the portable player can leave out what it does not call.
-$(BUILD)/analyzer/%: PART_FLAGS := -ffunction-sections
-# These folders handle no single call of a trace, and compile faster so. GCC then takes an empty optional for unset.
-$(patsubst %,$(BUILD)/analyzer/%/folder.o,advice cli compare tune $(addprefix report/,comparison diff document prefetch)): \
-  private PART_FLAGS += $(if $(filter -O2 -O3,$(CXXFLAGS)),-O1 $(if $(GCC_VERSION),-Wno-maybe-uninitialized))
+# By default, GCC spends a tenth of its time on a folder in collecting garbage. This spares it that, for a quarter more memory.
+FEW_COLLECTIONS := $(if $(GCC_VERSION),--param ggc-min-heapsize=786432)
+# The sections let the portable player leave out what it does not call.
+$(BUILD)/analyzer/%: PART_FLAGS := -ffunction-sections $(FEW_COLLECTIONS)
+# Only the folders that handle each call of a trace are worth a full optimization; the others compile faster with less.
+# GCC then takes an empty optional for unset.
+folders = $(patsubst %,$(BUILD)/analyzer/%/folder.o,$(1))
+at_most = $(if $(filter -O2 -O3,$(CXXFLAGS)),$(1) $(if $(GCC_VERSION),-Wno-maybe-uninitialized))
+$(call folders,attach metric prefetch ptrace run/memory run/process run/tracing report/export): private PART_FLAGS += $(call at_most,-O1)
+$(call folders,advice cli compare tune run/probes run/server $(addprefix report/,comparison diff document prefetch)): \
+  private PART_FLAGS += $(call at_most,-Og)
 BUILD_OBJECT = $(SAY) mkdir -p $(@D) && $(COMPILE) $(PART_FLAGS) $(addprefix -include ,$(basename $(filter %.gch,$^))) -c -o $@ $<
 $(BUILD)/%.o: %.cpp
 	$(BUILD_OBJECT)

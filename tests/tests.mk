@@ -41,7 +41,7 @@ test-programs: $(TEST_PROGRAMS)
 test-plugins: $(addprefix $(PROGRAMS)/,first_plugin.so second_plugin.so deep.so stops_at_start.so)
 
 TEST_HEADER := $(BUILD)/tests/support/precompiled.h.gch
-$(TEST_OBJECTS) $(TEST_HEADER): PART_FLAGS := -O0 -g0 -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'
+$(TEST_OBJECTS) $(TEST_HEADER): PART_FLAGS := -O0 -g0 $(FEW_COLLECTIONS) -U_FORTIFY_SOURCE -DREADSHIM_SOURCE='"$(CURDIR)"'
 $(filter-out $(BUILD)/tests/fuzz/%,$(TEST_OBJECTS)): $(if $(PRECOMPILE),$(TEST_HEADER))
 $(BUILD)/tests/tests: $(TEST_OBJECTS)
 $(BUILD)/tests/unit-tests: $(UNIT_OBJECTS)
