@@ -18,16 +18,17 @@ fs::path own_program() {
 }
 
 std::string own_command() {
-  if (own_program().filename() != "readshim")
-    return "readshim";  // another program has this code, as the tests do
-  const char* path = getenv("PATH");
-  for (const std::string& folder : split(path != nullptr ? path : "", ':')) {
-    const fs::path found = fs::path(folder) / "readshim";
-    std::error_code ignored;
-    if (access(found.c_str(), X_OK) == 0)
-      return fs::equivalent(found, own_program(), ignored) ? "readshim" : own_program().string();
-  }
-  return own_program();
+  static const std::string command = [] {
+    const char* path = getenv("PATH");
+    for (const std::string& folder : split(path != nullptr ? path : "", ':')) {
+      const fs::path found = fs::path(folder) / "readshim";
+      std::error_code ignored;
+      if (access(found.c_str(), X_OK) == 0)
+        return fs::equivalent(found, own_program(), ignored) ? "readshim" : own_program().string();
+    }
+    return own_program().string();
+  }();
+  return command;
 }
 
 std::string own_line(const std::string& rest) { return shell_word(own_command()) + " " + rest; }

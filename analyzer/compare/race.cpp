@@ -73,8 +73,9 @@ void Race::run_round(std::optional<size_t> round, const std::string& status) {
 void Race::take_early_look(size_t rounds) {
   // Whoever gives a budget wants it spent on a sharp answer.
   const bool is_in_a_hurry = !rules_.budget_seconds;
-  double surest_gain = 0;     // among the arms that are settled
-  double best_unsettled = 0;  // the most that any other arm may gain
+  double surest_gain = 0;  // among the arms that are settled
+  std::vector<Speedup> unsettled;
+  bool must_go_on = false;
   for (Arm* arm : arms_in_play()) {
     if (arm->is_baseline()) continue;
     Evidence evidence = standings_.evidence(*arm, standings_.baseline(), rules_);
@@ -93,13 +94,15 @@ void Race::take_early_look(size_t rounds) {
                                (is_in_a_hurry && is_enough_to_act_on(speedup, rounds, rules_.margin)))) {
       surest_gain = std::max(surest_gain, speedup.low.value_or(0));
     } else {
-      best_unsettled =
-          std::max(best_unsettled, spans_gate || !is_in_a_hurry ? INFINITY : speedup.high.value_or(INFINITY));
+      unsettled.push_back(speedup);
+      must_go_on = must_go_on || spans_gate || !is_in_a_hurry;
     }
   }
   // An arm that cannot be the winner is not worth waiting for.
-  const bool is_decided = best_unsettled == 0 || (surest_gain > 1 && best_unsettled < surest_gain);
-  if (!is_decided || !rules_.stops_when_settled) return;
+  const auto may_win = [&](const Speedup& speedup) {
+    return surest_gain <= 1 || speedup.high.value_or(INFINITY) >= surest_gain;
+  };
+  if (must_go_on || std::ranges::any_of(unsettled, may_win) || !rules_.stops_when_settled) return;
   resting_.clear();
   for (Arm* arm : arms_in_play()) arm->stopped_early = !arm->is_baseline();
 }

@@ -107,7 +107,7 @@ std::optional<Speedup> estimate_speedup(const Evidence& evidence, Look look) {
   // Rounding can err the same way in every round, so it is added whole and does not shrink with more rounds.
   const double half_width =
       std::min(kWidest, t_quantile(mean.count, error) * standard_error + evidence.rounding);
-  speedup.low = evidence.are_upper_bounds ? 0 : std::exp(mean.centre - half_width);
+  speedup.low = speedup.low.value_or(std::exp(mean.centre - half_width));
   speedup.high = std::exp(mean.centre + half_width);
   // Trimming hides an arm's own stalls, which a server's clients would feel.
   speedup.low = std::min(*speedup.low, evidence.overall.value_or(INFINITY));

@@ -1,10 +1,9 @@
 // Calls that musl answers in another way than glibc: mprotect within a page, freopen with no path, a message
 // with dirty padding, the mask that signal() sets, and a thread with the least stack.
-#include <sys/socket.h>
 
 #include <climits>
 
-#include "tests/programs/observe.h"
+#include "tests/programs/messages.h"
 
 static void protect_within_a_page() {
   make_file("stored", 1 << 20);
@@ -42,16 +41,7 @@ static void send_with_dirty_padding() {
   message.msg_iovlen = 1;
   message.msg_control = control;
   message.msg_controllen = sizeof control;
-  auto* part = reinterpret_cast<cmsghdr*>(control);
-  part->cmsg_len = CMSG_LEN(sizeof fd);
-  part->cmsg_level = SOL_SOCKET;
-  part->cmsg_type = SCM_RIGHTS;
-  memcpy(CMSG_DATA(part), &fd, sizeof fd);
-  SHOW(sendmsg(ends[0], &message, 0));
-  SHOW(recvmsg(ends[1], &message, 0));
-  int received = -1;
-  memcpy(&received, CMSG_DATA(part), sizeof received);
-  show_read(received, 100);
+  show_read(pass_descriptor(ends, message, fd), 100);
 }
 
 static void* read_a_little(void* /*unused*/) {

@@ -1,7 +1,6 @@
 // One position through SCM_RIGHTS.
-#include <sys/socket.h>
 
-#include "tests/programs/observe.h"
+#include "tests/programs/messages.h"
 
 int main() {
   int ends[2];
@@ -12,14 +11,6 @@ int main() {
   msghdr message{};
   message.msg_control = control;
   message.msg_controllen = sizeof control;
-  cmsghdr* part = CMSG_FIRSTHDR(&message);
-  part->cmsg_len = CMSG_LEN(sizeof fd);
-  part->cmsg_level = SOL_SOCKET;
-  part->cmsg_type = SCM_RIGHTS;
-  memcpy(CMSG_DATA(part), &fd, sizeof fd);
-  SHOW(sendmsg(ends[0], &message, 0));
-  SHOW(recvmsg(ends[1], &message, 0));
-  int received = -1;
-  memcpy(&received, CMSG_DATA(part), sizeof received);
+  const int received = pass_descriptor(ends, message, fd);
   for (const int reader : {received, fd, received}) show_read(reader, 1000);
 }

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "analyzer/analysis/tally/groups.h"
+#include "analyzer/base/installation.h"
 #include "analyzer/tune/tuning.h"
 
 namespace readshim {
@@ -170,7 +171,7 @@ TEST_F(Advisor, TuneSaysWhichAssuranceEachRuleLacks) {
         refusals_of(plan, Search(plan, {{.glob = "*.db", .lacking_assurances = {policy}}}, "/"));
     ASSERT_EQ(refusals.size(), 1U);
     EXPECT_EQ(refusals[0].entry().id, id);
-    EXPECT_EQ(refusals[0].command, "readshim tune " + policy.assurances().options()[0] + " -- ./db");
+    EXPECT_EQ(refusals[0].command, own_line("tune ") + policy.assurances().options()[0] + " -- ./db");
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "analyzer/advice/effect.h"
 #include "analyzer/advice/findings.h"
+#include "analyzer/base/installation.h"
 
 namespace readshim {
 
@@ -66,9 +67,10 @@ class OneFile : public testing::Test {
     if (found == findings.end()) return "absent";
     const std::string& command = found->command;
     if (command.empty()) return "no command";
-    const std::string before = "readshim ";
-    const std::string after = std::string(" -- ./server 'a b'") +
-                              (command.find("ptrace") != std::string::npos ? " && readshim replay" : "");
+    const std::string before = own_line("");
+    const std::string after =
+        std::string(" -- ./server 'a b'") +
+        (command.find("ptrace") != std::string::npos ? " && " + own_line("replay") : "");
     EXPECT_TRUE(command.starts_with(before) && command.ends_with(after)) << command;
     return command.substr(before.size(), command.size() - before.size() - after.size());
   }
