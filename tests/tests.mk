@@ -32,8 +32,8 @@ test-toolchains:
 
 # Parses the analyzer without building it.
 syntax: $(patsubst %.o,%.parsed,$(filter %/folder.o,$(COMMAND_OBJECTS)))
-%.parsed: %.cpp
-	$(SAY) $(COMPILE) -fsyntax-only -MT $@ -MF $@.d $< && touch $@
+%.parsed: %.cpp $(if $(PRECOMPILE),$(BUILD)/analyzer/base/precompiled.h.gch)
+	$(SAY) $(COMPILE) $(FEW_COLLECTIONS) $(addprefix -include ,$(basename $(filter %.gch,$^))) -fsyntax-only -MT $@ -MF $@.d $< && touch $@
 
 # The manual is here so that two tests that install at once do not both write it.
 test-build: all $(BUILD)/readshim.1 tools test-programs test-plugins sanitized $(SPECIAL_PROGRAMS) $(BUILD)/tests/tests
