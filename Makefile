@@ -48,7 +48,13 @@ ABI_OBJECTS := $(filter $(BUILD)/shim/abi/%,$(SHIM_OBJECTS))
 # The analyzer and the tests are compiled a folder at a time, so that the templates which a folder's files share are
 # compiled once. So two files of one folder cannot use one name for different things.
 units_of = $(addprefix $(BUILD)/,$(addsuffix folder.o,$(sort $(dir $(wildcard $(1))))))
-ANALYZER_OBJECTS := $(call units_of,analyzer/*/*.cpp analyzer/*/*/*.cpp) $(ABI_OBJECTS)
+# These folders mostly wait for the kernel, or put a result into words, and compile faster with less optimization.
+analyzer_units = $(patsubst %,$(BUILD)/analyzer/%/folder.o,$(1))
+WAITING_OBJECTS := $(call analyzer_units,attach compare metric prefetch ptrace report/export run/memory run/process run/tracing)
+WORDING_OBJECTS := $(call analyzer_units,advice cli tune run/probes run/server $(addprefix report/,comparison diff document prefetch))
+# They come last, since the linker keeps the first copy of an inline function.
+ANALYZER_OBJECTS := $(filter-out $(WAITING_OBJECTS) $(WORDING_OBJECTS),$(call units_of,analyzer/*/*.cpp analyzer/*/*/*.cpp)) \
+  $(ABI_OBJECTS) $(WAITING_OBJECTS) $(WORDING_OBJECTS)
 COMMAND_OBJECTS := $(BUILD)/analyzer/cli/main.o $(filter-out $(ABI_OBJECTS),$(ANALYZER_OBJECTS))
 
 .PHONY: all shim tools demo bench lint install uninstall deb portable clean
@@ -76,20 +82,17 @@ $(BUILD)/shim/%: PART_FLAGS := $(SHIM_FLAGS)
 FEW_COLLECTIONS := $(if $(GCC_VERSION),--param ggc-min-heapsize=786432)
 # The sections let the portable player leave out what it does not call.
 $(BUILD)/analyzer/%: PART_FLAGS := -ffunction-sections $(FEW_COLLECTIONS)
-# Only the folders that handle each call of a trace are worth a full optimization; the others compile faster with less.
-# GCC then takes an empty optional for unset.
-folders = $(patsubst %,$(BUILD)/analyzer/%/folder.o,$(1))
+# GCC takes an empty optional for unset at these levels.
 at_most = $(if $(filter -O2 -O3,$(CXXFLAGS)),$(1) $(if $(GCC_VERSION),-Wno-maybe-uninitialized))
-$(call folders,attach metric prefetch ptrace run/memory run/process run/tracing report/export): private PART_FLAGS += $(call at_most,-O1)
-$(call folders,advice cli compare tune run/probes run/server $(addprefix report/,comparison diff document prefetch)): \
-  private PART_FLAGS += $(call at_most,-Og)
+$(WAITING_OBJECTS): private PART_FLAGS += $(call at_most,-O1)
+$(WORDING_OBJECTS): private PART_FLAGS += $(call at_most,-Og)
 BUILD_OBJECT = $(SAY) mkdir -p $(@D) && $(COMPILE) $(PART_FLAGS) $(addprefix -include ,$(basename $(filter %.gch,$^))) -c -o $@ $<
 $(BUILD)/%.o: %.cpp
 	$(BUILD_OBJECT)
 $(BUILD)/%/folder.o: $(BUILD)/%/folder.cpp
 	$(BUILD_OBJECT)
 $(BUILD)/%/folder.cpp: %/.
-	@mkdir -p $(@D) && printf '#include "%s"  // NOLINT\n' $(filter-out %/main.cpp,$(sort $(wildcard $*/*.cpp))) > $@
+	@mkdir -p $(@D) && printf '#include "%s"  // NOLINT\n' $(filter-out %/main.cpp,$(sort $(wildcard $*/*.cpp))) > $@.$$$$ && mv $@.$$$$ $@
 
 # GCC reads NAME.gch in place of the header NAME. If the flags have changed since, it reads the copy of NAME.
 $(BUILD)/%.h.gch: %.h
