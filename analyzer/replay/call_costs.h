@@ -13,7 +13,7 @@ struct CallCosts {
   double logging = 0;  // which the traced run paid, and the untouched program does not
 };
 
-// Measures them on this machine, by reading the start of `file`. It takes some 20 ms.
+// Measures them on this machine, by reading the start of `file`. It takes some 80 ms.
 CallCosts measure_call_costs(const File& file);
 
 }  // namespace readshim
