@@ -18,15 +18,18 @@ struct Sign {
   Engine engine;
   const char* name;
   const char* data;   // globs, of which one must match the busiest file, unless it starts with `magic`
-  const char* other;  // and if any are given, one of these some other file or a word of the command
+  const char* other;  // and if any are given, one of these some other file
   std::string_view magic = {};
+  const char* word = nullptr;  // of the command, which must match too
 };
 
 // clang-format off
 constexpr auto kSigns = std::to_array<Sign>({
-    {opensearch, "OpenSearch", "/**/indices/*/*/index/*", "opensearch.yml org.opensearch.bootstrap.*"},
+    // A process that is already running has read the other files long ago, so each has a second row.
+    {opensearch, "OpenSearch", "/**/indices/*/*/index/*", "opensearch.yml"},
+    {opensearch, "OpenSearch", "/**/indices/*/*/index/*", "", "", "org.opensearch.bootstrap.*"},
     {lucene, "Lucene", "_*.*", "segments_*"},
-    {lucene, "Lucene", "_*.cfs _*.fdt _*_Lucene*", ""},  // in a running process, which has long read `segments`
+    {lucene, "Lucene", "_*.cfs _*.fdt _*_Lucene*", "", "", "java"},
     {postgresql, "PostgreSQL", "/**/base/*/* /**/pg_tblspc/** /**/PG_*_*/*/*", "PG_VERSION"},
     {rocksdb, "RocksDB", "*.sst *.blob", "MANIFEST-*"},
     {sqlite, "SQLite", "", "", "SQLite format 3"},
@@ -184,10 +187,11 @@ Engine recognize_engine(const Summary& summary, const FileSet& files) {
   if (files.files.empty() || !summary.trace) return unknown;
   const FileSummary& busiest = *files.files[0];
   for (const Sign& sign : kSigns) {
-    const auto is_other = [&](std::string_view name) { return matches_any(sign.other, name); };
+    const auto is_other = [&](const TracedFile& file) { return matches_any(sign.other, file.path); };
+    const auto is_word = [&](const std::string& word) { return matches_any(sign.word, word); };
     if ((matches_any(sign.data, busiest.path) || starts_with(busiest, sign.magic)) &&
-        (*sign.other == '\0' || std::ranges::any_of(summary.trace->files, is_other, &TracedFile::path) ||
-         std::ranges::any_of(summary.run.command, is_other)))
+        (*sign.other == '\0' || std::ranges::any_of(summary.trace->files, is_other)) &&
+        (sign.word == nullptr || std::ranges::any_of(summary.run.command, is_word)))
       return sign.engine;
   }
   return unknown;

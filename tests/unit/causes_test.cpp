@@ -203,9 +203,10 @@ TEST_F(Causes, AnEngineIsKnownByItsDataAndItsOtherFiles) {
   };
   EXPECT_EQ(engine_of("/d/nodes/0/indices/xyz/0/index/_a.cfs", "/c/opensearch.yml"), Engine::opensearch);
   EXPECT_EQ(engine_of("/d/_a.cfs", "/d/segments_b"), Engine::lucene);
+  EXPECT_EQ(engine_of("/d/_a_Lucene103_0.doc", ""), Engine::unknown);
+  summary.run.command = {"/opt/bin/java", "-Xss1m", "org.opensearch.bootstrap.OpenSearch", "segments_2"};
   EXPECT_EQ(engine_of("/d/_a_Lucene103_0.doc", ""), Engine::lucene);
-  EXPECT_EQ(engine_of("/d/_letter.doc", ""), Engine::unknown);
-  summary.run.command = {"java", "-Xss1m", "org.opensearch.bootstrap.OpenSearch"};
+  EXPECT_EQ(engine_of("/d/_part0.parquet", ""), Engine::unknown);
   EXPECT_EQ(engine_of("/d/nodes/0/indices/xyz/0/index/_a.cfs", ""), Engine::opensearch);
   EXPECT_EQ(engine_of("/d/base/5/16384.1", "/d/PG_VERSION"), Engine::postgresql);
   EXPECT_EQ(engine_of("/d/000012.sst", "/d/MANIFEST-000005"), Engine::rocksdb);

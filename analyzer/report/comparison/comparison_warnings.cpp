@@ -209,16 +209,21 @@ void warn_of_device(const Comparison& comparison, Findings& warnings) {
 // possible.
 std::string same_but_live(const Comparison& comparison) {
   Plan plan = comparison.plan;
-  if (plan.service.load.empty() || plan.verb != "compare") return "";
-  plan.arms.clear();
-  for (const Arm& arm : comparison.arms) {
-    if (arm.policy && !comparison.is_ruled_out(arm)) plan.arms.push_back(arm);
-  }
+  if (plan.service.load.empty()) return "";
   plan.slice_seconds = kDefaultSliceSeconds;
   plan.may_shorten_slices = true;
   plan.runs.reset();
   plan.warmup = 0;
-  return plan.arms.empty() || !why_not_live(plan).empty() ? "" : command_for(plan, plan.arms);
+  plan.arms.clear();
+  for (const Arm& arm : std::span(comparison.arms).subspan(1)) {
+    if (comparison.is_ruled_out(arm)) continue;
+    plan.arms.push_back(arm);
+    if (why_not_live(plan).empty()) continue;
+    // An arm that the user gave is part of the question.
+    if (arm.why_tried.empty()) return "";
+    plan.arms.pop_back();
+  }
+  return plan.arms.empty() ? "" : command_for(plan, plan.arms);
 }
 
 void warn_of_unequal_work(const Comparison& comparison, Findings& warnings) {

@@ -34,16 +34,19 @@ std::string way_of_reading(const abi::Rule& rule) {
   }
 }
 
-// Of an arm that has won by copying from a mapping; otherwise 0.
+// Of an arm that has won by copying from a mapping. 0 if there is none, or if its reads also waited for a
+// device.
 double read_share_of_cpu(const Comparison& comparison) {
+  constexpr double kFewFaults = 10;
   const Arm* winner = comparison.winner();
   if (winner == nullptr || !winner->policy || !winner->policy->reads_from(abi::Source::mapping) ||
-      comparison.plan.conditions.reaches_device())
+      comparison.plan.conditions.reaches_device() ||
+      winner->median([](const Usage& usage) { return static_cast<double>(usage.major_faults); }) > kFewFaults)
     return 0;
+  // On standby the reads of all slices are timed, which is better than the one slice of a profile.
   const auto in_reads = winner->read_seconds_per_byte();
   const auto in_all = winner->cpu_seconds_per_byte();
-  // The one slice of a live profile is too short for the kernel's count of CPU time.
-  return in_reads && in_all ? units::ratio(*in_reads, *in_all)
+  return in_reads && in_all ? std::min(1.0, units::ratio(*in_reads, *in_all))
                             : winner->profile.value_or(Profile{}).read_share_of_cpu;
 }
 

@@ -156,6 +156,10 @@ Findings warnings_of(const Tuning& tuning, const Search& search) {
     warnings.back().command = command_for(plan, {{trial.io, Policy::parse(trial.io)}});
   }
   append(warnings, find_warnings(tuning.confirmation));
+  // That command would compare finalists which the same time has picked.
+  for (Finding& warning : warnings) {
+    if (warning.id == FindingId::unequal_work) warning.command.clear();
+  }
   if (const uint64_t skipped = std::ranges::count(search.trials(), Trial::Outcome::no_time, &Trial::outcome);
       skipped > 0 && !tuning.was_cut_short())
     warnings.add(FindingId::search_cut, "The budget had no room for {}; raise --budget.",
