@@ -60,6 +60,13 @@ class Wording {
   const char* adviser() const { return file_.policy_advice.any() ? "The policy" : "The program"; }
   bool is_worth_copying() const { return std::ranges::count(worth_copying(summary_).files, &file_) > 0; }
   bool is_direct_by_policy() const { return sum_.own_direct_calls == 0; }
+  // Chunks that are read ahead are wasted at each jump, and put no more in flight than a large read does.
+  bool suits_direct_chunks() const {
+    const bool is_one_scan =
+        ratio(sum_.pattern.sequential, sum_.pattern.reads()) > 0.95 && sum_.pattern.streams <= 1;
+    return !sum_.is_mapped() && is_one_scan && sum_.mean_read() >= 64 * kKiB &&
+           (sum_.direct_bytes == 0 || sum_.mean_read() < 4 * kMiB);
+  }
   Idea random_hint() const {
     return sum_.is_mapped()                                        ? hint_scattered_mapping
            : abi::reads_from(file_.strategy, abi::Source::mapping) ? map_scatter
@@ -139,12 +146,7 @@ class Wording {
     // A program that drops pages may drop those that were read ahead, and would then lose more of them.
     if (!is_hinted && sum_.eviction_hints == 0) to_try.push_back(sequential_hint());
     if (is_worth_copying()) to_try.push_back(copy_mapping_directly);
-    // Chunks that are read ahead are wasted at each jump, and put no more in flight than a large read does.
-    const bool is_one_scan =
-        ratio(sum_.pattern.sequential, sum_.pattern.reads()) > 0.95 && sum_.pattern.streams <= 1;
-    if (!sum_.is_mapped() && is_one_scan && sum_.mean_read() >= 64 * kKiB &&
-        (sum_.direct_bytes == 0 || sum_.mean_read() < 4 * kMiB))
-      to_try.push_back(scan_directly);
+    if (suits_direct_chunks()) to_try.push_back(scan_directly);
     say(sum_.is_mapped() ? Id::scanned_mapping : Id::cold_scan, to_try,
         "{}, and waits for the device, which supplied {}{}. Keeping more in flight helps only if the device "
         "has bandwidth to spare.",
@@ -170,7 +172,7 @@ class Wording {
                        ? fmt::format("Give {} in its place.", hint("RANDOM"))
                        : "Leave out the hint.");
       case Cause::dropped_pages:
-        return say(Id::dropped_pages, {keep_bytes},
+        return say(Id::dropped_pages, {suits_direct_chunks() ? scan_directly : keep_bytes},
                    "The program drops pages of {} from the cache, in {}, and then needs them again: the "
                    "device supplied about {} for "
                    "the {} that it uses. Drop only what it has finished with.",

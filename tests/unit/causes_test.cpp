@@ -128,6 +128,8 @@ TEST_F(Causes, PagesThatComeAgainWereDroppedOrEvicted) {
   set_fetched(file.read_bytes);
   file.eviction_hints = 1000;
   EXPECT_EQ(ids().at(0), "dropped-pages");
+  EXPECT_NE(advice("dropped-pages").find("--io direct:chunk=1M"), std::string::npos)
+      << advice("dropped-pages");
   file.eviction_hints = 0;
   summary.used.was_reclaimed = true;
   summary.run.options = {"--memory", "32M"};
