@@ -5,6 +5,7 @@
 #include "analyzer/base/units.h"
 #include "analyzer/compare/live_workload.h"
 #include "analyzer/compare/user_commands.h"
+#include "analyzer/run/server/loaded_run.h"
 #include "analyzer/run/server/server.h"
 
 namespace readshim {

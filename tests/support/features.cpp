@@ -5,13 +5,13 @@
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/magic.h>
+#include <linux/mount.h>  // an older <sys/mount.h> clashes with it, and io_uring.h includes it
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -167,8 +167,8 @@ bool tracing() {
 bool tracepoints() {
   const char* const path = "/sys/kernel/tracing/events/raw_syscalls/sys_enter/id";
   if (access(path, R_OK) != 0 && unshare(CLONE_NEWNS) == 0 &&
-      mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0)
-    mount("tracefs", "/sys/kernel/tracing", "tracefs", MS_RDONLY, nullptr);
+      syscall(SYS_mount, nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0)
+    syscall(SYS_mount, "tracefs", "/sys/kernel/tracing", "tracefs", MS_RDONLY, nullptr);
   std::array<char, 32> id{};
   perf_event_attr calls{};
   calls.size = sizeof calls;
