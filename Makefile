@@ -174,7 +174,9 @@ $(BUILD)/static/fmt.o:
 	@mkdir -p $(@D)
 	$(SAY) $(CXX) $(CPPFLAGS) -std=c++20 -O1 -fno-inline -fkeep-inline-functions -ffunction-sections -DFMT_HEADER_ONLY \
 	  -include fmt/format.h -c -o $@ -x c++ /dev/null
-STATIC_LIBS = -lboost_program_options $(shell $(PKG_CONFIG) --static --libs re2 libdw)
+STATIC_ELFUTILS := $(BUILD)/scripts/package/static_elfutils.o
+STATIC_LIBS = -lboost_program_options $(shell $(PKG_CONFIG) --static --libs re2 libdw) $(STATIC_ELFUTILS)
+$(BUILD)/static/readshim $(BUILD)/static/player: | $(STATIC_ELFUTILS)
 $(BUILD)/static/readshim: $(BUILD)/analyzer/cli/main.o $(BUILD)/scripts/package/static_libc.o $(BUILD)/static/analyzer.a
 	$(SAY) $(CXX) $(CXXFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections,--wrap=dlopen -pthread -o $@ $^ $(STATIC_LIBS)
 $(BUILD)/static/player: $(BUILD)/scripts/package/player.o $(BUILD)/static/analyzer.a
