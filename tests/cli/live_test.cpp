@@ -47,9 +47,8 @@ TEST_F(Live, IsOfferedForALoadWhoseTimeCannotRank) {
     }
     return Json("no warning");
   };
-  for (const std::string other : {"--cache cold", "--vs 'file_server serve forks'"})
-    EXPECT_TRUE(advice("--io mmap " + other).is_null()) << other;
-  const std::string command = advice("--io mmap").get<std::string>();
+  EXPECT_TRUE(advice("--io mmap --cache cold").is_null());
+  const std::string command = advice("--io mmap --vs 'file_server serve forks'").get<std::string>();
   EXPECT_CONTAINS(ok("touch live; " + command), "read rate");
 }
 

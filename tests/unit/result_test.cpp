@@ -34,6 +34,11 @@ std::vector<std::string> warnings_of(const Result& result) {
   return map_to(result.warnings, [](const Remark& remark) { return remark.id + " " + remark.message; });
 }
 
+TEST(Sweep, OneVerdictSaysNothingOfAChange) {
+  EXPECT_EQ(swept({{1, 0.5}, {1.6, 0.5}})["conclusion"],
+            "Only 128 MiB has a verdict: the winner there is mmap. There is no verdict at 64 MiB.");
+}
+
 TEST(Sweep, SaysBetweenWhichSizesTheWinnerChanges) {
   const Json result = swept({{0.3, 0.5}, {1, 0.5}, {1.6, 0.5}, {1.7, 0.5}});
   EXPECT_EQ(result["conclusion"],

@@ -202,10 +202,9 @@ Quantity median_of_best(std::vector<Quantity> figures) {
   return median;
 }
 
-std::optional<double> typical_requests(const Arm& arm) {
+Quantity typical_requests(const Arm& arm) {
   return median_of_best(
-             map_to(arm.samples, [](const Sample& sample) { return Quantity(requests_of(sample.usage)); }))
-      .value;
+      map_to(arm.samples, [](const Sample& sample) { return Quantity(requests_of(sample.usage)); }));
 }
 
 }  // namespace readshim

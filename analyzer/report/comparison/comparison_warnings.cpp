@@ -205,37 +205,32 @@ void warn_of_device(const Comparison& comparison, Findings& warnings) {
   }
 }
 
-// A live comparison needs no figure from the load, so a command can be given for it. Empty if it is not
-// possible.
-std::string same_but_live(const Comparison& comparison) {
-  Plan plan = comparison.plan;
-  if (plan.service.load.empty()) return "";
-  plan.slice_seconds = kDefaultSliceSeconds;
-  plan.may_shorten_slices = true;
-  plan.runs.reset();
-  plan.warmup = 0;
-  plan.arms.clear();
-  for (const Arm& arm : std::span(comparison.arms).subspan(1)) {
-    if (comparison.is_ruled_out(arm)) continue;
-    plan.arms.push_back(arm);
-    if (why_not_live(plan).empty()) continue;
-    // An arm that the user gave is part of the question.
-    if (arm.why_tried.empty()) return "";
-    plan.arms.pop_back();
-  }
-  return plan.arms.empty() ? "" : command_for(plan, plan.arms);
-}
-
+// A live comparison needs no figure from the load, so a command can be given for it, with the arms that allow
+// it.
 void warn_of_unequal_work(const Comparison& comparison, Findings& warnings) {
-  const std::string live = same_but_live(comparison);
-  warnings
-      .add(Id::unequal_work,
-           "The runs read different amounts, as a benchmark that runs for a fixed time does, so time "
-           "cannot rank these arms. Use --metric to rank them by a figure that the program prints{}.",
-           live.empty()
-               ? ""
-               : ", or --live to rank them by how much the server reads; its load should last 10 s or more")
-      .command = live;
+  Plan live = comparison.plan;
+  live.slice_seconds = kDefaultSliceSeconds;
+  live.may_shorten_slices = true;
+  live.runs.reset();
+  live.warmup = 0;
+  live.arms.clear();
+  std::vector<std::string> left_out;
+  for (const Arm& arm : std::span(comparison.arms).subspan(1)) {
+    if (comparison.is_ruled_out(arm) && arm.policy) continue;
+    live.arms.push_back(arm);
+    if (!live.service.load.empty() && why_not_live(live).empty()) continue;
+    live.arms.pop_back();
+    left_out.push_back(arm.label());
+  }
+  Finding& warning =
+      warnings.add(Id::unequal_work,
+                   "The runs read different amounts, as a benchmark that runs for a fixed time does, so time "
+                   "cannot rank these arms. Use --metric to rank them by a figure that the program prints.");
+  if (live.arms.empty()) return;
+  warning.message +=
+      " Or let --live rank them by how much the server reads, best under a load of 10 s or more.";
+  if (!left_out.empty()) warning.message += fmt::format(" It cannot take {}.", join(left_out, " or "));
+  warning.command = command_for(live, live.arms);
 }
 
 void warn_of_program(const Comparison& comparison, Findings& warnings) {

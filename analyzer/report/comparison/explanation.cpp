@@ -122,9 +122,10 @@ std::string what_changed(const Comparison& comparison, const Arm& arm) {
     parts.push_back(
         fmt::format("bytes from the device went from {} to {}", bytes(device_before), bytes(device_after)));
   if (const auto before = typical_requests(baseline), after = typical_requests(arm);
-      before && after && std::max(*before, *after) >= 100 && comparison.knows_device_bytes())
-    parts.push_back(
-        fmt::format("requests to it went from {} to {}", units::whole(*before), units::whole(*after)));
+      before.value && after.value && std::max(*before.value, *after.value) >= 100 &&
+      comparison.knows_device_bytes())
+    parts.push_back(fmt::format("requests to it went from {} to {}", before.in_words(units::whole),
+                                after.in_words(units::whole)));
   const auto median_latency = [](const Arm& of) {
     return of.profile ? static_cast<double>(of.profile->latency_at(0.5).value_or(0)) / 1e9 : 0;
   };

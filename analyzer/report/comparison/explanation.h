@@ -19,7 +19,7 @@ std::string in_words(const Speedup& speedup);
 // comparison_result.cpp. The median of those that are exact, if there are any.
 Quantity median_of_best(std::vector<Quantity> figures);
 // To the device, as the table has them.
-std::optional<double> typical_requests(const Arm& arm);
+Quantity typical_requests(const Arm& arm);
 
 // device_words.cpp. For runs that reached a device, the sentence that says which the verdict holds for.
 std::string device_of_verdict(const Comparison& comparison);

@@ -35,7 +35,12 @@ std::string conclusion_of(const Sweep& sweep) {
     }
   }
   if (leader.empty()) return fmt::format("No winner at any {}.", words.value);
-  if (sentences.empty()) {
+  if (open.size() + 1 == sweep.comparisons.size()) {
+    const auto decided =
+        std::ranges::find_if(sweep.comparisons, [](auto& one) { return leader_of(one) != nullptr; });
+    sentences.push_back(
+        fmt::format("Only {} has a verdict: the winner there is {}.", label(*decided), leader));
+  } else if (sentences.empty()) {
     sentences.push_back(
         fmt::format("The winner does not change: it is {} at every {}{}.", leader, words.value,
                     open.empty() && sweep.is_whole() && sweep.too_hard.empty() ? "" : " that has a verdict"));
