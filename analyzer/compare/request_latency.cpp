@@ -107,7 +107,7 @@ Evidence latency_evidence(const Arm& arm, const Arm& rival, double percentile) {
   // A log that has whole milliseconds may have moved both percentiles by half of one.
   std::ranges::sort(all[0]);
   const double at = percentile_of(all[0], percentile);
-  const auto [same, next] = std::ranges::equal_range(all[0], at);
+  const auto [same, next] = std::equal_range(all[0].begin(), all[0].end(), at);
   if (next - same > 1 && same != all[0].begin() && at > 0)
     evidence.rounding = std::min(1.0, (at - *std::prev(same)) / at);
   return evidence;

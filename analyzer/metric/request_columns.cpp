@@ -60,7 +60,7 @@ std::optional<uint64_t> parse_date(const std::string& text, uint64_t near_ns) {
   while (*rest == ' ') ++rest;
   if (std::tm zone{}; *rest != '\0' && strptime(rest, "%z", &zone) != nullptr)
     return in_ns(as_utc - zone.tm_gmtoff);
-  return std::ranges::min({in_ns(as_utc), in_ns(std::mktime(&local))}, {},
+  return std::ranges::min(std::array{in_ns(as_utc), in_ns(std::mktime(&local))}, {},
                           [&](uint64_t ns) { return std::max(ns, near_ns) - std::min(ns, near_ns); });
 }
 
