@@ -23,7 +23,7 @@ class LiveProcess : public LiveWorkload {
   void require_alive() override;
   void pass(double seconds) override { signals_.sleep(seconds); }
   bool pass_unless_hurt(double seconds) override;
-  double score(const ArmPlan& arm, const ReadCounts& reads, double seconds) override;
+  double score(const ArmPlan& arm, const ReadCounts& reads, double read_throughput) override;
   void describe_in(RunNotes& notes) override;
   void stop(double seconds_left) override;
 
@@ -82,7 +82,7 @@ bool LiveProcess::pass_unless_hurt(double seconds) {
   return slow_steps < 2;
 }
 
-double LiveProcess::score(const ArmPlan& arm, const ReadCounts& reads, double /*seconds*/) {
+double LiveProcess::score(const ArmPlan& arm, const ReadCounts& reads, double /*read_throughput*/) {
   const double speed = speed_of(reads);
   if (arm.is_baseline() && speed > 0) baseline_speeds_.push_back(speed);
   return speed;
@@ -96,10 +96,8 @@ void LiveProcess::describe_in(RunNotes& notes) {
 
 void LiveProcess::stop(double /*seconds_left*/) {
   constexpr double kPatienceSeconds = 3;
-  for (const Stopwatch waited; !plan_.latencies.empty(); pass(kSecondsBetweenLooksAtLog)) {
-    const bool is_last_look = waited.seconds() >= kPatienceSeconds;
-    if (read_requests(is_last_look) || is_last_look) break;
-  }
+  read_requests([](double waited) { return waited >= kPatienceSeconds; },
+                [&](double seconds) { pass(seconds); });
 }
 
 }  // namespace

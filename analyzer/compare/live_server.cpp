@@ -34,8 +34,8 @@ class LiveServer : public LiveWorkload {
     pass(seconds);
     return true;
   }
-  double score(const ArmPlan& /*arm*/, const ReadCounts& reads, double seconds) override {
-    return units::ratio(reads.bytes, seconds);
+  double score(const ArmPlan& /*arm*/, const ReadCounts& /*reads*/, double read_throughput) override {
+    return read_throughput;
   }
   void describe_in(RunNotes& notes) override;
   void stop(double seconds_left) override;
@@ -159,10 +159,8 @@ void LiveServer::stop(double seconds_left) {
   if (std::isfinite(seconds_left) && plan_.verb != "tune") let_load_run(seconds_left);
   // A load may write its log only as it ends.
   constexpr double kPatienceSeconds = 30;
-  for (const Stopwatch waited; !plan_.latencies.empty(); let_load_run(kSecondsBetweenLooksAtLog)) {
-    const bool is_last_look = !load_ || waited.seconds() >= kPatienceSeconds;
-    if (read_requests(is_last_look) || is_last_look) break;
-  }
+  read_requests([&](double waited) { return !load_ || waited >= kPatienceSeconds; },
+                [&](double seconds) { let_load_run(seconds); });
   if (load_) end_load();
   tracing_->finish(server_->stop());
   server_.reset();

@@ -25,16 +25,14 @@ std::string why_not_live(const Plan& plan) {
   if (plan.conditions.device.is_given() ||
       std::ranges::any_of(plan.arms, [](const ArmPlan& arm) { return arm.read_ahead_bytes.has_value(); }))
     return "--live cannot take --device or --read-ahead, since what one slice fetches is cached for the "
-           "next; "
-           "leave out --live";
+           "next; leave out --live";
   if (plan.conditions.cache == CacheState::cold) {
     return "--live cannot keep a cache cold, since what one slice reads is cached for the next; leave out "
            "--live, and the server is restarted for each run";
   }
   if (plan.conditions.memory_bytes)
     return "--live cannot take --memory, since what one slice pushes out of the cache is missing in the "
-           "next; "
-           "leave out --live";
+           "next; leave out --live";
   std::set<bool> offsets;
   for (const ArmPlan& arm : plan.arms) {
     if (!arm.policy)
@@ -151,9 +149,8 @@ void LiveWorkload::time_slice(const ArmPlan& arm, RunResult& result) {
   pass_unless_hurt(seconds * 9 / 10);
   result.to_realtime_ns = last_slice_end_ns_ = realtime_ns();
   const ReadCounts reads = board().counts() - reads_before;
-  const double settled_seconds = settled.seconds();
-  result.read_throughput = units::ratio(reads.bytes, settled_seconds);
-  result.score = score(arm, reads, settled_seconds);
+  result.read_throughput = units::ratio(reads.bytes, settled.seconds());
+  result.score = score(arm, reads, result.read_throughput);
   const Moment before = std::exchange(last_, now());
   result.usage = usage_between(before.usage, last_.usage);
   result.usage.wall_seconds = last_.seconds - before.seconds;
@@ -205,10 +202,16 @@ Summary LiveWorkload::summarize_so_far(const Policy& policy, const std::optional
   return summarize(std::move(trace), plan_.selection());
 }
 
-bool LiveWorkload::read_requests(bool is_last_look) {
-  requests_ = read_request_log(plan_.latencies, {start_realtime_ns_, realtime_ns()}, is_last_look);
-  return std::ranges::any_of(requests_,
-                             [&](const Request& request) { return request.to_ns >= last_slice_end_ns_; });
+void LiveWorkload::read_requests(const std::function<bool(double)>& is_last_look,
+                                 const std::function<void(double)>& wait) {
+  constexpr double kStepSeconds = 0.5;
+  if (plan_.latencies.empty()) return;
+  const auto reaches_the_end = [&](const Request& request) { return request.to_ns >= last_slice_end_ns_; };
+  for (const Stopwatch waited;; wait(kStepSeconds)) {
+    const bool is_last = is_last_look(waited.seconds());
+    requests_ = read_request_log(plan_.latencies, {start_realtime_ns_, realtime_ns()}, is_last);
+    if (is_last || std::ranges::any_of(requests_, reaches_the_end)) return;
+  }
 }
 
 void LiveWorkload::finish(double seconds_left) {

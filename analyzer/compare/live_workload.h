@@ -38,10 +38,10 @@ class LiveWorkload : public Workload {
   // Returns whether any read was made before `clock_` reached `seconds`.
   bool wait_for_reads(double seconds);
   Summary summarize_so_far(const Policy& policy, const std::optional<Stretch>& stretch);
-  // Returns whether the log of requests reaches to the end of the last slice.
-  bool read_requests(bool is_last_look);
-
-  static constexpr double kSecondsBetweenLooksAtLog = 0.5;
+  // Reads the log of requests, if there is one, until it reaches to the end of the last slice or
+  // `is_last_look` holds for the time that has passed. `wait` passes the time between looks.
+  void read_requests(const std::function<bool(double)>& is_last_look,
+                     const std::function<void(double)>& wait);
 
   const Plan& plan_;
   const double slice_seconds_;
@@ -71,7 +71,7 @@ class LiveWorkload : public Workload {
   // As pass(), but it may end early to spare the clients. Returns whether it did not.
   virtual bool pass_unless_hurt(double seconds) = 0;
   // Of a slice, from when it had settled.
-  virtual double score(const ArmPlan& arm, const ReadCounts& reads, double seconds) = 0;
+  virtual double score(const ArmPlan& arm, const ReadCounts& reads, double read_throughput) = 0;
   virtual void describe_in(RunNotes& notes) = 0;
   virtual void stop(double seconds_left) = 0;
 
