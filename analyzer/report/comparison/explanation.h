@@ -5,10 +5,14 @@
 
 namespace readshim {
 
-// explanation.cpp
+// verdict_words.cpp
 std::string verdict_in_words(const Comparison& comparison);
-std::vector<std::string> reasons_for(const Comparison& comparison);
 std::string gate_in_words(const Comparison& comparison);
+// "a and b", or "a and 4 more", of the arms other than the baseline that pass the test.
+std::string names_of(const Comparison& comparison, const std::function<bool(const Arm&)>& test);
+
+// explanation.cpp
+std::vector<std::string> reasons_for(const Comparison& comparison);
 // Whether a real port to mmap may gain more than some arm did, which a replay can estimate.
 bool copies_from_a_mapping(const Comparison& comparison);
 // The shell command that runs the program under this policy.
